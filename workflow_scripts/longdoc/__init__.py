@@ -1,0 +1,19 @@
+"""Compare methods of long-document classification.
+
+The names in `__all__` are the public interface. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use: the Snakefile imports this package, and must not wait for torch.
+_HOMES = {"score": "longdoc.scoring.metrics"}
+__all__ = ["score"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'longdoc' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

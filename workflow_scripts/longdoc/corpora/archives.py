@@ -1,0 +1,90 @@
+"""Reads raw files in place, packed or not. Nothing is ever extracted to disk."""
+
+import gzip
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from longdoc.errors import LongdocError
+
+REPLACE_IT = "Replace it with a whole copy, or delete it to have it downloaded."
+# What macOS and Windows leave in a folder that they have packed or shown.
+_LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|Thumbs\.db$|desktop\.ini$)")
+
+
+def is_web_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.match(rb"(?i)\W*<(!doctype html|html|head|body)", file.read(512)))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[list[str]]:
+    """Turn a damaged file's errors into a message. Yields a list to note the place in."""
+    if path.is_file() and is_web_page(path):
+        raise LongdocError(
+            f"{path}, line 1: this is a web page, probably a server's error or login page. "
+            f"{REPLACE_IT}"
+        )
+    place: list[str] = []
+    try:
+        yield place
+    except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
+        where = place[0] if place else f"in its {path.stat().st_size:,} bytes"
+        raise LongdocError(
+            f"{path}, {where}: the file is cut off or damaged ({error}). {REPLACE_IT}"
+        ) from error
+
+
+def members(path: Path, pattern: str) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each file, in an archive or a folder, that `pattern` finds."""
+    wanted = re.compile(pattern)
+
+    def is_wanted(name: str) -> bool:
+        return bool(wanted.search(name)) and not _LITTER.search(name)
+
+    with reading(path) as place:
+        if path.is_dir():
+            for file in sorted(path.rglob("*")):
+                name = file.relative_to(path).as_posix()
+                if is_wanted(name) and file.is_file():
+                    yield name, file.read_bytes()
+        elif path.suffix.lower() in (".zip", ".whl"):
+            with zipfile.ZipFile(path) as archive:
+                for entry in archive.infolist():
+                    name = entry.filename.replace("\\", "/")
+                    if is_wanted(name) and not entry.is_dir():
+                        place[:] = [f"at {name}"]
+                        yield name, archive.read(entry)
+        elif ".tar" in path.name.lower():
+            with tarfile.open(path) as tar:
+                for member in tar:
+                    place[:] = [f"at {member.name}"]
+                    if member.isfile() and is_wanted(member.name):
+                        yield member.name, tar.extractfile(member).read()  # type: ignore[union-attr]
+                # tarfile takes a cut between two members for the end of the archive.
+                if not tar.fileobj.read():  # type: ignore[union-attr]
+                    raise EOFError("its end marker is missing")
+        else:
+            yield path.name, path.read_bytes()
+
+
+def only_member(path: Path, pattern: str) -> bytes:
+    found = list(members(path, pattern))
+    if len(found) != 1:
+        raise LongdocError(
+            f"{path} should hold one file that matches {pattern}, and holds {len(found)}. "
+            f"{REPLACE_IT}"
+        )
+    return found[0][1]
+
+
+def decoded(path: Path, content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise LongdocError(f"{path}, line {line}: not UTF-8 text. {REPLACE_IT}") from error

@@ -1,0 +1,22 @@
+"""Keeps what the report needs to know of a corpus under `runs/`, with no text."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from longdoc.corpora import store
+from longdoc.files import atomic, write_record
+from longdoc.study.project import Project
+
+
+def describe(project: Project, corpus: str) -> None:
+    paths = project.paths
+    prepared = store.read_corpus(paths, corpus)
+    rows = [
+        {"split": split, "id": document.id, "labels": document.labels}
+        for split, documents in prepared.splits.items()
+        for document in documents
+    ]
+    schema = pa.schema({"split": pa.string(), "id": pa.string(), "labels": pa.list_(pa.string())})
+    with atomic(paths.gold(corpus)) as scratch:
+        pq.write_table(pa.Table.from_pylist(rows, schema), scratch, compression="zstd")
+    write_record(paths.description(corpus), store.FORMAT, store.read_manifest(paths, corpus))

@@ -1,0 +1,44 @@
+"""20 Newsgroups (Lang 1995), in scikit-learn's order and cleaned as by Park et al."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from longdoc.corpora.archives import REPLACE_IT, members
+from longdoc.corpora.documents import Corpus, Document
+from longdoc.errors import LongdocError
+
+_POST = r"20news-bydate-(train|test)/[^/]+/[^/]+$"
+_MARKS = str.maketrans("", "", ">|-")
+_NAME_IN_BRACKETS = re.compile(r"\((?=[a-z .]*[A-Z])[A-Za-z .]*\) ")
+
+
+def clean(text: str) -> str:
+    words = (w for w in text.split() if ":" not in w and "@" not in w and len(w) <= 60)
+    return _NAME_IN_BRACKETS.sub("", " ".join(filter(None, (w.translate(_MARKS) for w in words))))
+
+
+def _in_loader_order(posts: list[Document]) -> list[Document]:
+    posts = sorted(posts, key=lambda post: post.id.split("/"))
+    # scikit-learn shuffles once when it builds its cache, and again with the caller's seed.
+    for seed in (0, 21):
+        posts = [posts[i] for i in np.random.RandomState(seed).permutation(len(posts))]
+    return posts
+
+
+def read(posts: Path) -> Corpus:
+    if posts.name == "20news-bydate-train":
+        posts = posts.parent
+    found: dict[str, list[Document]] = {"train": [], "test": []}
+    for name, content in members(posts, _POST):
+        folder, group, number = name.split("/")[-3:]
+        part = folder.removeprefix("20news-bydate-")
+        text = clean(content.decode("latin-1"))
+        found[part].append(Document(f"{part}/{group}/{number}", text, [group]))
+    for part, documents in found.items():
+        if len(documents) < 2:
+            raise LongdocError(f"{posts} lacks the posts in 20news-bydate-{part}/. {REPLACE_IT}")
+    train, dev = train_test_split(_in_loader_order(found["train"]), test_size=0.1, random_state=21)
+    return Corpus({"train": train, "dev": dev, "test": _in_loader_order(found["test"])})

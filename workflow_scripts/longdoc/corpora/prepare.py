@@ -1,0 +1,73 @@
+"""Prepares a corpus, and sets aside any runs that were trained on other data."""
+
+import hashlib
+import json
+import logging
+from itertools import count
+from pkgutil import resolve_name
+
+import numpy as np
+
+from longdoc.corpora import store
+from longdoc.corpora.documents import Corpus, Document
+from longdoc.errors import LongdocError
+from longdoc.files import read_record, write_record
+from longdoc.study.catalog import CORPORA
+from longdoc.study.paths import Paths
+from longdoc.study.project import Project
+
+log = logging.getLogger(__name__)
+
+
+def content_digest(corpus: Corpus) -> str:
+    """Of the content, since the bytes of a Parquet file change with the library that wrote it."""
+    digest = hashlib.sha256(json.dumps(corpus.labels).encode())
+    for split, documents in corpus.splits.items():
+        for document in documents:
+            digest.update(json.dumps([split, *document]).encode())
+    return digest.hexdigest()
+
+
+def _sample(documents: list[Document], size: int | None) -> list[Document]:
+    if size is None:
+        return documents
+    chosen = np.random.RandomState(0).permutation(len(documents))[:size]
+    return [documents[i] for i in sorted(chosen)]
+
+
+def _set_aside_other_runs(paths: Paths, name: str, digest: str) -> None:
+    record = paths.trained_on(name)
+    if record.exists():
+        earlier = read_record(record, store.FORMAT)["digest"]
+        if earlier == digest:
+            return
+        places = (paths.superseded / f"{name}-{earlier[:8]}-{n}" for n in count(1))
+        aside = next(place for place in places if not place.exists())
+        aside.parent.mkdir(exist_ok=True)
+        paths.runs(name).rename(aside)
+        log.warning("warning: %s has changed. Its earlier runs were moved to %s.", name, aside)
+    write_record(record, store.FORMAT, {"digest": digest})
+
+
+def prepare(project: Project, corpus: str) -> None:
+    info, paths = CORPORA[corpus], project.paths
+    files = project.raw.paths(info.source)
+    if info.chosen_by_length:
+        files["tokenizer"] = paths.tokenizer(project.length_tokenizer)
+    whole: Corpus = resolve_name(f"longdoc.corpora.{info.reader}")(**files)
+    limits: dict[str, int] = project.options(corpus).limit  # type: ignore[assignment]
+    kept = Corpus({s: _sample(whole.splits[s], limits.get(s)) for s in info.splits}, whole.labels)
+    for split, documents in kept.splits.items():
+        if not documents:
+            raise LongdocError(
+                f"{', '.join(map(str, files.values()))}: no document is left for the {split} "
+                f"split of {corpus}. Check that these are the whole files."
+            )
+    digest = content_digest(kept)
+    for split, documents in kept.splits.items():
+        store.write_split(paths.prepared(corpus, split), documents)
+    _set_aside_other_runs(paths, corpus, digest)
+    counts = {split: len(documents) for split, documents in kept.splits.items()}
+    manifest = {"task": info.task, "labels": kept.labels, "counts": counts, "digest": digest}
+    write_record(paths.manifest(corpus), store.FORMAT, manifest)
+    log.info("%s: %s, %d labels, digest %s", corpus, counts, len(kept.labels), digest)

@@ -1,0 +1,16 @@
+"""Errors that the user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class LongdocError(Exception):
+    """Shown as one message, with no traceback. Names the place, the cause and the fix."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The closing sentence of an 'unknown name' message."""
+    known = sorted(choices)
+    if nearest := get_close_matches(word, known, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(known)}." if known else "None is defined."

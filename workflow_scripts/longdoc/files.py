@@ -1,0 +1,72 @@
+"""Atomic writes, and versioned JSON records."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from longdoc.errors import LongdocError
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, for a file or a folder, that replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield scratch
+        for file in scratch.rglob("*") if scratch.is_dir() else [scratch]:
+            if file.is_file():
+                with file.open("rb") as written:
+                    os.fsync(written.fileno())
+        if scratch.is_dir():
+            remove(path)
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_record(path: Path, version: int, content: dict[str, Any]) -> None:
+    text = json.dumps({"format": version, **content}, indent=1, ensure_ascii=False)
+    write_text(path, text + "\n")
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+        stored = int(record["format"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise LongdocError(
+            f"{path} is damaged ({error}). Restore it, or delete it to have it made again."
+        ) from error
+    if stored > version:
+        raise LongdocError(
+            f"{path} has format {stored}, and this longdoc reads up to {version}. Upgrade longdoc."
+        )
+    return record
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def short_hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,0 +1,53 @@
+"""What every workflow script shares: its arguments, its log and its way of failing."""
+
+import argparse
+import errno
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from longdoc.errors import LongdocError
+from longdoc.study.project import Project
+
+log = logging.getLogger("longdoc")
+
+
+def _start_log(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    to_file = logging.FileHandler(path, encoding="utf-8")
+    to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    to_screen = logging.StreamHandler()
+    to_screen.setLevel(logging.WARNING)
+    log.addHandler(to_file)
+    log.addHandler(to_screen)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+def run_job(work: Callable[..., None]) -> None:
+    """Call `work(project, **wildcards)`, as the command line gives them."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--settings", type=Path, required=True)
+    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("wildcards", nargs="*", metavar="NAME=VALUE")
+    arguments = parser.parse_args()
+    try:
+        _start_log(arguments.log)
+        wildcards = dict(pair.split("=", 1) for pair in arguments.wildcards)
+        work(Project.from_snapshot(arguments.settings), **wildcards)
+    except LongdocError as error:
+        log.error("error: %s", error)
+        sys.exit(1)
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            log.error(
+                "error: the disk is full (%s). Free some space and start again: "
+                "finished work is kept.",
+                error,
+            )
+        elif isinstance(error, PermissionError):
+            log.error("error: %s. Change its permissions, or choose another folder.", error)
+        else:
+            log.exception("error: longdoc failed in a way that it did not expect.")
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""The methods. Needs only torch and transformers, except for `linear`."""

@@ -1,0 +1,1 @@
+"""Metrics, statistics and the stored record of a run."""

@@ -1,0 +1,1 @@
+"""The config, and the runs that it asks for. Imports no torch: the Snakefile loads this."""

@@ -1,0 +1,71 @@
+"""Where everything lies under `results_dir`. Arguments may be Snakemake wildcards."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Paths:
+    root: Path
+
+    def prepared(self, corpus: str, split: str) -> Path:
+        return self.root / "data" / corpus / f"{split}.parquet"
+
+    def manifest(self, corpus: str) -> Path:
+        return self.root / "data" / corpus / "manifest.json"
+
+    def tokenizer(self, backbone: str) -> Path:
+        return self.root / "backbones" / backbone / "tokenizer.json"
+
+    def backbone(self, backbone: str) -> Path:
+        return self.root / "backbones" / backbone / "model"
+
+    def tokens(self, corpus: str, backbone: str) -> Path:
+        return self.root / "cache" / corpus / f"tokens-{backbone}.npz"
+
+    def runs(self, corpus: str) -> Path:
+        return self.root / "runs" / corpus
+
+    def trained_on(self, corpus: str) -> Path:
+        return self.runs(corpus) / "trained_on.json"
+
+    def description(self, corpus: str) -> Path:
+        return self.runs(corpus) / "corpus.json"
+
+    def gold(self, corpus: str) -> Path:
+        return self.runs(corpus) / "gold.parquet"
+
+    def lengths(self, corpus: str, backbone: str) -> Path:
+        return self.runs(corpus) / "lengths" / f"{backbone}.parquet"
+
+    def run(self, corpus: str, run: str, seed: int | str) -> Path:
+        return self.runs(corpus) / run / f"seed{seed}"
+
+    def metrics(self, corpus: str, run: str, seed: int | str) -> Path:
+        return self.run(corpus, run, seed) / "metrics.json"
+
+    def table(self, name: str) -> list[Path]:
+        return [self.root / "tables" / f"{name}.{suffix}" for suffix in ("csv", "md", "tex")]
+
+    def figure(self, name: str) -> list[Path]:
+        return [self.root / "figures" / f"{name}.{suffix}" for suffix in ("pdf", "png")]
+
+    def log(self, *parts: str) -> Path:
+        return self.root / "logs" / f"{'/'.join(parts)}.log"
+
+    @property
+    def summary(self) -> Path:
+        return self.root / "summary.csv"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def superseded(self) -> Path:
+        return self.root / "superseded"
+
+    @property
+    def state(self) -> Path:
+        """The workflow's own notes. Safe to delete."""
+        return self.root / ".longdoc"

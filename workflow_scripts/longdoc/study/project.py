@@ -1,0 +1,64 @@
+"""A checked config, with everything that follows from it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from longdoc.files import short_hash, write_text
+from longdoc.study.grid import Arm, ConfigError, expand
+from longdoc.study.methods import METHODS
+from longdoc.study.paths import Paths
+from longdoc.study.raw import RawFiles
+from longdoc.study.schema import Config, CorpusOptions
+from longdoc.study.settings import Settings, backbone_slug
+
+
+class Project:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.paths = Paths(Path(config.results_dir).expanduser())
+        self.raw = RawFiles(Path(config.data_dir).expanduser(), self.paths.root / "downloads")
+        self.arms = expand(config)
+        self.selected = config.select
+        self.runs: dict[tuple[str, str], Settings] = {
+            (arm.corpus, arm.settings.name): arm.settings for arm in self.arms_of(self.arms)
+        }
+        self.backbones: dict[str, str] = {}
+        self.length_tokenizer = self._register(config.length_tokenizer)
+        for arm in self.arms_of(self.arms):
+            if METHODS[arm.settings.method].neural:
+                self._register(arm.settings.backbone)
+
+    def _register(self, name: str) -> str:
+        backbone = self.config.backbones.get(name, name)
+        slug = backbone_slug(backbone)
+        if Path(self.backbones.setdefault(slug, backbone)) != Path(backbone):
+            raise ConfigError(
+                ("backbones",),
+                f"the folders {self.backbones[slug]} and {backbone} have the same name, so their "
+                "runs would too. Rename one.",
+            )
+        return slug
+
+    def arms_of(self, studies: Iterable[str]) -> list[Arm]:
+        return [arm for study in studies for arm in self.arms[study]]
+
+    def corpora_of(self, studies: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(arm.corpus for arm in self.arms_of(studies)))
+
+    def options(self, corpus: str) -> CorpusOptions:
+        return self.config.corpora.get(corpus, CorpusOptions())
+
+    def metrics_of(self, arm: Arm) -> list[Path]:
+        return [self.paths.metrics(arm.corpus, arm.settings.name, seed) for seed in arm.seeds]
+
+    def snapshot(self) -> Path:
+        """The config as a file named by its content, so that a later edit cannot reach a job."""
+        text = self.config.model_dump_json(indent=1)
+        path = self.paths.state / f"config-{short_hash(text)}.json"
+        if not path.exists():
+            write_text(path, text)
+        return path
+
+    @classmethod
+    def from_snapshot(cls, path: Path) -> "Project":
+        return cls(Config.model_validate_json(path.read_bytes()))

@@ -1,0 +1,104 @@
+"""The shape of the config."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+)
+
+
+def _without_nulls(value: Any) -> Any:
+    """Config files are merged, so `null` is the only way to take an entry out."""
+    return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return value
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise ValueError(f"{value} is listed twice")
+    return values
+
+
+def _folder(value: str) -> str:
+    if not value.strip() or set(value) & set("{}\n"):
+        raise ValueError("a folder's name must not be empty or hold a brace or a line end")
+    return value
+
+
+Droppable = BeforeValidator(_without_nulls)
+Distinct = AfterValidator(_distinct)
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+Names = Annotated[list[str], BeforeValidator(_listed), Distinct]
+Folder = Annotated[str, AfterValidator(_folder)]
+Seeds = Annotated[list[NonNegativeInt], Field(min_length=1), Distinct]
+# Settings by name. `grid.py` checks them, since a value may also be given per corpus.
+Layer = dict[str, Any]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class Study(Section):
+    title: str = Field("", description="The heading in the report.")
+    corpora: Names = Field(min_length=1, description="The corpora that it runs on.")
+    recipe: str | None = Field(None, description="A key of `recipes`, to start from.")
+    settings: Layer = Field({}, description="Settings for all its runs, over the recipe's.")
+    variants: Annotated[dict[str, Layer], Droppable] = Field(
+        {}, description="Named alternatives, each a few settings."
+    )
+    vary: Annotated[dict[str, Annotated[list[Any], Field(min_length=1), Distinct]], Droppable] = (
+        Field({}, description="Settings and their values. Every variant runs every combination.")
+    )
+    seeds: Seeds | None = Field(None, description="Replaces the top-level `seeds`.")
+
+
+class CorpusOptions(Section):
+    limit: dict[Literal["train", "dev", "test", "test_unseen"], PositiveInt] = Field(
+        {}, description="Keep a fixed random sample of this many documents, by split."
+    )
+
+
+class Hardware(Section):
+    """Changes speed and memory, and no run's name."""
+
+    token_budget: PositiveInt | None = Field(
+        None, description="Tokens in one forward pass; `null` sizes it by the device."
+    )
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
+        "auto", description="`auto` is bf16 or fp16 on a GPU, by its age, and fp32 on a CPU."
+    )
+    threads: PositiveInt = Field(4, description="CPU cores for a training job.")
+
+
+class Config(Section):
+    data_dir: Folder = Field("data", description="Raw files, in `<data_dir>/<source>/`.")
+    results_dir: Folder = Field("results", description="Everything that the workflow makes.")
+    seeds: Seeds = Field([1, 2, 3, 4, 5], description="Each setting runs once per seed.")
+    select: Names = Field([], description="The studies that `all` builds.")
+    keep_weights: bool = Field(False, description="Keep each run's trained model.")
+    length_tokenizer: str = Field(
+        "google-bert/bert-base-uncased", description="The tokenizer that decides what is long."
+    )
+    hardware: Hardware = Field(Hardware(), description="How jobs use the machine.")
+    backbones: dict[str, str] = Field({}, description="Short names for Hub models and folders.")
+    corpora: Annotated[dict[Name, CorpusOptions], Droppable] = Field(
+        {}, description="Options, by corpus."
+    )
+    recipes: dict[str, Layer] = Field({}, description="Named sets of settings.")
+    overrides: Layer = Field({}, description="Settings that win over every study's.")
+    studies: Annotated[dict[Name, Study], Droppable] = Field(
+        {}, description="The experiments. `null` drops one."
+    )

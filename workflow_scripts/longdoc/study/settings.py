@@ -1,0 +1,108 @@
+"""What determines a run, and the name that follows from it.
+
+Plain dataclasses, since the models must import without pydantic.
+"""
+
+import re
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any, Literal
+
+from longdoc.files import short_hash
+from longdoc.study.methods import METHODS
+
+
+def setting(default: Any, doc: str, **limits: float) -> Any:
+    """A field whose description and limits (`ge`, `lt`, ...) the config schema picks up."""
+    return field(default=default, metadata={"description": doc, **limits})
+
+
+def is_folder(backbone: str) -> bool:
+    return backbone.startswith(("/", ".", "~"))
+
+
+def backbone_identity(backbone: str) -> str:
+    """A Hub name, or a folder's own name: where the folder lies is no part of a run."""
+    return f"local/{PurePath(backbone).name}" if is_folder(backbone) else backbone
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9.]+", "_", text).strip("_.")
+
+
+def backbone_slug(backbone: str) -> str:
+    identity = backbone_identity(backbone)
+    return f"{_slug(PurePath(identity).name)}-{short_hash(identity)}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Never change a default: a run's name holds only the values that differ from them."""
+
+    method: str = setting("truncate", "How the document is read.")
+    backbone: str = setting(
+        "FacebookAI/roberta-base",
+        "A key of `backbones`, a Hub name, or a folder (starting with `/`, `.` or `~`).",
+    )
+    max_length: int = setting(4096, "Tokens read from a document.", ge=4)
+    window: int = setting(512, "Width of local attention, both sides together.", ge=2)
+    globals: int = setting(1, "Tokens with global attention, `[CLS]` included.", ge=1)
+    segment_length: int = setting(128, "Tokens in a segment, special ones included.", ge=4)
+    overlap: float = setting(0.25, "Share of a segment taken from the one before.", ge=0, le=0.5)
+    head: Literal["linear", "pooler", "dense"] = setting(
+        "linear",
+        "`linear`; `pooler`, the backbone's pooler and then linear; or `dense`, a new dense "
+        "layer with tanh and then linear.",
+    )
+    ngrams: int = setting(1, "Longest run of words that is one TF-IDF feature.", ge=1, le=3)
+    epochs: int = setting(30, "Most passes over the training set.", ge=1)
+    patience: int | None = setting(
+        5, "Stop after this many epochs with no gain on dev; `null` never stops early.", ge=1
+    )
+    batch_size: int = setting(16, "Documents in an optimiser step, over all devices.", ge=1)
+    learning_rate: float = setting(2e-5, "AdamW's peak learning rate.", gt=0)
+    schedule: Literal["linear", "constant", "linear_by_epoch"] = setting(
+        "linear",
+        "`linear`, 10% warm-up and then linear decay; `constant`; or `linear_by_epoch`, the "
+        "linear schedule sized in steps but advanced once an epoch.",
+    )
+    weight_decay: float = setting(0.0, "AdamW's weight decay.", ge=0)
+    clip_norm: float | None = setting(1.0, "Limit on the gradient's norm; `null` for none.", gt=0)
+    dropout: float = setting(0.1, "Dropout on hidden states and in the head.", ge=0, lt=1)
+    attention_dropout: float | None = setting(
+        None, "Dropout on attention; `null` keeps the backbone's own.", ge=0, lt=1
+    )
+    label_loss: Literal["sum", "mean"] = setting(
+        "sum", "How a multi-label document's losses combine over its labels."
+    )
+
+    def __post_init__(self) -> None:
+        if self.window % 2:
+            raise ValueError(f"window is {self.window}, but must be even: half lies on each side")
+
+    @classmethod
+    def of(cls, method: str, **given: Any) -> "Settings":
+        """Fill in the method's defaults, and drop whatever makes no difference to it."""
+        info = METHODS[method]
+        values = info.defaults | {key: given[key] for key in info.reads if key in given}
+        return cls(method=method, **values)
+
+    def in_use(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("method", *METHODS[self.method].reads)}
+
+    @cached_property
+    def name(self) -> str:
+        info = METHODS[self.method]
+        defaults = {f.name: f.default for f in fields(self)} | info.defaults
+        changed = {k: getattr(self, k) for k in info.reads if getattr(self, k) != defaults[k]}
+        parts = [self.method]
+        if info.neural:
+            changed["backbone"] = backbone_identity(self.backbone)
+            parts.append(_slug(PurePath(self.backbone).name))
+        parts += [f"{short}{changed[key]}" for key, short in _IN_SLUG.items() if key in changed]
+        return "-".join([*parts, short_hash(changed | {"method": self.method})])
+
+
+# The settings that a run's name spells out. Adding to these would rename finished runs.
+_IN_SLUG = {"max_length": "len", "window": "w", "globals": "g", "segment_length": "seg", "head": ""}
