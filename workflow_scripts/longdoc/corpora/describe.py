@@ -19,4 +19,6 @@ def describe(project: Project, corpus: str) -> None:
     schema = pa.schema({"split": pa.string(), "id": pa.string(), "labels": pa.list_(pa.string())})
     with atomic(paths.gold(corpus)) as scratch:
         pq.write_table(pa.Table.from_pylist(rows, schema), scratch, compression="zstd")
-    write_record(paths.description(corpus), store.FORMAT, store.read_manifest(paths, corpus))
+    facts = store.read_manifest(paths, corpus)
+    del facts["origin"]
+    write_record(paths.description(corpus), store.FORMAT, facts)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from longdoc.files import short_hash, write_text
+from longdoc.study.catalog import CORPORA
 from longdoc.study.grid import Arm, ConfigError, expand
 from longdoc.study.methods import METHODS
 from longdoc.study.paths import Paths
@@ -47,6 +49,12 @@ class Project:
 
     def options(self, corpus: str) -> CorpusOptions:
         return self.config.corpora.get(corpus, CorpusOptions())
+
+    def origin(self, corpus: str) -> dict[str, Any]:
+        """What a prepared corpus was made from. Times alone would miss an older file put back."""
+        files = self.raw.paths(CORPORA[corpus].source).values()
+        stats = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
+        return {"options": self.options(corpus).model_dump(), "files": short_hash(stats)}
 
     def metrics_of(self, arm: Arm) -> list[Path]:
         return [self.paths.metrics(arm.corpus, arm.settings.name, seed) for seed in arm.seeds]

@@ -88,7 +88,12 @@ class Config(Section):
     results_dir: Folder = Field("results", description="Everything that the workflow makes.")
     seeds: Seeds = Field([1, 2, 3, 4, 5], description="Each setting runs once per seed.")
     select: Names = Field([], description="The studies that `all` builds.")
-    keep_weights: bool = Field(False, description="Keep each run's trained model.")
+    download: bool = Field(
+        True, description="Fetch missing raw files. With `false`, their corpora are left out."
+    )
+    partial: bool = Field(
+        False, description="Train nothing: make tables and figures from the runs that exist."
+    )
     length_tokenizer: str = Field(
         "google-bert/bert-base-uncased", description="The tokenizer that decides what is long."
     )

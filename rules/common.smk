@@ -1,0 +1,112 @@
+"""Loads the config, and holds the functions that the rules share."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(workflow.basedir)
+sys.path.insert(0, str(ROOT / "workflow_scripts"))
+
+from longdoc.errors import LongdocError
+from longdoc.study.catalog import CORPORA, SOURCES, SPLITS
+from longdoc.study.loading import load_project
+from longdoc.study.methods import METHODS
+from longdoc.study.needs import Needs, code
+
+
+def refuse(message):
+    """Stop with the message alone: Snakemake would add a traceback to any exception."""
+    print(f"error: {message}", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+try:
+    PROJECT = load_project(
+        [ROOT / "config.yaml", *map(Path, workflow.config_settings.configfiles)],
+        dict(workflow.config_settings.config),
+    )
+    SETTINGS = PROJECT.snapshot()
+except (LongdocError, OSError) as error:
+    refuse(error)
+
+PATHS = PROJECT.paths
+NEEDS = Needs(PROJECT, may_write=workflow.is_main_process)
+USES_CONDA = "conda" in {m.name.lower() for m in workflow.deployment_settings.deployment_method}
+# Without conda, jobs use Snakemake's own Python, whether or not its venv is activated.
+PYTHON = "python" if USES_CONDA else sys.executable
+
+
+def one_of(names):
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def job(name):
+    """The start of the command line that runs a workflow script."""
+    return [PYTHON, str(ROOT / "workflow_scripts" / f"{name}.py"), "--settings", str(SETTINGS)]
+
+
+def launched(name):
+    """The same, through accelerate. Every option is given, so no user's own defaults apply."""
+    launcher = [PYTHON, "-m", "accelerate.commands.launch", "--quiet", "--num_processes=1"]
+    options = ["--num_machines=1", "--mixed_precision=no", "--dynamo_backend=no"]
+    return [*launcher, *options, *job(name)[1:]]
+
+
+def unless_finished(corpus, output, inputs):
+    """A finished costly job has no inputs, so nothing but changed data can rerun it.
+
+    Preparation moves a corpus's runs aside when its content has changed. So it goes first, and
+    Snakemake asks again afterwards.
+    """
+    if not output.exists():
+        return inputs
+    if NEEDS.has_raw(corpus):
+        unseen = "test_unseen" in CORPORA[corpus].splits
+        (checkpoints.prepare_with_unseen if unseen else checkpoints.prepare).get(corpus=corpus)
+    return []
+
+
+def training_inputs(wildcards):
+    corpus, run = wildcards.corpus, wildcards.run
+    output = PATHS.metrics(corpus, run, wildcards.seed)
+    return unless_finished(corpus, output, NEEDS.to_train(corpus, run))
+
+
+def description_inputs(wildcards):
+    corpus = wildcards.corpus
+    return NEEDS.unless_copied(corpus, PATHS.description(corpus), [PATHS.manifest(corpus)])
+
+
+def length_inputs(wildcards):
+    names = wildcards.corpus, wildcards.backbone
+    return NEEDS.unless_copied(wildcards.corpus, PATHS.lengths(*names), [PATHS.tokens(*names)])
+
+
+def corpus_facts(wildcards):
+    corpora = PROJECT.corpora_of(PROJECT.selected)
+    return [file for c in corpora for file in NEEDS.within_reach(c, NEEDS.facts(c))]
+
+
+def exhibits(studies):
+    return [file for study in studies for file in PATHS.table(study) + PATHS.figure(study)]
+
+
+def exhibit_inputs(wildcards):
+    name = wildcards.name
+    results = corpus_facts(wildcards) if name == "lengths" else NEEDS.results_of([name])
+    return NEEDS.to_report(name, results)
+
+
+def all_results(wildcards):
+    return NEEDS.to_report("summary", NEEDS.results_of(PROJECT.selected))
+
+
+def runs_that(neural):
+    return one_of({s.name for s in PROJECT.runs.values() if METHODS[s.method].neural == neural})
+
+
+wildcard_constraints:
+    corpus=one_of(CORPORA),
+    backbone=one_of(PROJECT.backbones),
+    seed=r"\d+",

@@ -1,0 +1,96 @@
+"""Raw files -> `data/<corpus>/`, and the facts about each corpus that `runs/` keeps."""
+
+WITH_UNSEEN = [name for name, info in CORPORA.items() if "test_unseen" in info.splits]
+
+
+rule download:
+    output:
+        PROJECT.raw.download_dir() / "{source}" / "{name}",
+    log:
+        PATHS.log("download", "{source}", "{name}"),
+    wildcard_constraints:
+        source=one_of(SOURCES),
+        name=one_of(file.name for files in NEEDS.missing.values() for file in files if file.url),
+    localrule: True
+    conda:
+        "../envs/data.yaml"
+    params:
+        job=job("download_file"),
+    shell:
+        "{params.job:q} --log {log:q} source={wildcards.source} name={wildcards.name}"
+
+
+checkpoint prepare:
+    input:
+        lambda wildcards: NEEDS.to_prepare(wildcards.corpus),
+    output:
+        [PATHS.prepared("{corpus}", split) for split in SPLITS],
+        PATHS.manifest("{corpus}"),
+    log:
+        PATHS.log("prepare", "{corpus}"),
+    wildcard_constraints:
+        corpus=one_of(name for name in CORPORA if name not in WITH_UNSEEN),
+    conda:
+        "../envs/data.yaml"
+    params:
+        job=job("prepare_corpus"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus}"
+
+
+use rule prepare as prepare_with_unseen with:
+    output:
+        [PATHS.prepared("{corpus}", split) for split in (*SPLITS, "test_unseen")],
+        PATHS.manifest("{corpus}"),
+    wildcard_constraints:
+        corpus=one_of(WITH_UNSEEN),
+
+
+rule describe:
+    input:
+        description_inputs,
+    output:
+        PATHS.description("{corpus}"),
+        PATHS.gold("{corpus}"),
+    log:
+        PATHS.log("describe", "{corpus}"),
+    conda:
+        "../envs/data.yaml"
+    params:
+        job=job("describe_corpus"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus}"
+
+
+rule tokenize:
+    input:
+        PATHS.manifest("{corpus}"),
+        PATHS.tokenizer("{backbone}"),
+        code("inputs/tokenizing.py", "inputs/cache.py"),
+    output:
+        PATHS.tokens("{corpus}", "{backbone}"),
+    log:
+        PATHS.log("tokenize", "{corpus}", "{backbone}"),
+    conda:
+        "../envs/data.yaml"
+    threads: 4
+    params:
+        job=job("tokenize_corpus"),
+    shell:
+        "RAYON_NUM_THREADS={threads} {params.job:q} --log {log:q}"
+        " corpus={wildcards.corpus} backbone={wildcards.backbone}"
+
+
+rule measure_lengths:
+    input:
+        length_inputs,
+    output:
+        PATHS.lengths("{corpus}", "{backbone}"),
+    log:
+        PATHS.log("lengths", "{corpus}", "{backbone}"),
+    conda:
+        "../envs/data.yaml"
+    params:
+        job=job("measure_lengths"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus} backbone={wildcards.backbone}"

@@ -1,0 +1,39 @@
+"""Tokens and a backbone -> `runs/<corpus>/<run>/seed<N>/`."""
+
+
+rule fine_tune:
+    input:
+        training_inputs,
+    output:
+        PATHS.metrics("{corpus}", "{run}", "{seed}"),
+    log:
+        PATHS.log("train", "{corpus}", "{run}", "seed{seed}"),
+    wildcard_constraints:
+        run=runs_that(neural=True),
+    conda:
+        "../envs/train.yaml"
+    threads: PROJECT.config.hardware.threads
+    params:
+        job=launched("fine_tune"),
+    shell:
+        "HF_HUB_OFFLINE=1 {params.job:q} --log {log:q}"
+        " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"
+
+
+rule fit_linear:
+    input:
+        training_inputs,
+    output:
+        PATHS.metrics("{corpus}", "{run}", "{seed}"),
+    log:
+        PATHS.log("train", "{corpus}", "{run}", "seed{seed}"),
+    wildcard_constraints:
+        run=runs_that(neural=False),
+    conda:
+        "../envs/data.yaml"
+    threads: PROJECT.config.hardware.threads
+    params:
+        job=job("fit_linear"),
+    shell:
+        "{params.job:q} --log {log:q}"
+        " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"

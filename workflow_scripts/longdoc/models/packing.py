@@ -1,0 +1,107 @@
+"""Sequences laid end to end with no padding, and the tiles that attention works through."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Query-key pairs per head in a tile of full attention: small enough for a core's cache.
+_TILE_PAIRS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Rows of queries and the keys that they may see, as `count` sequences of one length."""
+
+    queries: slice
+    keys: slice
+    count: int = 1
+    far_globals: np.ndarray | None = None  # rows of further keys, which come after `keys`
+
+    def key_rows(self) -> np.ndarray:
+        near = np.arange(self.keys.start, self.keys.stop)
+        return near if self.far_globals is None else np.concatenate([near, self.far_globals])
+
+
+class Packing:
+    def __init__(
+        self,
+        lengths: list[int],
+        device: torch.device,
+        is_global: np.ndarray | None = None,
+        positions: np.ndarray | None = None,
+    ) -> None:
+        """`is_global` and `positions` have one entry per token. Positions rise in a sequence."""
+        self.lengths, self.device = lengths, device
+        self.starts = np.cumsum([0, *lengths])
+        total = int(self.starts[-1])
+        self.is_global = np.zeros(total, bool) if is_global is None else is_global
+        if positions is None:
+            positions = np.arange(total) - np.repeat(self.starts[:-1], lengths)
+        self.positions = positions
+        self.cache: dict[object, object] = {}  # masks and indices, shared by the layers
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
+
+    @cached_property
+    def first_rows(self) -> Tensor:
+        return self.tensor(self.starts[:-1])
+
+    @cached_property
+    def global_rows(self) -> Tensor:
+        return self.tensor(np.flatnonzero(self.is_global))
+
+    @cached_property
+    def global_counts(self) -> list[int]:
+        return np.diff(np.concatenate([[0], np.cumsum(self.is_global)])[self.starts]).tolist()
+
+    @cached_property
+    def runs(self) -> list[tuple[int, int]]:
+        """(count, length) of each stretch of sequences that are equally long."""
+        return [(len(list(equal)), length) for length, equal in groupby(self.lengths)]
+
+    def full_tiles(self) -> list[Tile]:
+        tiles, start = [], 0
+        for count, length in self.runs:
+            end = start + count * length
+            together = _TILE_PAIRS // length**2
+            if together > 1:
+                for first in range(start, end, together * length):
+                    rows = slice(first, min(first + together * length, end))
+                    tiles.append(Tile(rows, rows, (rows.stop - first) // length))
+            else:
+                block = max(_TILE_PAIRS // length, 64)
+                for first in range(start, end, length):
+                    keys = slice(first, first + length)
+                    tiles += [Tile(queries, keys) for queries in _blocks(keys, block)]
+            start = end
+        return tiles
+
+    def window_tiles(self, reach: int, block: int) -> list[Tile]:
+        tiles = []
+        for start, end in zip(self.starts[:-1].tolist(), self.starts[1:].tolist(), strict=True):
+            everywhere = start + np.flatnonzero(self.is_global[start:end])
+            for queries in _blocks(slice(start, end), block):
+                # A row is never further from another than its position is, so these suffice.
+                keys = slice(max(queries.start - reach, start), min(queries.stop + reach, end))
+                far = everywhere[(everywhere < keys.start) | (everywhere >= keys.stop)]
+                tiles.append(Tile(queries, keys, far_globals=far if len(far) else None))
+        return tiles
+
+    def visible(self, queries: Tensor, keys: Tensor, reach: int) -> Tensor:
+        """Which of the rows `keys` (..., k) each of the rows `queries` (..., q) attends to."""
+        positions, is_global = self._on_device
+        distance = positions[queries].unsqueeze(-1) - positions[keys].unsqueeze(-2)
+        return (distance.abs_() <= reach) | is_global[keys].unsqueeze(-2)
+
+    @cached_property
+    def _on_device(self) -> tuple[Tensor, Tensor]:
+        return self.tensor(self.positions).int(), self.tensor(self.is_global)
+
+
+def _blocks(rows: slice, size: int) -> list[slice]:
+    return [slice(s, min(s + size, rows.stop)) for s in range(rows.start, rows.stop, size)]

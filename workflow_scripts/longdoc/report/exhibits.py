@@ -1,0 +1,29 @@
+"""Makes any table or figure by its name."""
+
+from longdoc.report.results import Results
+from longdoc.report.study_table import study_table
+from longdoc.report.table import Table, write_table
+from longdoc.study.project import Project
+
+
+def build_table(results: Results, name: str) -> Table:
+    return study_table(results, name)
+
+
+def make_table(project: Project, name: str) -> None:
+    write_table(build_table(Results(project), name), project.paths.table(name))
+
+
+def make_figure(project: Project, name: str) -> None:
+    # Imported here, so that a table does not wait for seaborn.
+    from longdoc.report.lengths import length_figure
+    from longdoc.report.plotting import save_figure
+    from longdoc.report.violins import study_figure
+
+    results = Results(project)
+    if name == "lengths":
+        corpora = project.corpora_of(project.selected)
+        figure = length_figure(results, corpora, project.length_tokenizer)
+    else:
+        figure = study_figure(results, name)
+    save_figure(figure, project.paths.figure(name))

@@ -1,0 +1,35 @@
+"""The histogram of document lengths."""
+
+import numpy as np
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from longdoc.report.plotting import COLOURS, INK, canvas, footnote, say_missing
+from longdoc.report.results import Results
+from longdoc.study.catalog import LONG_TOKENS, SPLITS
+from longdoc.study.settings import backbone_identity
+
+
+def length_figure(results: Results, corpora: list[str], tokenizer: str) -> Figure:
+    figure, panels = canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.5)
+    for corpus, axes in zip(corpora, panels, strict=False):
+        axes.set_title(results.title(corpus))
+        if not (results.has(corpus) and results.project.paths.lengths(corpus, tokenizer).exists()):
+            say_missing(axes, "not prepared")
+            continue
+        gold = results.gold(corpus)
+        lengths = np.concatenate([gold.lengths(split, tokenizer) for split in SPLITS]) + 2
+        low, high = min(lengths.min(), LONG_TOKENS) / 1.2, max(lengths.max(), LONG_TOKENS) * 1.2
+        bins = np.linspace(np.log10(low), np.log10(high), 41)
+        sns.histplot(x=lengths, bins=bins, log_scale=True, color=COLOURS[0], linewidth=0.3, ax=axes)
+        axes.axvline(LONG_TOKENS, color=INK, linestyle="--", linewidth=1)
+        axes.set_title(f"{results.title(corpus)}: {np.mean(lengths > LONG_TOKENS):.0%} long")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,)))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.set(xlabel="Tokens (log scale)", ylabel="Documents")
+    name = backbone_identity(results.project.backbones[tokenizer])
+    note = f"Dashed: {LONG_TOKENS} tokens. Tokenizer: {name}. {results.sizes(corpora)}"
+    footnote(figure, note)
+    return figure

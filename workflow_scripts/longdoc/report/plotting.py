@@ -1,0 +1,47 @@
+"""The look that all figures share, and the way they are saved."""
+
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from longdoc.files import atomic
+
+COLOURS = sns.color_palette("colorblind")
+INK, FAINT = "#222222", "#666666"
+
+
+def canvas(panels: int, width: float, height: float, columns: int = 2) -> tuple[Figure, list[Axes]]:
+    """A figure of `panels` plots, each of that size in inches."""
+    sns.set_theme(context="paper", style="whitegrid", palette="colorblind", font_scale=1.05)
+    # A "$" in a name is text, and PDF fonts are the kind that journals accept.
+    matplotlib.rcParams.update(
+        {"text.parse_math": False, "pdf.fonttype": 42, "grid.color": "#e6e6e6"}
+    )
+    columns = min(columns, max(panels, 1))
+    rows = -(-max(panels, 1) // columns)
+    figure = Figure(figsize=(width * columns, height * rows + 0.4), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, index + 1) for index in range(max(panels, 1))]
+    return figure, axes
+
+
+def say_missing(axes: Axes, text: str = "not run") -> None:
+    axes.text(0.5, 0.5, text, ha="center", va="center", color=FAINT, transform=axes.transAxes)
+    axes.set(xticks=[], yticks=[])
+
+
+def footnote(figure: Figure, text: str) -> None:
+    wrapped = textwrap.fill(text, int(figure.get_figwidth() * 17.5), break_on_hyphens=False)
+    figure.supxlabel(wrapped, x=0.01, ha="left", fontsize=7, color=FAINT)
+
+
+def save_figure(figure: Figure, paths: list[Path]) -> None:
+    for path in paths:
+        # Without a date, the same results give the same file.
+        metadata: dict[str, Any] = {"CreationDate": None} if path.suffix == ".pdf" else {}
+        with atomic(path) as scratch:
+            figure.savefig(scratch, dpi=200, metadata=metadata)

@@ -1,0 +1,94 @@
+"""The finished runs of a project, read from `runs/`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from longdoc.errors import LongdocError
+from longdoc.scoring.gold import Gold
+from longdoc.scoring.record import read_run
+from longdoc.study.catalog import CORPORA
+from longdoc.study.grid import Arm
+from longdoc.study.methods import METHODS
+from longdoc.study.project import Project
+from longdoc.study.settings import backbone_identity
+
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "micro_f1": "Micro F1",
+    "macro_f1": "Macro F1",
+    "micro_auc": "Micro AUC",
+    "macro_auc": "Macro AUC",
+    "p_at_5": "P@5",
+}
+
+
+def span(values: list[int]) -> str:
+    low, high = min(values), max(values)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+class Results:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._gold: dict[str, Gold] = {}
+        self._records: dict[Path, dict[str, Any]] = {}
+
+    def has(self, corpus: str) -> bool:
+        paths = self.project.paths
+        lengths = paths.lengths(corpus, self.project.length_tokenizer)
+        return paths.description(corpus).exists() and lengths.exists()
+
+    def gold(self, corpus: str) -> Gold:
+        if corpus not in self._gold:
+            self._gold[corpus] = Gold(self.project, corpus)
+        return self._gold[corpus]
+
+    def title(self, corpus: str) -> str:
+        return CORPORA[corpus].title
+
+    def headline(self, corpus: str) -> str:
+        """The metric that both papers lead with, for this kind of task."""
+        return "micro_f1" if CORPORA[corpus].task == "multilabel" else "accuracy"
+
+    def finished(self, arm: Arm) -> list[Path]:
+        return [path for path in self.project.metrics_of(arm) if path.exists()]
+
+    def records(self, arm: Arm) -> list[dict[str, Any]]:
+        return [self._record(arm.corpus, path) for path in self.finished(arm)]
+
+    def _record(self, corpus: str, path: Path) -> dict[str, Any]:
+        if path not in self._records:
+            record = self._records[path] = read_run(path)
+            if self.has(corpus) and record["data_digest"] != self.gold(corpus).description["digest"]:
+                raise LongdocError(
+                    f"{path} was trained on other data than the rest of {corpus}. "
+                    "Move its folder out of runs/ to have it trained again."
+                )
+        return self._records[path]
+
+    def values(self, arm: Arm, split: str, metric: str) -> np.ndarray:
+        """One per finished seed, as fractions."""
+        found = (record["metrics"].get(split, {}).get(metric) for record in self.records(arm))
+        return np.array([value for value in found if value is not None])
+
+    def basis(self, arms: list[Arm]) -> str:
+        """Which backbones, how much data and how many seeds produced these results."""
+        done = [arm for arm in arms if self.finished(arm) and self.has(arm.corpus)]
+        if not done:
+            return "Nothing has been run yet."
+        neural = (arm.settings for arm in done if METHODS[arm.settings.method].neural)
+        backbones = dict.fromkeys(backbone_identity(settings.backbone) for settings in neural)
+        parts = [f"Backbone: {', '.join(backbones)}."] if backbones else []
+        parts.append(self.sizes(list(dict.fromkeys(arm.corpus for arm in done))))
+        parts.append(f"Seeds: {span([len(self.finished(arm)) for arm in done])}.")
+        return " ".join(parts)
+
+    def sizes(self, corpora: list[str]) -> str:
+        def size(corpus: str) -> str:
+            counts = self.gold(corpus).counts
+            return "/".join(f"{counts[split]:,}" for split in ("train", "dev", "test"))
+
+        listed = "; ".join(f"{self.title(c)} {size(c)}" for c in corpora if self.has(c))
+        return f"Train/dev/test documents: {listed or 'none prepared'}."

@@ -1,0 +1,172 @@
+"""A table, and its forms: CSV, Markdown and LaTeX. Text stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from longdoc.files import write_text
+
+NOT_RUN = "not run"
+
+
+@dataclass
+class Cell:
+    text: str
+    value: float | None = None
+    sd: float | None = None
+    bold: bool = False
+    underlined: bool = False
+    shaded: bool = False
+
+
+def number(value: float | None, digits: int = 1, sd: float | None = None) -> Cell:
+    if value is None:
+        return Cell(NOT_RUN)
+    text = f"{value:,.{digits}f}" + ("" if sd is None else f" ± {sd:.{digits}f}")
+    return Cell(text, float(value), sd)
+
+
+def mean_sd(fractions: np.ndarray, seeds: int, digits: int = 1) -> Cell:
+    """In per cent, with the sample standard deviation. Says so when seeds are missing."""
+    if not len(fractions):
+        return Cell(NOT_RUN)
+    points = 100 * fractions
+    cell = number(points.mean(), digits, float(points.std(ddof=1)) if len(points) > 1 else None)
+    if len(points) < seeds:
+        cell.text += f" ({len(points)} of {seeds})"
+    return cell
+
+
+@dataclass
+class Table:
+    title: str
+    header: list[str]
+    keys: int = 1  # how many columns name the row
+    rows: list[list[Cell]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, *cells: Cell | str) -> None:
+        assert len(cells) == len(self.header)
+        self.rows.append([Cell(cell) if isinstance(cell, str) else cell for cell in cells])
+
+    def shown(self) -> list[list[Cell]]:
+        """The rows, without a key that repeats the one above it."""
+        rows = []
+        for above, row in zip([None, *self.rows], self.rows, strict=False):
+            same = 0
+            while above and same < self.keys - 1 and row[same].text == above[same].text:
+                same += 1
+            rows.append([Cell("")] * same + row[same:])
+        return rows
+
+
+def spreadsheet_safe(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
+
+
+def csv_text(rows: Sequence[Sequence[object]]) -> str:
+    buffer = io.StringIO()
+    safe = ([spreadsheet_safe(c) if isinstance(c, str) else c for c in row] for row in rows)
+    csv.writer(buffer, lineterminator="\n").writerows(safe)
+    return buffer.getvalue()
+
+
+def as_csv(table: Table) -> str:
+    """Numbers stay numbers: a standard deviation gets a column of its own."""
+    columns: list[list[object]] = []
+    for index, name in enumerate(table.header):
+        cells = [row[index] for row in table.rows]
+        columns.append([name, *(c.text if c.value is None else round(c.value, 4) for c in cells)])
+        if any(cell.sd is not None for cell in cells):
+            columns.append([f"{name} sd", *("" if c.sd is None else round(c.sd, 4) for c in cells)])
+    return csv_text(list(zip(*columns, strict=True)))
+
+
+def _markdown(text: str) -> str:
+    text = re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    return " ".join(text.split())
+
+
+def as_markdown(table: Table) -> str:
+    def styled(cell: Cell) -> str:
+        text = _markdown(cell.text)
+        text = f"**{text}**" if cell.bold else f"<u>{text}</u>" if cell.underlined else text
+        return f"{text} ↓" if cell.shaded else text
+
+    grid = [list(map(_markdown, table.header)), *([*map(styled, row)] for row in table.shown())]
+    widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
+    rule = ["-" * w if i < table.keys else "-" * (w - 1) + ":" for i, w in enumerate(widths)]
+    lines = [
+        "| "
+        + " | ".join(
+            text.ljust(width) if index < table.keys else text.rjust(width)
+            for index, (text, width) in enumerate(zip(row, widths, strict=True))
+        )
+        + " |"
+        for row in [grid[0], rule, *grid[1:]]
+    ]
+    parts = [f"**{_markdown(table.title)}**", "\n".join(lines), *map(_markdown, table.notes)]
+    return "\n\n".join(parts) + "\n"
+
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "Δ": r"$\Delta$",
+    "↓": r"$\downarrow$",
+    "−": "$-$",
+}
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+
+def as_latex(table: Table) -> str:
+    def styled(cell: Cell) -> str:
+        text = _latex(cell.text)
+        text = rf"\textbf{{{text}}}" if cell.bold else text
+        text = rf"\underline{{{text}}}" if cell.underlined else text
+        return rf"\cellcolor[gray]{{0.88}}{text}" if cell.shaded else text
+
+    columns = "l" * table.keys + "r" * (len(table.header) - table.keys)
+    body = []
+    for index, row in enumerate(table.shown()):
+        if index and table.keys > 1 and row[0].text:
+            body.append(r"\midrule")
+        body.append(" & ".join(map(styled, row)) + r" \\")
+    lines = [
+        r"% Needs \usepackage{booktabs,colortbl,graphicx}",
+        r"\begin{table}",
+        r"\centering",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        " & ".join(map(_latex, table.header)) + r" \\",
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}}",
+        rf"\caption{{{_latex(' '.join([table.title + '.', *table.notes]))}}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def write_table(table: Table, paths: list[Path]) -> None:
+    forms = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
+    for path, text in [(path, forms[path.suffix](table)) for path in paths]:
+        write_text(path, text)

@@ -1,0 +1,72 @@
+"""Violin plots over seeds."""
+
+import numpy as np
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from longdoc.report.plotting import COLOURS, FAINT, INK, canvas, footnote, say_missing
+from longdoc.report.results import METRIC_NAMES, Results
+
+
+def draw_violin(
+    axes: Axes, position: float, points: np.ndarray, colour: int, side: int = 0
+) -> None:
+    """The seeds' density, each seed and their mean. `side` -1 or 1 draws one half only."""
+    left, right = (position + 0.36 * edge for edge in {0: (-1, 1), -1: (-1, 0), 1: (0, 1)}[side])
+    if not len(points):
+        where = axes.get_xaxis_transform()
+        style = {"ha": "center", "va": "center", "color": FAINT, "fontsize": 7, "rotation": 90}
+        axes.text((left + right) / 2, 0.5, "not run", transform=where, **style)  # type: ignore[arg-type]
+        return
+    if np.ptp(points) > 1e-9:
+        sns.violinplot(
+            x=np.full(len(points), float(position)),
+            y=points,
+            hue=[side] * len(points) if side else None,
+            hue_order=[-1, 1] if side else None,
+            palette=[COLOURS[colour]] * 2 if side else None,
+            color=None if side else COLOURS[colour],
+            split=bool(side),
+            native_scale=True,
+            width=0.72,
+            cut=1,
+            inner=None,
+            linewidth=0,
+            alpha=0.55,
+            saturation=1,
+            legend=False,
+            ax=axes,
+        )
+    axes.hlines(points.mean(), left, right, color=COLOURS[colour], linewidth=2)
+    spread = np.linspace(-0.05, 0.05, len(points) + 2)[1:-1] + position + 0.1 * side
+    axes.scatter(spread, points, s=9, color=INK, zorder=3, linewidths=0)
+
+
+def name_positions(axes: Axes, names: list[str]) -> None:
+    crowded = len(names) * max(map(len, names)) > 52
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(len(names)), names, **slant)
+    axes.set_xlim(-0.6, len(names) - 0.4)
+    axes.grid(visible=False, axis="x")
+
+
+def study_figure(results: Results, study: str) -> Figure:
+    corpora, arms = results.project.corpora_of([study]), results.project.arms[study]
+    figure, panels = canvas(len(corpora), 5.2, 3.3)
+    for corpus, axes in zip(corpora, panels, strict=True):
+        metric = results.headline(corpus)
+        # Where the published test split leaks, the clean one is what tells methods apart.
+        split = "test_unseen" if corpus == "hyperpartisan" else "test"
+        here = [arm for arm in arms if arm.corpus == corpus]
+        axes.set(title=results.title(corpus), ylabel=f"{METRIC_NAMES[metric]} on {split} (%)")
+        if not any(map(results.finished, here)):
+            say_missing(axes)
+            continue
+        variants = list(dict.fromkeys(arm.variant or arm.settings.method for arm in here))
+        for position, arm in enumerate(here):
+            colour = variants.index(arm.variant or arm.settings.method) % len(COLOURS)
+            draw_violin(axes, position, 100 * results.values(arm, split, metric), colour)
+        name_positions(axes, [arm.label for arm in here])
+    footnote(figure, f"A dot is one seed, and a bar is their mean. {results.basis(arms)}")
+    return figure

@@ -1,0 +1,106 @@
+"""Metrics, as fractions. All take documents-by-labels arrays."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from longdoc.study.catalog import Task
+
+THRESHOLD = 0.5
+
+
+def decide(scores: np.ndarray, task: Task, threshold: float = THRESHOLD) -> np.ndarray:
+    """The predicted labels: all that reach the threshold or, with one label each, the best."""
+    if task == "multilabel":
+        return scores >= threshold
+    return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+
+
+def _ratio(part: ArrayLike, whole: ArrayLike) -> np.ndarray:
+    """0 where there is nothing to count."""
+    return np.asarray(part) / np.where(whole, whole, 1)
+
+
+def _mean(values: ArrayLike) -> float:
+    return float(np.mean(values)) if np.size(values) else float("nan")  # type: ignore[arg-type]
+
+
+def micro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
+    return float(_ratio(2 * (gold & predicted).sum(), gold.sum() + predicted.sum()))
+
+
+def _auc(gold: np.ndarray, scores: np.ndarray) -> float:
+    """The chance that a positive outscores a negative, a tie counting as half."""
+    positives, negatives = scores[gold], np.sort(scores[~gold])
+    if not len(positives) or not len(negatives):
+        return float("nan")
+    below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    return float((below + not_above).mean() / 2 / len(negatives))
+
+
+def _precision_at_5(gold: np.ndarray, scores: np.ndarray) -> float:
+    """Labels tied for the fifth place share it, so that their order does not matter."""
+    places = min(5, scores.shape[1])
+    fifth = np.partition(scores, -places, axis=1)[:, [-places]]
+    above, tied = scores > fifth, scores == fifth
+    share = (places - above.sum(1)) / tied.sum(1)
+    return _mean(((gold & above).sum(1) + share * (gold & tied).sum(1)) / 5)
+
+
+def evaluate(gold: np.ndarray, scores: np.ndarray, task: Task) -> dict[str, float]:
+    predicted = decide(scores, task)
+    hits, true, said = (gold & predicted).sum(0), gold.sum(0), predicted.sum(0)
+    seen = true + said > 0
+    precision, recall = _ratio(hits, said).mean(), _ratio(hits, true).mean()
+    ranked = np.flatnonzero((true > 0) & (true < len(gold)))
+    return {
+        "accuracy": _mean((gold == predicted).all(1)),
+        "micro_f1": micro_f1(gold, predicted),
+        "macro_f1": _mean(_ratio(2 * hits, true + said)[seen]) if seen.any() else 0.0,
+        # Mullenbach et al.'s macro-F1, which the earlier work in Dai et al.'s Table 3 uses.
+        "macro_f1_harmonic": float(_ratio(2 * precision * recall, precision + recall)),
+        "micro_auc": _auc(gold.ravel(), scores.ravel()),
+        "macro_auc": _mean([_auc(gold[:, label], scores[:, label]) for label in ranked]),
+        "p_at_5": _precision_at_5(gold, scores),
+    }
+
+
+SCORED = ("micro_f1", "macro_f1", "micro_auc", "macro_auc", "p_at_5")
+
+
+def score(y_true: ArrayLike, y_score: ArrayLike) -> dict[str, float]:
+    """Micro and macro F1 and AUC, and P@5, of two documents-by-labels arrays.
+
+    A label is predicted when its score is 0.5 or more. Macro-F1 averages over the labels that are
+    true or predicted at least once, and macro-AUC over those with a positive and a negative. P@5
+    divides by 5. An AUC that is undefined is NaN.
+    """
+    gold, scores = np.asarray(y_true), np.asarray(y_score, dtype=float)
+    if gold.ndim != 2 or gold.shape != scores.shape or not gold.size:
+        raise ValueError(
+            "y_true and y_score must be documents-by-labels arrays of one shape, and not empty; "
+            f"their shapes are {gold.shape} and {scores.shape}"
+        )
+    if not np.isin(gold, (0, 1)).all():
+        raise ValueError("y_true must hold only 0 and 1")
+    if not np.isfinite(scores).all():
+        raise ValueError("y_score holds NaN or infinity")
+    metrics = evaluate(gold.astype(bool), scores, "multilabel")
+    return {name: metrics[name] for name in SCORED}
+
+
+def best_threshold(gold: np.ndarray, scores: np.ndarray, task: Task, default: float) -> float:
+    """The one threshold that gives the best accuracy (binary) or micro-F1 (multi-label).
+
+    It lies midway between two scores. `default` wins a tie.
+    """
+    gold, scores = gold.ravel(), scores.ravel()
+    positives, everything = np.sort(scores[gold]), np.sort(scores)
+    # Only just under a positive's score can a threshold be best.
+    under = np.searchsorted(everything, positives)
+    middles = (positives.astype(float) + everything[np.maximum(under - 1, 0)]) / 2
+    candidates = np.append(default, middles[np.argsort(np.abs(middles - default), kind="stable")])
+    candidates = np.append(candidates.astype(scores.dtype), np.nextafter(everything[-1], np.inf))
+    hits = len(positives) - np.searchsorted(positives, candidates)
+    said = len(everything) - np.searchsorted(everything, candidates)
+    quality = 2 * hits - said if task == "binary" else _ratio(2 * hits, said + len(positives))
+    return float(candidates[quality.argmax()])

@@ -1,0 +1,98 @@
+"""The record of a finished run: `predictions.parquet`, and then `metrics.json`."""
+
+import math
+import platform
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import longdoc
+from longdoc.files import atomic, read_record, write_record
+from longdoc.scoring.gold import Gold
+from longdoc.scoring.metrics import decide, evaluate
+from longdoc.study.settings import Settings
+
+FORMAT = 1
+# With more labels than this, a document keeps its best scores and all that were predicted.
+_KEEP_ALL_UP_TO, _BEST_KEPT = 256, 64
+_PACKAGES = ("torch", "transformers", "accelerate", "tokenizers", "scikit-learn", "numpy")
+
+
+def _provenance() -> dict[str, Any]:
+    versions = {"longdoc": longdoc.__version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        versions |= {package: found.version for found in metadata.distributions(name=package)}
+    checkout, commit = Path(longdoc.__file__).parents[2], None
+    if (checkout / ".git").exists():
+        try:
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            commit = subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout
+        except FileNotFoundError:
+            commit = None
+    return {"versions": versions, "commit": commit.strip() if commit else None}
+
+
+def _predictions(gold: Gold, split: str, scores: np.ndarray) -> pa.Table:
+    kept = np.ones(scores.shape, bool)
+    if scores.shape[1] > _KEEP_ALL_UP_TO:
+        kept = decide(scores, gold.task)
+        best = np.argpartition(scores, -_BEST_KEPT, axis=1)[:, -_BEST_KEPT:]
+        np.put_along_axis(kept, best, True, axis=1)
+    ends = np.append(0, kept.sum(1).cumsum()).astype(np.int32)
+    columns = {
+        "split": [split] * len(scores),
+        "id": gold.ids(split),
+        "label_indices": pa.ListArray.from_arrays(ends, kept.nonzero()[1].astype(np.int32)),
+        "scores": pa.ListArray.from_arrays(ends, scores[kept].astype(np.float32)),
+    }
+    return pa.table(columns)
+
+
+def _metrics(gold: Gold, scores: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
+    parts = {split: (gold.matrix(split), scores[split]) for split in scores}
+    if (long := gold.is_long("test")).any():
+        parts["test_long"] = (parts["test"][0][long], scores["test"][long])
+    measured = {split: evaluate(*pair, gold.task) for split, pair in parts.items()}
+    return {
+        split: {name: value for name, value in values.items() if not math.isnan(value)}
+        for split, values in measured.items()
+    }
+
+
+def write_run(
+    gold: Gold, settings: Settings, seed: int, scores: dict[str, np.ndarray], **details: Any
+) -> None:
+    path = gold.project.paths.metrics(gold.corpus, settings.name, seed)
+    record = {
+        "corpus": gold.corpus,
+        "run": settings.name,
+        "seed": seed,
+        "settings": settings.in_use(),
+        "metrics": _metrics(gold, scores),
+        **details,
+        "data_digest": gold.description["digest"],
+        **_provenance(),
+    }
+    table = pa.concat_tables(_predictions(gold, split, part) for split, part in scores.items())
+    with atomic(path.with_name("predictions.parquet")) as scratch:
+        pq.write_table(table, scratch, compression="zstd")
+    write_record(path, FORMAT, record)
+
+
+def read_run(metrics: Path) -> dict[str, Any]:
+    return read_record(metrics, FORMAT)
+
+
+def read_scores(metrics: Path, split: str, labels: int) -> np.ndarray:
+    """(documents, labels). A score that was not kept reads as 0."""
+    table = pq.ParquetFile(metrics.with_name("predictions.parquet")).read()
+    table = table.filter(pa.array([name == split for name in table["split"].to_pylist()]))
+    indices, values = (table[name].combine_chunks() for name in ("label_indices", "scores"))
+    scores = np.zeros((len(table), labels), np.float32)
+    scores[indices.value_parent_indices().to_numpy(), indices.flatten().to_numpy()] = values.flatten()
+    return scores

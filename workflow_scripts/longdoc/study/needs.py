@@ -1,0 +1,101 @@
+"""What each job depends on, given what is already on disk."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from longdoc.files import short_hash, write_text
+from longdoc.study.catalog import CORPORA, SOURCES
+from longdoc.study.methods import METHODS
+from longdoc.study.project import Project
+from longdoc.study.settings import backbone_slug
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def code(*patterns: str) -> list[Path]:
+    """Source files as inputs, so that editing them reruns a cheap rule."""
+    found = (file for pattern in patterns for file in _PACKAGE.glob(pattern))
+    return sorted(file for file in found if file.is_file())
+
+
+class Needs:
+    def __init__(self, project: Project, may_write: bool = True) -> None:
+        self.project, self.paths, self.may_write = project, project.paths, may_write
+        # Looked up once, so that the plan holds still while downloads arrive.
+        self.missing = {source: project.raw.missing(source) for source in SOURCES}
+
+    def has_raw(self, corpus: str) -> bool:
+        return not self.missing[CORPORA[corpus].source]
+
+    def _prepared_from(self, corpus: str) -> dict[str, object]:
+        try:
+            return json.loads(self.paths.manifest(corpus).read_bytes())["origin"]
+        except (OSError, ValueError, KeyError):
+            return {}
+
+    def _outlives_raw(self, corpus: str) -> bool:
+        """Whether the corpus is prepared as asked, and its raw files are gone."""
+        options = self.project.options(corpus).model_dump()
+        return not self.has_raw(corpus) and self._prepared_from(corpus).get("options") == options
+
+    def obtainable(self, corpus: str) -> bool:
+        missing = self.missing[CORPORA[corpus].source]
+        can_fetch = self.project.config.download and all(file.url for file in missing)
+        return not missing or can_fetch or self._outlives_raw(corpus)
+
+    def to_prepare(self, corpus: str) -> list[Path]:
+        if self._outlives_raw(corpus):
+            return []
+        project, info = self.project, CORPORA[corpus]
+        inputs = [*project.raw.paths(info.source).values(), *code("corpora/*.py")]
+        if info.chosen_by_length:
+            inputs.append(self.paths.tokenizer(project.length_tokenizer))
+        origin = self._prepared_from(corpus)
+        if origin and origin != project.origin(corpus):
+            inputs.append(self._stamp(f"prepare-{corpus}", [origin, project.origin(corpus)], True))
+        return inputs
+
+    def unless_copied(self, corpus: str, output: Path, inputs: list[Path]) -> list[Path]:
+        """A file under `runs/` stands alone on a machine that does not have the corpus."""
+        at_hand = self.has_raw(corpus) or self.paths.manifest(corpus).exists()
+        return inputs if at_hand or not output.exists() else []
+
+    def facts(self, corpus: str) -> list[Path]:
+        lengths = self.paths.lengths(corpus, self.project.length_tokenizer)
+        return [self.paths.description(corpus), self.paths.gold(corpus), lengths]
+
+    def to_train(self, corpus: str, run: str) -> list[Path]:
+        settings, paths = self.project.runs[corpus, run], self.paths
+        if not METHODS[settings.method].neural:
+            return [paths.manifest(corpus), *self.facts(corpus)]
+        backbone = backbone_slug(settings.backbone)
+        model = [paths.backbone(backbone), paths.tokenizer(backbone)]
+        return [*model, paths.tokens(corpus, backbone), *self.facts(corpus)]
+
+    def within_reach(self, corpus: str, files: Iterable[Path]) -> list[Path]:
+        """Those of a corpus's files that exist, or that this invocation may make."""
+        if self.obtainable(corpus) and not self.project.config.partial:
+            return list(files)
+        return [file for file in files if file.exists()]
+
+    def results_of(self, studies: list[str]) -> list[Path]:
+        files = []
+        for corpus in self.project.corpora_of(studies):
+            files += self.within_reach(corpus, self.facts(corpus))
+        for arm in self.project.arms_of(studies):
+            files += self.within_reach(arm.corpus, self.project.metrics_of(arm))
+        return list(dict.fromkeys(files))
+
+    def to_report(self, name: str, results: list[Path]) -> list[Path]:
+        """The results, the code that shows them, and a stamp that notices any other change."""
+        config = self.project.config.model_dump(exclude={"data_dir", "results_dir", "hardware"})
+        listed = [str(file.relative_to(self.paths.root)) for file in results]
+        stamp = self._stamp(name, [json.dumps(config), listed])
+        return [*results, stamp, *code("report/*", "scoring/*.py")]
+
+    def _stamp(self, name: str, content: object, renew: bool = False) -> Path:
+        path, text = self.paths.state / "stamps" / name, short_hash(content)
+        if not path.exists() or (self.may_write and (renew or path.read_text() != text)):
+            write_text(path, text)
+        return path

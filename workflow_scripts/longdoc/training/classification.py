@@ -1,0 +1,65 @@
+"""Fine-tuning a classifier, as an objective for the loop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from longdoc.inputs.reading import Tokenized
+from longdoc.models.classifier import Classifier
+from longdoc.scoring.metrics import decide, micro_f1
+from longdoc.training.loop import Example, Trainer
+
+# Documents whose readings are held, and sorted by length, at one time.
+_POOL = 512
+
+
+@dataclass(frozen=True)
+class Labelled:
+    documents: Sequence[Tokenized]
+    gold: np.ndarray  # (documents, labels), boolean
+
+
+@torch.no_grad()
+def predict(trainer: Trainer, documents: Sequence[Tokenized]) -> np.ndarray:
+    """(documents, labels). Each document is scored once, by one of the processes."""
+    model, accelerator = trainer.model.eval(), trainer.accelerator
+    pools = []
+    for start in range(0, len(documents), _POOL):
+        readings = [model.read(document) for document in documents[start : start + _POOL]]
+        scores = torch.zeros(len(readings), len(model.problem.labels), device=accelerator.device)
+        for part in trainer.my_slices([reading.size for reading in readings]):
+            with accelerator.autocast():
+                scores[part] = model.scores([readings[index] for index in part])
+        pools.append(accelerator.reduce(scores, "sum").cpu().numpy())
+    if not all(np.isfinite(pool).all() for pool in pools):
+        raise trainer.diverged("model's output")
+    return np.concatenate(pools)
+
+
+@dataclass
+class Classification:
+    model: Classifier
+    train: Labelled
+    dev: Labelled
+
+    def __len__(self) -> int:
+        return len(self.train.documents)
+
+    def example(self, index: int, rng: np.random.Generator) -> Example:
+        reading = self.model.read(self.train.documents[index], rng)
+        return Example((index, reading), reading.size)
+
+    def summed_loss(self, contents: list[Any], epoch: int) -> Tensor:
+        indices, readings = map(list, zip(*contents, strict=True))
+        logits = self.model(readings)
+        gold = torch.from_numpy(self.train.gold[indices]).to(logits.device, torch.float32)
+        return self.model.losses(logits, gold).sum()
+
+    def dev_score(self, trainer: Trainer) -> float:
+        """Micro-F1, which is accuracy when each document has one label."""
+        scores = predict(trainer, self.dev.documents)
+        return micro_f1(self.dev.gold, decide(scores, self.model.problem.task))

@@ -1,0 +1,174 @@
+"""The one training loop."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+from tqdm import tqdm
+
+from longdoc.errors import LongdocError
+from longdoc.study.settings import Settings
+from longdoc.training.batching import draw_batches, slice_batch
+from longdoc.training.schedule import learning_rate
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example:
+    content: Any
+    size: int  # tokens
+    weight: int = 1  # its share of the step's mean: one document, or so many masked tokens
+
+
+class Objective(Protocol):
+    model: Any
+
+    def __len__(self) -> int: ...
+
+    def example(self, index: int, rng: np.random.Generator) -> Example: ...
+
+    def summed_loss(self, contents: list[Any], epoch: int) -> Tensor: ...
+
+    def dev_score(self, trainer: "Trainer") -> float | None:
+        """Higher is better. With None, the last epoch's weights are the result."""
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    epoch_loss: float = 0.0
+    epoch_weight: int = 0
+    train_seconds: float = 0.0
+    dev_seconds: float = 0.0
+    best_epoch: int = 0  # counted from 1
+    curve: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Trainer:
+    def __init__(
+        self,
+        objective: Objective,
+        settings: Settings,
+        seed: int,
+        accelerator: Accelerator,
+        token_budget: int,
+        title: str = "",
+    ) -> None:
+        self.objective, self.settings, self.seed = objective, settings, seed
+        self.accelerator, self.token_budget, self.title = accelerator, token_budget, title
+        self.model = objective.model.to(accelerator.device)
+        self.model.set_token_budget(token_budget)
+        self.optimizer = torch.optim.AdamW(
+            self.model.parameters(),
+            weight_decay=settings.weight_decay,
+            fused=accelerator.device.type in ("cpu", "cuda"),
+        )
+        self.scaler = accelerator.scaler or torch.amp.GradScaler(enabled=False)
+        self.steps_per_epoch = math.ceil(len(objective) / settings.batch_size)
+        self.progress = Progress()
+        self.best_weights: dict[str, Tensor] = {}
+
+    def my_slices(self, sizes: list[int]) -> list[list[int]]:
+        ranks = self.accelerator.process_index, self.accelerator.num_processes
+        return slice_batch(sizes, self.token_budget, *ranks)
+
+    def examples(self, batch: np.ndarray, epoch: int) -> list[Example]:
+        return [
+            self.objective.example(index, np.random.default_rng([self.seed, epoch, 1, index]))
+            for index in batch.tolist()
+        ]
+
+    def backward(self, examples: list[Example], epoch: int) -> float:
+        """Leave the gradient of the batch's mean loss in the model, and return the summed loss."""
+        self.model.train()
+        self.optimizer.zero_grad()
+        # Dropout follows from the step's number, so there is no random state to carry along.
+        entropy = [self.seed, self.progress.step, 2, self.accelerator.process_index]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        weight = sum(example.weight for example in examples)
+        total = torch.zeros((), device=self.accelerator.device)
+        for part in self.my_slices([example.size for example in examples]):
+            with self.accelerator.autocast():
+                loss = self.objective.summed_loss([examples[i].content for i in part], epoch)
+            self.scaler.scale(loss / weight).backward()
+            total += loss.detach()
+        return total.item()
+
+    def step(self, batch: np.ndarray, epoch: int) -> None:
+        progress, started = self.progress, time.perf_counter()
+        examples = self.examples(batch, epoch)
+        loss = self.backward(examples, epoch)
+        self.scaler.unscale_(self.optimizer)
+        parameters = [p for p in self.model.parameters() if p.grad is not None]
+        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters], foreach=True)
+        # In fp16, gradients overflow now and then by design, and the scaler skips that step.
+        if not math.isfinite(loss) or not (self.scaler.is_enabled() or norm.isfinite()):
+            raise self.diverged("loss" if not math.isfinite(loss) else "gradient")
+        if self.settings.clip_norm is not None and norm > self.settings.clip_norm:
+            torch.nn.utils.clip_grads_with_norm_(parameters, self.settings.clip_norm, norm)
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.settings, progress.step, self.steps_per_epoch)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        progress.step += 1
+        progress.epoch_loss += loss
+        progress.epoch_weight += sum(example.weight for example in examples)
+        progress.train_seconds += time.perf_counter() - started
+
+    def diverged(self, what: str) -> LongdocError:
+        return LongdocError(
+            f"{self.title}: the {what} is not finite at step {self.progress.step + 1}, so the run "
+            f"was stopped. Lower learning_rate (now {self.settings.learning_rate:g}), or set "
+            "hardware.precision to fp32."
+        )
+
+    def _close_epoch(self) -> None:
+        progress, started = self.progress, time.perf_counter()
+        dev = self.objective.dev_score(self)
+        progress.dev_seconds += time.perf_counter() - started
+        epoch, loss = len(progress.curve) + 1, progress.epoch_loss / progress.epoch_weight
+        progress.curve.append({"epoch": epoch, "train_loss": loss, "dev": dev})
+        progress.epoch_loss, progress.epoch_weight = 0.0, 0
+        if dev is None:
+            progress.best_epoch = epoch
+        elif epoch == 1 or dev > progress.curve[progress.best_epoch - 1]["dev"]:
+            progress.best_epoch = epoch
+            weights = self.model.state_dict().items()
+            self.best_weights = {name: value.to("cpu", copy=True) for name, value in weights}
+        log.info("epoch %d: train loss %.4f, dev %s", epoch, loss, dev)
+
+    def _finished(self) -> bool:
+        epochs, patience = len(self.progress.curve), self.settings.patience or math.inf
+        return epochs >= self.settings.epochs or epochs - self.progress.best_epoch >= patience
+
+    def fit(self) -> Progress:
+        """Train, and leave the best epoch's weights in the model."""
+        progress = self.progress
+        bar = tqdm(
+            desc=self.title,
+            total=self.steps_per_epoch * self.settings.epochs,
+            initial=progress.step,
+            unit="step",
+            leave=False,
+            disable=None if self.accelerator.is_main_process else True,
+        )
+        with bar:
+            while not self._finished():
+                epoch = len(progress.curve)
+                count, size = len(self.objective), self.settings.batch_size
+                batches = draw_batches(count, size, self.seed, epoch)
+                for batch in batches[progress.step - epoch * self.steps_per_epoch :]:
+                    self.step(batch, epoch)
+                    bar.update()
+                self._close_epoch()
+                bar.set_postfix(progress.curve[-1])
+        if self.best_weights:
+            self.model.load_state_dict(self.best_weights)
+        return progress
