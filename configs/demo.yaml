@@ -9,7 +9,7 @@ hardware: {threads: 1}
 
 corpora:
   imdb_long:
-    limit: {train: 1000, dev: 150, test: 500}
+    limit: {train: 800, dev: 200, test: 400}
 
 studies:
   demo:
@@ -17,7 +17,8 @@ studies:
     corpora: [imdb_long]
     settings:
       backbone: tiny
-      epochs: 3
+      epochs: 2
+      batch_size: 8
       learning_rate: 3.0e-4
       attention_dropout: 0
     variants:

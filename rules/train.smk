@@ -16,7 +16,7 @@ rule fine_tune:
     params:
         job=launched("fine_tune"),
     shell:
-        "HF_HUB_OFFLINE=1 {params.job:q} --log {log:q}"
+        "HF_HUB_OFFLINE=1 THP_MEM_ALLOC_ENABLE=1 {params.job:q} --log {log:q}"
         " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"
 
 

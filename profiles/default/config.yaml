@@ -7,5 +7,6 @@ rerun-triggers: [mtime]
 ignore-incomplete: true
 keep-going: true
 cores: all
+quiet: [host, reason]
 # Solving for the best set of jobs takes longer than most of the small jobs do.
 scheduler: greedy

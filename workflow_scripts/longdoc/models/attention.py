@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from longdoc.models.batched_attention import batched_attention
+from longdoc.models.dense import dense, fp32_on_cpu, in_compute_precision
 from longdoc.models.dropout import dropout
 from longdoc.models.packing import Packing
 from longdoc.models.tiled_attention import tiled_attention
@@ -16,6 +17,7 @@ from longdoc.models.tiled_attention import tiled_attention
 _MOST_CALLS_ON_ACCELERATOR = 2
 
 
+@fp32_on_cpu
 def attend(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, reach: int | None, rate: float
 ) -> Tensor:
@@ -36,6 +38,7 @@ def attend(
     return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
 
 
+@fp32_on_cpu
 def attend_from_few(
     query: Tensor, counts: list[int], hidden: Tensor, key: Any, value: Any, packing: Packing, rate: float
 ) -> Tensor:
@@ -86,7 +89,8 @@ def self_attention(module: Any, hidden: Tensor, packing: Packing, first_only: bo
     if first_only and (not is_longformer or packing.is_global[packing.starts[:-1]].all()):
         return from_few(packing.first_rows, [1] * len(packing.lengths))
     reach = module.one_sided_attn_window_size if is_longformer else None
-    query, key, value = (layer(hidden).unflatten(1, (heads, -1)) for layer in local)
+    cast = in_compute_precision(hidden)
+    query, key, value = (dense(layer, cast).unflatten(1, (heads, -1)) for layer in local)
     context = attend(query, key, value, packing, reach, rate).flatten(1)
     if is_longformer and packing.is_global.any():
         rows = packing.global_rows

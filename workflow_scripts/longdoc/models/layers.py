@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from longdoc.models.attention import self_attention
+from longdoc.models.dense import dense
 from longdoc.models.dropout import dropout
 from longdoc.models.packing import Packing
 
@@ -20,7 +21,7 @@ def first_position(embeddings: Any) -> int:
 
 def _add_and_norm(block: Any, values: Tensor, residual: Tensor) -> Tensor:
     rate = block.dropout.p if block.training else 0.0
-    return block.LayerNorm(dropout(block.dense(values), rate) + residual)
+    return block.LayerNorm(dropout(dense(block.dense, values), rate).to(residual.dtype) + residual)
 
 
 def embed(embeddings: Any, tokens: Tensor, packing: Packing) -> Tensor:
@@ -38,4 +39,5 @@ def run_layer(layer: Any, hidden: Tensor, packing: Packing, rows: Tensor | None 
         hidden = hidden.index_select(0, rows)
         context = context if first_only else context.index_select(0, rows)
     hidden = _add_and_norm(layer.attention.output, context, hidden)
-    return _add_and_norm(layer.output, layer.intermediate(hidden), hidden)
+    inner = layer.intermediate.intermediate_act_fn(dense(layer.intermediate.dense, hidden))
+    return _add_and_norm(layer.output, inner, hidden)

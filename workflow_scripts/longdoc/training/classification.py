@@ -1,6 +1,7 @@
 """Fine-tuning a classifier, as an objective for the loop."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,15 +25,18 @@ class Labelled:
 
 
 @torch.no_grad()
-def predict(trainer: Trainer, documents: Sequence[Tokenized]) -> np.ndarray:
-    """(documents, labels). Each document is scored once, by one of the processes."""
+def predict(trainer: Trainer, documents: Sequence[Tokenized], exact: bool = True) -> np.ndarray:
+    """(documents, labels). Each document is scored once, by one of the processes.
+
+    Exact scores are computed in fp32, so that they depend on neither the batch nor the device.
+    """
     model, accelerator = trainer.model.eval(), trainer.accelerator
     pools = []
     for start in range(0, len(documents), _POOL):
         readings = [model.read(document) for document in documents[start : start + _POOL]]
         scores = torch.zeros(len(readings), len(model.problem.labels), device=accelerator.device)
         for part in trainer.my_slices([reading.size for reading in readings]):
-            with accelerator.autocast():
+            with nullcontext() if exact else accelerator.autocast():
                 scores[part] = model.scores([readings[index] for index in part])
         pools.append(accelerator.reduce(scores, "sum").cpu().numpy())
     if not all(np.isfinite(pool).all() for pool in pools):
@@ -61,5 +65,5 @@ class Classification:
 
     def dev_score(self, trainer: Trainer) -> float:
         """Micro-F1, which is accuracy when each document has one label."""
-        scores = predict(trainer, self.dev.documents)
+        scores = predict(trainer, self.dev.documents, exact=False)
         return micro_f1(self.dev.gold, decide(scores, self.model.problem.task))

@@ -1,5 +1,6 @@
 """The hardware that a job runs on."""
 
+import os
 from typing import Any
 
 import torch
@@ -12,11 +13,19 @@ _CPU_TOKEN_BUDGET = 4096
 _BYTES_PER_UNIT = 64
 
 
+def best_precision() -> str:
+    if torch.cuda.is_available():
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    abilities = torch.cpu.get_capabilities()
+    native = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
+    return "bf16" if native and not torch.backends.mps.is_available() else "fp32"
+
+
 def start_accelerator(precision: str = "auto") -> Accelerator:
-    if precision == "auto":
-        precision = "fp32"
-        if torch.cuda.is_available():
-            precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    # oneDNN keeps a kernel for each shape, and every packed batch has a new one.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "64")
+    precision = best_precision() if precision == "auto" else precision
     return Accelerator(mixed_precision="no" if precision == "fp32" else precision)
 
 

@@ -1,7 +1,6 @@
 """The job that fine-tunes one setting with one seed."""
 
 import logging
-import time
 
 import torch
 
@@ -42,7 +41,6 @@ def fine_tune(project: Project, corpus: str, run: str, seed: str) -> None:
     trainer = Trainer(objective, settings, int(seed), accelerator, budget, title)
     progress = trainer.fit()
 
-    started = time.perf_counter()
     scores = {split: predict(trainer, documents[split]) for split in gold.scored_splits}
     cost = {
         "device": device.device_name(accelerator.device),
@@ -50,7 +48,7 @@ def fine_tune(project: Project, corpus: str, run: str, seed: str) -> None:
         "precision": {"no": "fp32"}.get(accelerator.mixed_precision, accelerator.mixed_precision),
         "train_seconds": progress.train_seconds + progress.dev_seconds,
         "train_docs_per_s": len(objective) * len(progress.curve) / progress.train_seconds,
-        "predict_docs_per_s": sum(map(len, scores.values())) / (time.perf_counter() - started),
+        "predict_docs_per_s": len(dev.gold) * len(progress.curve) / progress.dev_seconds,
         "peak_memory_bytes": device.peak_memory_bytes(accelerator.device),
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
     }

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Modules compile when first imported, which is much quicker than compiling them all.
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	@$(BIN)/snakemake --configfile configs/demo.yaml --quiet host rules
+	@echo && cat results/demo/tables/demo.md
+	@echo && echo "Report: results/demo/report.html"
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("longdoc needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@echo "Installing into .venv ..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable '.[dev]'
+	@touch $@
