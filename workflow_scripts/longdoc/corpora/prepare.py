@@ -69,5 +69,7 @@ def prepare(project: Project, corpus: str) -> None:
     _set_aside_other_runs(paths, corpus, digest)
     counts = {split: len(documents) for split, documents in kept.splits.items()}
     manifest = {"task": info.task, "labels": kept.labels, "counts": counts, "digest": digest}
-    write_record(paths.manifest(corpus), store.FORMAT, manifest | {"origin": project.origin(corpus)})
+    write_record(
+        paths.manifest(corpus), store.FORMAT, manifest | {"origin": project.origin(corpus)}
+    )
     log.info("%s: %s, %d labels, digest %s", corpus, counts, len(kept.labels), digest)

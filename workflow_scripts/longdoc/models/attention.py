@@ -31,7 +31,9 @@ def attend(
         return kernel(query, key, value, packing, reach, rate)
     sizes = [count * length for count, length in packing.runs]
     outputs = []
-    for shape, *run in zip(packing.runs, *(x.split(sizes) for x in (query, key, value)), strict=True):
+    for shape, *run in zip(
+        packing.runs, *(x.split(sizes) for x in (query, key, value)), strict=True
+    ):
         q, k, v = (x.unflatten(0, shape).transpose(1, 2) for x in run)
         output = scaled_dot_product_attention(q, k, v, dropout_p=rate)
         outputs.append(output.transpose(1, 2).flatten(0, 1))
@@ -40,7 +42,13 @@ def attend(
 
 @fp32_on_cpu
 def attend_from_few(
-    query: Tensor, counts: list[int], hidden: Tensor, key: Any, value: Any, packing: Packing, rate: float
+    query: Tensor,
+    counts: list[int],
+    hidden: Tensor,
+    key: Any,
+    value: Any,
+    packing: Packing,
+    rate: float,
 ) -> Tensor:
     """Full attention for a few queries (n, heads, d), `counts` of them from each sequence.
 
@@ -81,7 +89,9 @@ def self_attention(module: Any, hidden: Tensor, packing: Packing, first_only: bo
 
     def from_few(rows: Tensor, counts: list[int]) -> Tensor:
         query, key, value = (
-            (module.query_global, module.key_global, module.value_global) if is_longformer else local
+            (module.query_global, module.key_global, module.value_global)
+            if is_longformer
+            else local
         )
         queries = query(hidden.index_select(0, rows)).unflatten(1, (heads, -1))
         return attend_from_few(queries, counts, hidden, key, value, packing, rate).flatten(1)

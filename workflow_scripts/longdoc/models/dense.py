@@ -71,7 +71,9 @@ def dense(layer: nn.Module, rows: Tensor) -> Tensor:
 def in_compute_precision(values: Tensor) -> Tensor:
     """Cast once, where autocast would cast, and keep a copy, for each layer that reads it."""
     device = values.device.type
-    return values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
+    return (
+        values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
+    )
 
 
 def fp32_on_cpu(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -58,7 +58,9 @@ def _tiles(
 class _TiledAttention(torch.autograd.Function):
     @staticmethod
     @torch.autocast("cpu", enabled=False)
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, plan: Plan, rate: float) -> Any:
+    def forward(
+        ctx: Any, query: Tensor, key: Tensor, value: Tensor, plan: Plan, rate: float
+    ) -> Any:
         seed = new_seed() if rate else 0
         masks = Masks(rate, seed)
         output = query.new_empty(query.shape)
@@ -99,7 +101,10 @@ class _TiledAttention(torch.autograd.Function):
             d_scores.sub_(_by_head(row_sums[tile.queries], count)).mul_(weights)
             rows = d_query[tile.queries].unflatten(0, (count, -1))
             torch.mul(_by_row(d_scores @ k, count), scale, out=rows)
-            for total, part, factor in ((d_key, d_scores.mT @ q, scale), (d_value, kept.mT @ d_out, 1)):
+            for total, part, factor in (
+                (d_key, d_scores.mT @ q, scale),
+                (d_value, kept.mT @ d_out, 1),
+            ):
                 near = total[tile.keys].unflatten(0, (count, -1))
                 part = _by_row(part, count)
                 near.add_(part[:, : near.shape[1]], alpha=factor)

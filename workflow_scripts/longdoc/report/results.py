@@ -61,7 +61,10 @@ class Results:
     def _record(self, corpus: str, path: Path) -> dict[str, Any]:
         if path not in self._records:
             record = self._records[path] = read_run(path)
-            if self.has(corpus) and record["data_digest"] != self.gold(corpus).description["digest"]:
+            if (
+                self.has(corpus)
+                and record["data_digest"] != self.gold(corpus).description["digest"]
+            ):
                 raise LongdocError(
                     f"{path} was trained on other data than the rest of {corpus}. "
                     "Move its folder out of runs/ to have it trained again."

@@ -3,6 +3,7 @@
 import math
 import platform
 import subprocess
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -26,14 +27,13 @@ _PACKAGES = ("torch", "transformers", "accelerate", "tokenizers", "scikit-learn"
 def _provenance() -> dict[str, Any]:
     versions = {"longdoc": longdoc.__version__, "python": platform.python_version()}
     for package in _PACKAGES:
-        versions |= {package: found.version for found in metadata.distributions(name=package)}
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
     checkout, commit = Path(longdoc.__file__).parents[2], None
     if (checkout / ".git").exists():
-        try:
-            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        with suppress(FileNotFoundError):
             commit = subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout
-        except FileNotFoundError:
-            commit = None
     return {"versions": versions, "commit": commit.strip() if commit else None}
 
 
@@ -94,5 +94,7 @@ def read_scores(metrics: Path, split: str, labels: int) -> np.ndarray:
     table = table.filter(pa.array([name == split for name in table["split"].to_pylist()]))
     indices, values = (table[name].combine_chunks() for name in ("label_indices", "scores"))
     scores = np.zeros((len(table), labels), np.float32)
-    scores[indices.value_parent_indices().to_numpy(), indices.flatten().to_numpy()] = values.flatten()
+    scores[indices.value_parent_indices().to_numpy(), indices.flatten().to_numpy()] = (
+        values.flatten()
+    )
     return scores

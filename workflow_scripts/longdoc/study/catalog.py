@@ -34,15 +34,21 @@ _ZENODO = "https://zenodo.org/record/1489920/files"
 _GITHUB = "https://raw.githubusercontent.com"
 
 
-def _zenodo(stem: str) -> RawFile:
+def _zenodo(stem: str, sha256: str) -> RawFile:
     also = (f"{stem}.xml", f"{stem}/{stem}.xml")
-    return RawFile(f"{stem}.zip", f"{_ZENODO}/{stem}.zip?download=1", also=also)
+    return RawFile(f"{stem}.zip", f"{_ZENODO}/{stem}.zip?download=1", f"sha256:{sha256}", also)
 
 
 SOURCES: dict[str, dict[str, RawFile]] = {
     "hyperpartisan": {
-        "articles": _zenodo("articles-training-byarticle-20181122"),
-        "truth": _zenodo("ground-truth-training-byarticle-20181122"),
+        "articles": _zenodo(
+            "articles-training-byarticle-20181122",
+            "62b4a71275ef2724faddc74d6ff3d782ee9898c732cd66119c7976f6f5168990",
+        ),
+        "truth": _zenodo(
+            "ground-truth-training-byarticle-20181122",
+            "0c02f4c33317287758e6fbbc976cbfd7a0978923899ddf30cb9dd2cd740af43c",
+        ),
         "splits": RawFile(
             "hp-splits.json",
             f"{_GITHUB}/allenai/longformer/caefee668e39cacdece7dd603a0bebf24df6d8ca"
@@ -77,5 +83,7 @@ CORPORA = {
         (*SPLITS, "test_unseen"),
     ),
     "20news": CorpusInfo("20News", "20news", "newsgroups:read", "multiclass", (10182, 1132, 7532)),
-    "imdb_long": CorpusInfo("IMDb, long reviews", "imdb", "imdb:read", "binary", chosen_by_length=True),
+    "imdb_long": CorpusInfo(
+        "IMDb, long reviews", "imdb", "imdb:read", "binary", chosen_by_length=True
+    ),
 }

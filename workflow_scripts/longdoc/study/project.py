@@ -53,7 +53,11 @@ class Project:
     def origin(self, corpus: str) -> dict[str, Any]:
         """What a prepared corpus was made from. Times alone would miss an older file put back."""
         files = self.raw.paths(CORPORA[corpus].source).values()
-        stats = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.exists()]
+        stats = [
+            (file.name, file.stat().st_size, file.stat().st_mtime_ns)
+            for file in files
+            if file.exists()
+        ]
         return {"options": self.options(corpus).model_dump(), "files": short_hash(stats)}
 
     def metrics_of(self, arm: Arm) -> list[Path]:

@@ -78,7 +78,8 @@ class Hardware(Section):
         None, description="Tokens in one forward pass; `null` sizes it by the device."
     )
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
-        "auto", description="`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU."
+        "auto",
+        description="`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU.",
     )
     threads: PositiveInt = Field(4, description="CPU cores for a training job.")
 

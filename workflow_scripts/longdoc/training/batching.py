@@ -12,7 +12,9 @@ def draw_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.
     return [order[start : start + batch_size] for start in range(0, count, batch_size)]
 
 
-def slice_batch(sizes: Sequence[int], budget: int, rank: int = 0, ranks: int = 1) -> list[list[int]]:
+def slice_batch(
+    sizes: Sequence[int], budget: int, rank: int = 0, ranks: int = 1
+) -> list[list[int]]:
     """This process's micro-batches, as indices into `sizes`. Longest first, so that equally
     long documents lie together and a budget that is too high fails early."""
     loads, mine = [0] * ranks, []

@@ -1,0 +1,87 @@
+"""Tiny models with random weights, and ways to train them without the workflow."""
+
+import numpy as np
+import torch
+import transformers
+
+from longdoc.inputs.reading import Tokenized, Vocabulary
+from longdoc.models.classifier import Problem, build_classifier
+from longdoc.study.settings import Settings
+from longdoc.training.classification import Classification, Labelled
+from longdoc.training.device import start_accelerator
+from longdoc.training.loop import Trainer
+from support.words import WORDS
+
+TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", *WORDS]
+VOCABULARY = Vocabulary(cls=2, sep=3, mask=4, size=len(TOKENS))
+FIRST_WORD = 7
+_EXTRA = {
+    "roberta": {"max_position_embeddings": 513},
+    "longformer": {"max_position_embeddings": 1025, "attention_window": 16},
+    "big_bird": {"max_position_embeddings": 1024, "block_size": 4, "num_random_blocks": 1},
+    "modernbert": {"cls_token_id": 2, "sep_token_id": 3, "local_attention": 16},
+}
+
+
+def tiny_config(kind="bert", dropout=0.0, **changes):
+    options = {
+        "vocab_size": len(TOKENS),
+        "hidden_size": 32,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": 64,
+        "pad_token_id": 0,
+        "bos_token_id": 2,
+        "eos_token_id": 3,
+        "hidden_dropout_prob": dropout,
+        "attention_probs_dropout_prob": dropout,
+        # Large enough that attention is far from uniform, and a wrong mask shows.
+        "initializer_range": 0.1,
+    }
+    return transformers.AutoConfig.for_model(kind, **options | _EXTRA.get(kind, {}) | changes)
+
+
+def tiny_transformer(kind="bert", dropout=0.0, **changes):
+    return transformers.AutoModel.from_config(tiny_config(kind, dropout, **changes))
+
+
+def save_backbone(folder, kind="bert", **changes):
+    torch.manual_seed(0)
+    config = tiny_config(kind, 0.1, **changes)
+    transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
+    vocabulary = {token: index for index, token in enumerate(TOKENS)}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    return folder
+
+
+def documents(lengths, seed=0):
+    rng = np.random.default_rng(seed)
+    return [Tokenized.plain(rng.integers(FIRST_WORD, len(TOKENS), n)) for n in lengths]
+
+
+def labelled(lengths, task="multiclass", seed=0):
+    rng, labels = np.random.default_rng(seed), 2 if task == "binary" else 3
+    gold = np.eye(labels, dtype=bool)[rng.integers(labels, size=len(lengths))]
+    if task == "multilabel":
+        gold = rng.random(gold.shape) < 0.5
+    return Labelled(documents(lengths, seed), gold)
+
+
+def classifier(method, task="multiclass", seed=0, kind="bert", **given):
+    settings = Settings.of(method, **{"dropout": 0.0, "learning_rate": 1e-3} | given)
+    torch.manual_seed(seed)
+    labels = ["a", "b"] if task == "binary" else ["a", "b", "c"]
+    transformer = tiny_transformer(kind, settings.dropout)
+    return build_classifier(transformer, settings, Problem(task, labels, VOCABULARY))
+
+
+def trainer(model, train, dev=None, seed=0, budget=4096, **options):
+    objective = Classification(model, train, dev or train)
+    return Trainer(objective, model.settings, seed, start_accelerator("fp32"), budget, **options)
+
+
+def gradients(model):
+    return {
+        name: torch.zeros_like(p) if p.grad is None else p.grad.clone()
+        for name, p in model.named_parameters()
+    }

@@ -1,0 +1,39 @@
+"""The real Hyperpartisan and 20News, against Park et al.'s Table 4."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from longdoc.corpora.store import read_texts
+from longdoc.scoring.gold import Gold
+from support.workflow import Workflow, project_of
+
+EXPECTED = {
+    "hyperpartisan": ([516, 64, 65, 65], 744.18, 677.87, 53.49, "a596a98a388d52cd"),
+    "20news": ([10182, 1132, 7532], 368.83, 783.84, 14.71, "73a7fae962d0700e"),
+}
+
+
+@pytest.fixture(scope="module")
+def project(shared_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    study = {"corpora": list(EXPECTED), "settings": {"method": "linear"}}
+    Workflow(folder, data_dir=str(shared_data / "raw"), select=["a"], studies={"a": study}).run(
+        "corpora"
+    )
+    return project_of(folder)
+
+
+@pytest.mark.parametrize("corpus", EXPECTED)
+def test_counts_lengths_and_digest(project, corpus):
+    gold = Gold(project, corpus)
+    lengths = np.concatenate([gold.lengths(split) for split in ("train", "dev", "test")])
+    joined = "\n".join(sorted(read_texts(project.paths, corpus, "train")))
+    assert (
+        list(gold.counts.values()),
+        round(lengths.mean(), 2),
+        round(lengths.std(), 2),
+        round(100 * np.mean(lengths + 2 > 512), 2),
+        hashlib.sha256(joined.encode()).hexdigest()[:16],
+    ) == EXPECTED[corpus]
