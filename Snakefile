@@ -18,7 +18,7 @@ rule all:
     input:
         PATHS.report,
         PATHS.summary,
-        exhibits(PROJECT.selected),
+        shown(PROJECT.selected),
 
 
 rule corpora:
@@ -34,4 +34,4 @@ for study in PROJECT.arms:
         name:
             study
         input:
-            exhibits([study]),
+            shown([study]),

@@ -10,6 +10,7 @@ sys.path.insert(0, str(ROOT / "workflow_scripts"))
 
 from longdoc.errors import LongdocError
 from longdoc.study.catalog import CORPORA, SOURCES, SPLITS
+from longdoc.study.exhibits import is_figure
 from longdoc.study.loading import load_project
 from longdoc.study.methods import METHODS
 from longdoc.study.needs import Needs, code
@@ -32,6 +33,7 @@ except (LongdocError, OSError) as error:
 
 PATHS = PROJECT.paths
 NEEDS = Needs(PROJECT, may_write=workflow.is_main_process)
+ALREADY_SAID = set()
 USES_CONDA = "conda" in {m.name.lower() for m in workflow.deployment_settings.deployment_method}
 # Without conda, jobs use Snakemake's own Python, whether or not its venv is activated.
 PYTHON = "python" if USES_CONDA else sys.executable
@@ -83,19 +85,36 @@ def length_inputs(wildcards):
     return NEEDS.unless_copied(wildcards.corpus, PATHS.lengths(*names), [PATHS.tokens(*names)])
 
 
+def raw_inputs(wildcards):
+    try:
+        return NEEDS.to_prepare(wildcards.corpus)
+    except LongdocError as error:
+        refuse(error)
+
+
+def results_behind(name):
+    """What a table or figure is made from. Says, once for each source, what must be left out."""
+    for message in NEEDS.left_out(PROJECT.studies_behind(name)):
+        if message not in ALREADY_SAID and workflow.is_main_process:
+            ALREADY_SAID.add(message)
+            print(message, file=sys.stderr)
+    return NEEDS.to_show(name)
+
+
 def corpus_facts(wildcards):
-    corpora = PROJECT.corpora_of(PROJECT.selected)
-    return [file for c in corpora for file in NEEDS.within_reach(c, NEEDS.facts(c))]
+    return results_behind("lengths")
 
 
-def exhibits(studies):
-    return [file for study in studies for file in PATHS.table(study) + PATHS.figure(study)]
+def shown(studies):
+    """The files of the studies' own tables and figures, and of the papers' that they feed."""
+    files = [file for study in studies for file in PATHS.table(study) + PATHS.figure(study)]
+    for name in PROJECT.exhibits_of(studies):
+        files += PATHS.figure(name) if is_figure(name) else PATHS.table(name)
+    return files
 
 
 def exhibit_inputs(wildcards):
-    name = wildcards.name
-    results = corpus_facts(wildcards) if name == "lengths" else NEEDS.results_of([name])
-    return NEEDS.to_report(name, results)
+    return NEEDS.to_report(wildcards.name, results_behind(wildcards.name))
 
 
 def all_results(wildcards):

@@ -22,7 +22,7 @@ rule download:
 
 checkpoint prepare:
     input:
-        lambda wildcards: NEEDS.to_prepare(wildcards.corpus),
+        raw_inputs,
     output:
         [PATHS.prepared("{corpus}", split) for split in SPLITS],
         PATHS.manifest("{corpus}"),
@@ -38,12 +38,23 @@ checkpoint prepare:
         "{params.job:q} --log {log:q} corpus={wildcards.corpus}"
 
 
-use rule prepare as prepare_with_unseen with:
+# The same with one more output. `use rule` would not make a checkpoint.
+checkpoint prepare_with_unseen:
+    input:
+        raw_inputs,
     output:
         [PATHS.prepared("{corpus}", split) for split in (*SPLITS, "test_unseen")],
         PATHS.manifest("{corpus}"),
+    log:
+        PATHS.log("prepare", "{corpus}"),
     wildcard_constraints:
         corpus=one_of(WITH_UNSEEN),
+    conda:
+        "../envs/data.yaml"
+    params:
+        job=job("prepare_corpus"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus}"
 
 
 rule describe:

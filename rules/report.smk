@@ -1,5 +1,7 @@
 """`runs/` -> `summary.csv`, `tables/`, `figures/` and `report.html`."""
 
+FED = PROJECT.exhibits_of(PROJECT.arms)
+
 
 rule summary:
     input:
@@ -25,7 +27,7 @@ rule table:
     log:
         PATHS.log("tables", "{name}"),
     wildcard_constraints:
-        name=one_of(PROJECT.arms),
+        name=one_of([*PROJECT.arms, *(name for name in FED if not is_figure(name))]),
     localrule: True
     conda:
         "../envs/report.yaml"
@@ -43,7 +45,7 @@ rule figure:
     log:
         PATHS.log("figures", "{name}"),
     wildcard_constraints:
-        name=one_of([*PROJECT.arms, "lengths"]),
+        name=one_of([*PROJECT.arms, "lengths", *filter(is_figure, FED)]),
     localrule: True
     conda:
         "../envs/report.yaml"
@@ -56,7 +58,8 @@ rule figure:
 rule page:
     input:
         all_results,
-        [PATHS.figure(name) for name in [*PROJECT.selected, "lengths"]],
+        shown(PROJECT.selected),
+        PATHS.figure("lengths"),
     output:
         PATHS.report,
     log:

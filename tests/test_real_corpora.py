@@ -5,7 +5,8 @@ import hashlib
 import numpy as np
 import pytest
 
-from longdoc.corpora.store import read_texts
+from longdoc.corpora.prepare import prepare
+from longdoc.corpora.store import read_corpus, read_texts
 from longdoc.scoring.gold import Gold
 from support.workflow import Workflow, project_of
 
@@ -37,3 +38,33 @@ def test_counts_lengths_and_digest(project, corpus):
         round(100 * np.mean(lengths + 2 > 512), 2),
         hashlib.sha256(joined.encode()).hexdigest()[:16],
     ) == EXPECTED[corpus]
+
+
+def test_the_audit_finds_the_hyperpartisan_leak(project):
+    audit = Gold(project, "hyperpartisan").description["audit"]
+    by_id = {(found["split"], found["also_in"]): found["by_id"] for found in audit["overlaps"]}
+    assert {pair: count for pair, count in by_id.items() if count} == {
+        ("test", "train"): 51,
+        ("test", "dev"): 7,
+    }
+    assert audit["as_published"]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "counts"),
+    [
+        ("eurlex", [2, 2, 2]),
+        ("eurlex_inverted", [2, 2, 2]),
+        ("ecthr", [2, 2, 2]),
+        ("books", None),
+        ("books_paired", None),
+    ],
+)
+def test_the_readers_on_real_samples(shared_data, tmp_path, corpus, counts):
+    project = project_of(tmp_path, data_dir=str(shared_data / "samples"))
+    prepare(project, corpus)
+    splits = read_corpus(project.paths, corpus).splits
+    assert [len(documents) for documents in splits.values()] == counts
+    assert all(
+        doc.labels and len(doc.text.split()) >= 10 for docs in splits.values() for doc in docs
+    )

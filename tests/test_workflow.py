@@ -143,3 +143,17 @@ def test_a_non_finite_loss(finished):
     assert "not finite" in message
     assert "learning_rate" in message
     assert set(finished.results.glob("runs/**/*.*")) == before
+
+
+def test_all_leaves_out_mimic_and_says_so_once(finished):
+    study = finished.config["studies"]["small"] | {"corpora": ["hyperpartisan", "mimic"]}
+    outcome = finished.run(studies={"small": study}, download=True)
+    assert outcome.output.count("left out:") == 1
+    assert "put NOTEEVENTS.csv.gz" in outcome.output
+    assert "download" not in outcome.jobs
+    assert "not run" in (finished.results / "tables/small.md").read_text()
+
+
+def test_a_missing_raw_file(finished):
+    message = finished.error("results/data/20news/train.parquet")
+    assert "put 20news-bydate.tar.gz in raw/20news" in message

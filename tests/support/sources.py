@@ -1,12 +1,17 @@
 """Invented documents, in each source's real file format."""
 
+import csv
+import gzip
 import io
 import json
 import tarfile
 import zipfile
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
+from longdoc.study.catalog import SPLITS
 from support.words import paragraphs
 
 
@@ -57,3 +62,89 @@ def newsgroups(data_dir):
         for n in range(count)
     }
     write_tar(data_dir / "20news" / "20news-bydate.tar.gz", posts)
+
+
+def _topics(rng, n, count):
+    return sorted({n % count, int(rng.integers(count))})
+
+
+def eurlex_acts(sizes=(16, 4, 4)):
+    rng, files = np.random.default_rng(0), {}
+    for split, size in zip(SPLITS, sizes, strict=True):
+        for n in range(size):
+            topics = _topics(rng, n, 6)
+            header, recitals, *body = paragraphs(rng, topics, long=n == 0)
+            act = {"celex_id": f"3{n}", "header": header, "recitals": recitals, "main_body": body}
+            act |= {"attachments": "Left out", "concepts": [str(1000 + t) for t in topics]}
+            files[f"dataset/{split}/3{split}{n:05d}.json"] = json.dumps(act)
+    return files
+
+
+def eurlex(data_dir):
+    litter = {"__MACOSX/dataset/train/._3train00000.json": "\0\5", "dataset/.DS_Store": "\0"}
+    write_zip(data_dir / "eurlex" / "datasets.zip", eurlex_acts() | litter)
+
+
+def book_lines(count=41):
+    rng, lines = np.random.default_rng(0), []
+    for n in range(count):
+        topics = _topics(rng, n, 4)
+        genres = json.dumps({f"/m/{t}": f"Genre {t}" for t in topics})
+        summary = " ".join(paragraphs(rng, topics, long=n % 3 == 0))
+        lines.append(f"{n}\t/m/0{n}\tTitle {n}\tAuthor\t1999\t{genres}\t {summary}\n")
+    return lines
+
+
+def books(data_dir):
+    files = {"booksummaries/README": "", "booksummaries/booksummaries.txt": "".join(book_lines())}
+    write_tar(data_dir / "books" / "booksummaries.tar.gz", files)
+
+
+def ecthr(data_dir):
+    rng, folder = np.random.default_rng(0), data_dir / "ecthr"
+    folder.mkdir(parents=True)
+    for split, size in (("train", 16), ("validation", 6), ("test", 6)):
+        labels = [_topics(rng, n, 10) for n in range(size)] + [[]]
+        text = [paragraphs(rng, topics, long=n == 0) for n, topics in enumerate(labels)]
+        path = folder / f"{split}-00000-of-00001.parquet"
+        pq.write_table(pa.table({"text": text, "labels": labels}), path)
+
+
+NOTE_COLUMNS = ["ROW_ID", "SUBJECT_ID", "HADM_ID", "CHARTDATE", "CHARTTIME", "STORETIME"]
+NOTE_COLUMNS += ["CATEGORY", "DESCRIPTION", "CGID", "ISERROR", "TEXT"]
+CODE_COLUMNS = ["ROW_ID", "SUBJECT_ID", "HADM_ID", "SEQ_NUM", "ICD9_CODE"]
+
+
+def note_row(admission, text, category="Discharge summary", description="Report"):
+    return [1, 2, admission, "2100-01-01", "", "", category, description, "", "", text]
+
+
+def write_mimic(folder, notes, diagnoses, procedures, splits, packed=True, case=str.upper):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, header, rows in (
+        ("NOTEEVENTS", NOTE_COLUMNS, notes),
+        ("DIAGNOSES_ICD", CODE_COLUMNS, [[1, 2, a, 1, code] for a, code in diagnoses]),
+        ("PROCEDURES_ICD", CODE_COLUMNS, [[1, 2, a, 1, code] for a, code in procedures]),
+    ):
+        path = folder / f"{case(name)}.csv{'.gz' if packed else ''}"
+        with (gzip.open if packed else open)(path, "wt", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(map(case, header))
+            writer.writerows(rows)
+    for split, ids in zip(SPLITS, splits, strict=True):
+        (folder / f"{split}_50_hadm_ids.csv").write_text("".join(f"{id_}\n" for id_ in ids))
+
+
+def mimic(data_dir):
+    rng, ids = np.random.default_rng(0), range(100000, 100028)
+    notes = [
+        note_row(a, "\n\n".join(paragraphs(rng, [a % 3, 3 + a % 2], long=a % 7 == 0))) for a in ids
+    ]
+    diagnoses = [(a, ("0389", "25000", "V5861")[a % 3]) for a in ids]
+    procedures = [(a, ("9604", "966")[a % 2]) for a in ids]
+    write_mimic(data_dir / "mimic", notes, diagnoses, procedures, (ids[:16], ids[16:22], ids[22:]))
+
+
+def everything(data_dir):
+    for write in (hyperpartisan, newsgroups, eurlex, books, ecthr, mimic):
+        write(data_dir)

@@ -22,12 +22,11 @@ def is_web_page(path: Path) -> bool:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[list[str]]:
+def reading(path: Path, fix: str = REPLACE_IT) -> Iterator[list[str]]:
     """Turn a damaged file's errors into a message. Yields a list to note the place in."""
     if path.is_file() and is_web_page(path):
         raise LongdocError(
-            f"{path}, line 1: this is a web page, probably a server's error or login page. "
-            f"{REPLACE_IT}"
+            f"{path}, line 1: this is a web page, probably a server's error or login page. {fix}"
         )
     place: list[str] = []
     try:
@@ -35,7 +34,7 @@ def reading(path: Path) -> Iterator[list[str]]:
     except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         where = place[0] if place else f"in its {path.stat().st_size:,} bytes"
         raise LongdocError(
-            f"{path}, {where}: the file is cut off or damaged ({error}). {REPLACE_IT}"
+            f"{path}, {where}: the file is cut off or damaged ({error}). {fix}"
         ) from error
 
 
@@ -88,3 +87,9 @@ def decoded(path: Path, content: bytes) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise LongdocError(f"{path}, line {line}: not UTF-8 text. {REPLACE_IT}") from error
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank. `splitlines` would also break at a form feed or U+2028."""
+    lines = text.split("\n" if "\n" in text else "\r")
+    return ((n, line.removesuffix("\r")) for n, line in enumerate(lines, 1) if line.strip())

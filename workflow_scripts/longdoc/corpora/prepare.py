@@ -9,10 +9,11 @@ from pkgutil import resolve_name
 import numpy as np
 
 from longdoc.corpora import store
+from longdoc.corpora.audit import audit
 from longdoc.corpora.documents import Corpus, Document
 from longdoc.errors import LongdocError
 from longdoc.files import read_record, write_record
-from longdoc.study.catalog import CORPORA
+from longdoc.study.catalog import CORPORA, SPLITS
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
 
@@ -24,7 +25,9 @@ def content_digest(corpus: Corpus) -> str:
     digest = hashlib.sha256(json.dumps(corpus.labels).encode())
     for split, documents in corpus.splits.items():
         for document in documents:
-            digest.update(json.dumps([split, *document]).encode())
+            text = document.text.encode()
+            digest.update(json.dumps([split, document.id, document.labels, len(text)]).encode())
+            digest.update(text)
     return digest.hexdigest()
 
 
@@ -68,8 +71,16 @@ def prepare(project: Project, corpus: str) -> None:
         store.write_split(paths.prepared(corpus, split), documents)
     _set_aside_other_runs(paths, corpus, digest)
     counts = {split: len(documents) for split, documents in kept.splits.items()}
+    findings = audit(kept, info)
     manifest = {"task": info.task, "labels": kept.labels, "counts": counts, "digest": digest}
-    write_record(
-        paths.manifest(corpus), store.FORMAT, manifest | {"origin": project.origin(corpus)}
-    )
-    log.info("%s: %s, %d labels, digest %s", corpus, counts, len(kept.labels), digest)
+    manifest |= {"audit": findings, "origin": project.origin(corpus)}
+    write_record(paths.manifest(corpus), store.FORMAT, manifest)
+    log.info("%s: %s, digest %s, %s", corpus, counts, digest, findings)
+    if findings["as_published"] is False:
+        log.warning(
+            "warning: %s is not the paper's corpus. Its train, dev, test and label counts are %s, "
+            "and the paper's are %s. Its results will not be compared with published ones.",
+            corpus,
+            (*(counts[split] for split in SPLITS), len(kept.labels)),
+            info.published,
+        )

@@ -39,16 +39,18 @@ def tokenize(project: Project, corpus: str, backbone: str) -> None:
         documents = encoder.encode(store.read_texts(paths, corpus, split))
         columns[f"{split}_tokens"] = [document.tokens for document in documents]
         columns[f"{split}_breaks"] = [document.breaks for document in documents]
+        columns[f"{split}_words"] = [np.array([document.words for document in documents])]
     save_ragged(paths.tokens(corpus, backbone), columns)
 
 
 def measure_lengths(project: Project, corpus: str, backbone: str) -> None:
     """One row per document, in the order of `gold.parquet`. Special tokens are not counted."""
     paths = project.paths
-    rows = [
-        {"split": split, "tokens": len(tokens)}
-        for split in store.read_manifest(paths, corpus)["counts"]
-        for tokens in load_ragged(paths.tokens(corpus, backbone), f"{split}_tokens")
-    ]
+    rows = []
+    with np.load(paths.tokens(corpus, backbone)) as cached:
+        for split in store.read_manifest(paths, corpus)["counts"]:
+            lengths = np.diff(cached[f"{split}_tokens_ends"], prepend=0).tolist()
+            pairs = zip(lengths, cached[f"{split}_words"].tolist(), strict=True)
+            rows += [{"split": split, "tokens": tokens, "words": words} for tokens, words in pairs]
     with atomic(paths.lengths(corpus, backbone)) as scratch:
         pq.write_table(pa.Table.from_pylist(rows), scratch, compression="zstd")

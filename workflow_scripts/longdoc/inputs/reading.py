@@ -24,6 +24,7 @@ class Vocabulary:
 class Tokenized:
     tokens: np.ndarray  # with no special tokens
     breaks: np.ndarray  # per token: 0, LINE or PARAGRAPH
+    words: int = 0  # the tokenizer's pieces before it splits them into tokens
 
     @classmethod
     def plain(cls, tokens: np.ndarray) -> "Tokenized":

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from longdoc.inputs.reading import LINE, PARAGRAPH, Tokenized, Vocabulary
 
@@ -22,6 +22,10 @@ def _lines(text: str) -> Iterator[tuple[str, int]]:
         begins = LINE if words else PARAGRAPH
 
 
+def joined_ids(pieces: list[Encoding]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(piece.ids for piece in pieces), np.int32)
+
+
 class TextEncoder:
     def __init__(self, tokenizer: Path) -> None:
         self.tokenizer = Tokenizer.from_file(str(tokenizer))
@@ -30,7 +34,7 @@ class TextEncoder:
         described = tokenizer.with_name("vocabulary.json").read_text()
         self.vocabulary = Vocabulary(**json.loads(described))
 
-    def encode_pieces(self, documents: Sequence[list[str]]) -> Iterator[list[np.ndarray]]:
+    def encode_pieces(self, documents: Sequence[list[str]]) -> Iterator[list[Encoding]]:
         """Per document, the tokens of its pieces joined by spaces, piece by piece."""
         start = 0
         while start < len(documents):
@@ -43,9 +47,9 @@ class TextEncoder:
                 for pieces in documents[start:end]
                 for index, piece in enumerate(pieces)
             ]
-            encoded = iter(self.tokenizer.encode_batch_fast(spaced, add_special_tokens=False))
+            encoded = iter(self.tokenizer.encode_batch(spaced, add_special_tokens=False))
             for pieces in documents[start:end]:
-                yield [np.array(next(encoded).ids, np.int32) for _ in pieces]
+                yield [next(encoded) for _ in pieces]
             start = end
 
     def encode(self, texts: Sequence[str]) -> list[Tokenized]:
@@ -54,9 +58,10 @@ class TextEncoder:
         encoded = self.encode_pieces([[line for line, _ in document] for document in lines])
         documents = []
         for document, pieces in zip(lines, encoded, strict=True):
-            tokens = np.concatenate(list(chain([np.empty(0, np.int32)], pieces)))
+            tokens = joined_ids(pieces)
             breaks = np.zeros(len(tokens) + 1, np.uint8)
             starts = np.cumsum([0, *map(len, pieces)])[:-1]
             np.maximum.at(breaks, starts, np.array([begins for _, begins in document], np.uint8))
-            documents.append(Tokenized(tokens, breaks[:-1]))
+            words = sum(piece.token_to_word(len(piece) - 1) + 1 for piece in pieces if len(piece))
+            documents.append(Tokenized(tokens, breaks[:-1], words))
         return documents

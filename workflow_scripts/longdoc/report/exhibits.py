@@ -1,13 +1,21 @@
 """Makes any table or figure by its name."""
 
+from pkgutil import resolve_name
+from typing import Any
+
 from longdoc.report.results import Results
 from longdoc.report.study_table import study_table
 from longdoc.report.table import Table, write_table
+from longdoc.study.exhibits import EXHIBITS
 from longdoc.study.project import Project
 
 
+def _registered(results: Results, name: str) -> Any:
+    return resolve_name(f"longdoc.report.{EXHIBITS[name].builder}")(results, name)
+
+
 def build_table(results: Results, name: str) -> Table:
-    return study_table(results, name)
+    return _registered(results, name) if name in EXHIBITS else study_table(results, name)
 
 
 def make_table(project: Project, name: str) -> None:
@@ -21,7 +29,9 @@ def make_figure(project: Project, name: str) -> None:
     from longdoc.report.violins import study_figure
 
     results = Results(project)
-    if name == "lengths":
+    if name in EXHIBITS:
+        figure = _registered(results, name)
+    elif name == "lengths":
         corpora = project.corpora_of(project.selected)
         figure = length_figure(results, corpora, project.length_tokenizer)
     else:

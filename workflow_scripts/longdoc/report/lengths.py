@@ -15,7 +15,7 @@ def length_figure(results: Results, corpora: list[str], tokenizer: str) -> Figur
     figure, panels = canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.5)
     for corpus, axes in zip(corpora, panels, strict=False):
         axes.set_title(results.title(corpus))
-        if not (results.has(corpus) and results.project.paths.lengths(corpus, tokenizer).exists()):
+        if not results.has(corpus, tokenizer):
             say_missing(axes, "not prepared")
             continue
         gold = results.gold(corpus)
@@ -33,3 +33,7 @@ def length_figure(results: Results, corpora: list[str], tokenizer: str) -> Figur
     note = f"Dashed: {LONG_TOKENS} tokens. Tokenizer: {name}. {results.sizes(corpora)}"
     footnote(figure, note)
     return figure
+
+
+def subtoken_figure(results: Results, name: str) -> Figure:
+    return length_figure(results, results.corpora_feeding(name), results.project.subtoken_tokenizer)

@@ -12,7 +12,8 @@ from longdoc.study.catalog import CORPORA
 from longdoc.study.grid import Arm
 from longdoc.study.methods import METHODS
 from longdoc.study.project import Project
-from longdoc.study.settings import backbone_identity
+from longdoc.study.schema import Config
+from longdoc.study.settings import backbone_identity, backbone_slug
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -35,10 +36,19 @@ class Results:
         self._gold: dict[str, Gold] = {}
         self._records: dict[Path, dict[str, Any]] = {}
 
-    def has(self, corpus: str) -> bool:
+    def has(self, corpus: str, tokenizer: str | None = None) -> bool:
         paths = self.project.paths
-        lengths = paths.lengths(corpus, self.project.length_tokenizer)
+        lengths = paths.lengths(corpus, tokenizer or self.project.length_tokenizer)
         return paths.description(corpus).exists() and lengths.exists()
+
+    def is_papers_corpus(self, corpus: str, tokenizer: str = "", option: str = "") -> bool:
+        """Whether it has the paper's counts, and is measured by that option's default tokenizer."""
+        if option and tokenizer != backbone_slug(Config.model_fields[option].default):
+            return False
+        return self.has(corpus) and bool(self.gold(corpus).description["audit"]["as_published"])
+
+    def corpora_feeding(self, exhibit: str) -> list[str]:
+        return self.project.corpora_of(self.project.studies_behind(exhibit))
 
     def gold(self, corpus: str) -> Gold:
         if corpus not in self._gold:

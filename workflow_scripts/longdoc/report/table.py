@@ -22,19 +22,23 @@ class Cell:
     bold: bool = False
     underlined: bool = False
     shaded: bool = False
+    missing: bool = False
+    published: "Cell | None" = None
+    difference: float | None = None  # ours minus theirs, where the two compare
+    uncertainty: float | None = None  # half the width of the difference's 95% interval
 
 
 def number(value: float | None, digits: int = 1, sd: float | None = None) -> Cell:
     if value is None:
-        return Cell(NOT_RUN)
+        return Cell(NOT_RUN, missing=True)
     text = f"{value:,.{digits}f}" + ("" if sd is None else f" ± {sd:.{digits}f}")
-    return Cell(text, float(value), sd)
+    return Cell(text, float(value), None if sd is None else float(sd))
 
 
 def mean_sd(fractions: np.ndarray, seeds: int, digits: int = 1) -> Cell:
     """In per cent, with the sample standard deviation. Says so when seeds are missing."""
     if not len(fractions):
-        return Cell(NOT_RUN)
+        return Cell(NOT_RUN, missing=True)
     points = 100 * fractions
     cell = number(points.mean(), digits, float(points.std(ddof=1)) if len(points) > 1 else None)
     if len(points) < seeds:
@@ -78,13 +82,22 @@ def csv_text(rows: Sequence[Sequence[object]]) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """Numbers stay numbers: a standard deviation gets a column of its own."""
+    """Numbers stay numbers: a deviation or a published figure gets a column of its own."""
     columns: list[list[object]] = []
     for index, name in enumerate(table.header):
         cells = [row[index] for row in table.rows]
         columns.append([name, *(c.text if c.value is None else round(c.value, 4) for c in cells)])
-        if any(cell.sd is not None for cell in cells):
-            columns.append([f"{name} sd", *("" if c.sd is None else round(c.sd, 4) for c in cells)])
+        extras = {
+            "sd": [cell.sd for cell in cells],
+            "published": [cell.published and cell.published.value for cell in cells],
+            "difference": [cell.difference for cell in cells],
+            "uncertainty": [cell.uncertainty for cell in cells],
+        }
+        for suffix, values in extras.items():
+            if any(value is not None for value in values):
+                columns.append(
+                    [f"{name} {suffix}", *("" if v is None else round(v, 4) for v in values)]
+                )
     return csv_text(list(zip(*columns, strict=True)))
 
 

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from longdoc.errors import LongdocError, suggest
 from longdoc.study.catalog import CORPORA
+from longdoc.study.exhibits import EXHIBITS
 from longdoc.study.methods import METHODS
 from longdoc.study.schema import Config, Layer, Study
 from longdoc.study.settings import Settings
@@ -141,6 +142,8 @@ def expand(config: Config) -> dict[str, list[Arm]]:
     overrides = _layer(config, ("overrides",), config.overrides)
     arms = {}
     for name, study in config.studies.items():
+        for exhibit in study.feeds:
+            require(("studies", name, "feeds"), "table or figure", exhibit, EXHIBITS)
         if study.recipe is not None:
             require(("studies", name, "recipe"), "recipe", study.recipe, recipes)
         recipe = recipes.get(study.recipe or "", {})

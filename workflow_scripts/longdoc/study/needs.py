@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
+from longdoc.errors import LongdocError
 from longdoc.files import short_hash, write_text
 from longdoc.study.catalog import CORPORA, SOURCES
+from longdoc.study.exhibits import EXHIBITS
 from longdoc.study.methods import METHODS
 from longdoc.study.project import Project
 from longdoc.study.settings import backbone_slug
@@ -48,6 +50,10 @@ class Needs:
         if self._outlives_raw(corpus):
             return []
         project, info = self.project, CORPORA[corpus]
+        if not self.obtainable(corpus):
+            raise LongdocError(
+                f"the raw files of {corpus} are missing. {self.how_to_add(info.source)}"
+            )
         inputs = [*project.raw.paths(info.source).values(), *code("corpora/*.py")]
         if info.chosen_by_length:
             inputs.append(self.paths.tokenizer(project.length_tokenizer))
@@ -86,6 +92,39 @@ class Needs:
         for arm in self.project.arms_of(studies):
             files += self.within_reach(arm.corpus, self.project.metrics_of(arm))
         return list(dict.fromkeys(files))
+
+    def to_show(self, name: str) -> list[Path]:
+        """The results behind a study's own table and figure, or behind any other."""
+        project, studies = self.project, self.project.studies_behind(name)
+        needs: tuple[str, ...] = ("runs",) if name in project.arms else ("facts",)
+        needs = EXHIBITS[name].needs if name in EXHIBITS else needs
+        files = self.results_of(studies) if "runs" in needs else []
+        for corpus in project.corpora_of(studies) if needs else []:
+            wanted = self.facts(corpus)
+            if "subtokens" in needs:
+                wanted.append(self.paths.lengths(corpus, project.subtoken_tokenizer))
+            files += self.within_reach(corpus, wanted)
+        return list(dict.fromkeys(files))
+
+    def left_out(self, studies: list[str]) -> list[str]:
+        """A message for each source whose absence leaves runs unmade."""
+        sources = {
+            CORPORA[arm.corpus].source: None
+            for arm in self.project.arms_of(studies)
+            if not self.obtainable(arm.corpus)
+            and not all(file.exists() for file in self.project.metrics_of(arm))
+        }
+        return [f"left out: every run on {source}. {self.how_to_add(source)}" for source in sources]
+
+    def how_to_add(self, source: str) -> str:
+        by_hand = [f for f in self.missing[source] if not (f.url and self.project.config.download)]
+        advice = (
+            "`download` is off."
+            if all(file.url for file in by_hand)
+            else "It needs your own PhysioNet credentials, and is never downloaded."
+        )
+        names = ", ".join(file.name for file in by_hand)
+        return f"{advice} To add it, put {names} in {self.project.raw.data_dir / source}."
 
     def to_report(self, name: str, results: list[Path]) -> list[Path]:
         """The results, the code that shows them, and a stamp that notices any other change."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from longdoc.files import short_hash, write_text
 from longdoc.study.catalog import CORPORA
+from longdoc.study.exhibits import EXHIBITS
 from longdoc.study.grid import Arm, ConfigError, expand
 from longdoc.study.methods import METHODS
 from longdoc.study.paths import Paths
@@ -26,6 +27,7 @@ class Project:
         }
         self.backbones: dict[str, str] = {}
         self.length_tokenizer = self._register(config.length_tokenizer)
+        self.subtoken_tokenizer = self._register(config.subtoken_model)
         for arm in self.arms_of(self.arms):
             if METHODS[arm.settings.method].neural:
                 self._register(arm.settings.backbone)
@@ -46,6 +48,17 @@ class Project:
 
     def corpora_of(self, studies: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(arm.corpus for arm in self.arms_of(studies)))
+
+    def studies_behind(self, name: str) -> list[str]:
+        """The studies that a table or figure shows."""
+        if name in EXHIBITS:
+            return [key for key, study in self.config.studies.items() if name in study.feeds]
+        return [name] if name in self.arms else self.selected
+
+    def exhibits_of(self, studies: Iterable[str]) -> list[str]:
+        """In the papers' order."""
+        fed = {exhibit for study in studies for exhibit in self.config.studies[study].feeds}
+        return [exhibit for exhibit in EXHIBITS if exhibit in fed]
 
     def options(self, corpus: str) -> CorpusOptions:
         return self.config.corpora.get(corpus, CorpusOptions())

@@ -62,6 +62,7 @@ class Study(Section):
     vary: Annotated[dict[str, Annotated[list[Any], Field(min_length=1), Distinct]], Droppable] = (
         Field({}, description="Settings and their values. Every variant runs every combination.")
     )
+    feeds: Names = Field([], description="The papers' tables and figures that show it.")
     seeds: Seeds | None = Field(None, description="Replaces the top-level `seeds`.")
 
 
@@ -97,6 +98,9 @@ class Config(Section):
     )
     length_tokenizer: str = Field(
         "google-bert/bert-base-uncased", description="The tokenizer that decides what is long."
+    )
+    subtoken_model: str = Field(
+        "FacebookAI/roberta-base", description="The model behind Dai's Tables 1 and 5 and Figure 2."
     )
     hardware: Hardware = Field(Hardware(), description="How jobs use the machine.")
     backbones: dict[str, str] = Field({}, description="Short names for Hub models and folders.")
