@@ -3,14 +3,20 @@ BIN := .venv/bin
 # Modules compile when first imported, which is much quicker than compiling them all.
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint smoke
 
 demo: .venv/installed
 	@$(BIN)/snakemake --configfile configs/demo.yaml --quiet host rules
 	@echo && cat results/demo/tables/demo.md
 	@echo && echo "Report: results/demo/report.html"
 
-test: lint
+smoke: .venv/installed .venv/spacy-model results/smoke/raw
+	$(BIN)/snakemake --configfile configs/smoke.yaml
+
+results/smoke/raw: | .venv/installed
+	PYTHONPATH=tests $(BIN)/python -m support.smoke results/smoke
+
+test: lint .venv/spacy-model
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-dev
@@ -29,4 +35,8 @@ lint: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev]'
+	@touch $@
+
+.venv/spacy-model: .venv/installed
+	tools/install-spacy-model $(BIN)/python
 	@touch $@

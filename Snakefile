@@ -1,4 +1,4 @@
-"""Raw documents -> prepared corpora -> one run per seed -> tables, figures and a report."""
+# Raw documents -> prepared corpora -> one run per seed -> tables, figures and a report.
 
 from snakemake.utils import min_version
 
@@ -8,6 +8,7 @@ min_version("9.27")
 include: "rules/common.smk"
 include: "rules/corpora.smk"
 include: "rules/backbones.smk"
+include: "rules/tapt.smk"
 include: "rules/train.smk"
 include: "rules/report.smk"
 
@@ -27,11 +28,13 @@ rule corpora:
         corpus_facts,
 
 
-# Each study is a target too.
-for study in PROJECT.arms:
+# Each paper, each study, and each of the papers' tables and figures is a target too.
+TARGETS = {name: shown(PROJECT.studies_named([name])) for name in (*PAPERS, *PROJECT.arms)}
+TARGETS |= {name: files_of(name) for name in PROJECT.exhibits_of(PROJECT.arms)}
+for target, files in TARGETS.items():
 
     rule:
         name:
-            study
+            target
         input:
-            shown([study]),
+            files,

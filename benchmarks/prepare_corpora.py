@@ -21,7 +21,10 @@ import numpy as np
 
 from longdoc.study.catalog import SPLITS
 
-NOTE_HEADER = "ROW_ID,SUBJECT_ID,HADM_ID,CHARTDATE,CHARTTIME,STORETIME,CATEGORY,DESCRIPTION,CGID,ISERROR,TEXT\n"
+NOTE_HEADER = (
+    "ROW_ID,SUBJECT_ID,HADM_ID,CHARTDATE,CHARTTIME,STORETIME,"
+    "CATEGORY,DESCRIPTION,CGID,ISERROR,TEXT\n"
+)
 PREPARE = """import sys
 from longdoc.corpora.prepare import prepare
 from longdoc.study.project import Project

@@ -1,4 +1,4 @@
-"""The Hub, or a folder -> `backbones/`. These run locally, so that training needs no network."""
+# The Hub, or a folder -> `backbones/`. These run locally, so that training needs no network.
 
 
 rule fetch_tokenizer:

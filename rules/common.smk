@@ -1,4 +1,4 @@
-"""Loads the config, and holds the functions that the rules share."""
+# Loads the config, and holds the functions that the rules share.
 
 import os
 import re
@@ -10,10 +10,11 @@ sys.path.insert(0, str(ROOT / "workflow_scripts"))
 
 from longdoc.errors import LongdocError
 from longdoc.study.catalog import CORPORA, SOURCES, SPLITS
-from longdoc.study.exhibits import is_figure
+from longdoc.study.exhibits import PAPERS, is_figure
 from longdoc.study.loading import load_project
 from longdoc.study.methods import METHODS
 from longdoc.study.needs import Needs, code
+from longdoc.study.settings import Settings
 
 
 def refuse(message):
@@ -50,9 +51,11 @@ def job(name):
 
 def launched(name):
     """The same, through accelerate. Every option is given, so no user's own defaults apply."""
+    # Huge pages spare a CPU most of its page faults.
+    environment = ["env", "HF_HUB_OFFLINE=1", "THP_MEM_ALLOC_ENABLE=1"]
     launcher = [PYTHON, "-m", "accelerate.commands.launch", "--quiet", "--num_processes=1"]
     options = ["--num_machines=1", "--mixed_precision=no", "--dynamo_backend=no"]
-    return [*launcher, *options, *job(name)[1:]]
+    return [*environment, *launcher, *options, *job(name)[1:]]
 
 
 def unless_finished(corpus, output, inputs):
@@ -72,7 +75,29 @@ def unless_finished(corpus, output, inputs):
 def training_inputs(wildcards):
     corpus, run = wildcards.corpus, wildcards.run
     output = PATHS.metrics(corpus, run, wildcards.seed)
-    return unless_finished(corpus, output, NEEDS.to_train(corpus, run))
+    return unless_finished(corpus, output, NEEDS.to_start(corpus, PROJECT.runs[corpus, run]))
+
+
+def tapt_inputs(wildcards):
+    corpus, run = wildcards.corpus, wildcards.run
+    inputs = NEEDS.to_start(corpus, PROJECT.pretrainings[corpus, run])
+    if PATHS.tapt(corpus, run).exists() and not PATHS.tapt_model(corpus, run).exists():
+        # The record was kept and the weights were not. Only a run that needs them repeats TAPT.
+        unless_finished(corpus, PATHS.tapt(corpus, run), inputs)
+        return ancient(inputs) if NEEDS.obtainable(corpus) else []
+    return unless_finished(corpus, PATHS.tapt(corpus, run), inputs)
+
+
+def masked_lm_inputs(wildcards):
+    corpus, backbone = wildcards.corpus, wildcards.backbone
+    settings = Settings.of("truncate", backbone=PROJECT.backbones[backbone])
+    output = PATHS.masked_lm(corpus, backbone)
+    return unless_finished(corpus, output, NEEDS.to_start(corpus, settings))
+
+
+def speed_inputs(wildcards):
+    names = wildcards.corpus, wildcards.timing
+    return unless_finished(wildcards.corpus, PATHS.speed(*names), NEEDS.to_time(*names))
 
 
 def description_inputs(wildcards):
@@ -105,12 +130,14 @@ def corpus_facts(wildcards):
     return results_behind("lengths")
 
 
+def files_of(exhibit):
+    return PATHS.figure(exhibit) if is_figure(exhibit) else PATHS.table(exhibit)
+
+
 def shown(studies):
     """The files of the studies' own tables and figures, and of the papers' that they feed."""
     files = [file for study in studies for file in PATHS.table(study) + PATHS.figure(study)]
-    for name in PROJECT.exhibits_of(studies):
-        files += PATHS.figure(name) if is_figure(name) else PATHS.table(name)
-    return files
+    return files + [file for name in PROJECT.exhibits_of(studies) for file in files_of(name)]
 
 
 def exhibit_inputs(wildcards):

@@ -1,4 +1,4 @@
-"""Raw files -> `data/<corpus>/`, and the facts about each corpus that `runs/` keeps."""
+# Raw files -> `data/<corpus>/`, and the facts about each corpus that `runs/` keeps.
 
 WITH_UNSEEN = [name for name, info in CORPORA.items() if "test_unseen" in info.splits]
 
@@ -90,6 +90,39 @@ rule tokenize:
     shell:
         "RAYON_NUM_THREADS={threads} {params.job:q} --log {log:q}"
         " corpus={wildcards.corpus} backbone={wildcards.backbone}"
+
+
+rule rank_sentences:
+    input:
+        PATHS.manifest("{corpus}"),
+    output:
+        PATHS.sentences("{corpus}"),
+    log:
+        PATHS.log("rank_sentences", "{corpus}"),
+    conda:
+        "../envs/data.yaml"
+    threads: 8
+    params:
+        job=job("rank_sentences"),
+    shell:
+        "OPENBLAS_NUM_THREADS=1 {params.job:q} --log {log:q} corpus={wildcards.corpus}"
+
+
+rule tokenize_sentences:
+    input:
+        PATHS.manifest("{corpus}"),
+        PATHS.sentences("{corpus}"),
+        PATHS.tokenizer("{backbone}"),
+    output:
+        PATHS.sentence_tokens("{corpus}", "{backbone}"),
+    log:
+        PATHS.log("tokenize_sentences", "{corpus}", "{backbone}"),
+    conda:
+        "../envs/data.yaml"
+    params:
+        job=job("tokenize_sentences"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus} backbone={wildcards.backbone}"
 
 
 rule measure_lengths:

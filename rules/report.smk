@@ -1,4 +1,4 @@
-"""`runs/` -> `summary.csv`, `tables/`, `figures/` and `report.html`."""
+# `runs/` -> `summary.csv`, `tables/`, `figures/` and `report.html`.
 
 FED = PROJECT.exhibits_of(PROJECT.arms)
 
@@ -45,7 +45,7 @@ rule figure:
     log:
         PATHS.log("figures", "{name}"),
     wildcard_constraints:
-        name=one_of([*PROJECT.arms, "lengths", *filter(is_figure, FED)]),
+        name=one_of([*PROJECT.arms, "lengths", "cost", *filter(is_figure, FED)]),
     localrule: True
     conda:
         "../envs/report.yaml"
@@ -60,6 +60,7 @@ rule page:
         all_results,
         shown(PROJECT.selected),
         PATHS.figure("lengths"),
+        PATHS.figure("cost"),
     output:
         PATHS.report,
     log:

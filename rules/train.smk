@@ -1,4 +1,4 @@
-"""Tokens and a backbone -> `runs/<corpus>/<run>/seed<N>/`."""
+# Tokens and a backbone -> `runs/<corpus>/<run>/seed<N>/`.
 
 
 rule fine_tune:
@@ -16,7 +16,7 @@ rule fine_tune:
     params:
         job=launched("fine_tune"),
     shell:
-        "HF_HUB_OFFLINE=1 THP_MEM_ALLOC_ENABLE=1 {params.job:q} --log {log:q}"
+        "{params.job:q} --log {log:q}"
         " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"
 
 
@@ -37,3 +37,20 @@ rule fit_linear:
     shell:
         "{params.job:q} --log {log:q}"
         " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"
+
+
+rule measure_speed:
+    input:
+        speed_inputs,
+    output:
+        PATHS.speed("{corpus}", "{timing}"),
+    log:
+        PATHS.log("speed", "{corpus}", "{timing}"),
+    conda:
+        "../envs/train.yaml"
+    # All the cores, so that on one machine no other job runs beside it.
+    threads: workflow.cores
+    params:
+        job=launched("measure_speed"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus} timing={wildcards.timing}"

@@ -90,6 +90,15 @@ def test_a_fault_is_named_with_its_file_and_line(tmp_path, text, message):
         load_project([ROOT / "config.yaml", tmp_path / "mine.yaml"])
 
 
+def test_the_authors_tapt_models_replace_ours_by_one_line(tmp_path):
+    project = project_of(tmp_path, tapt_models={"mimic": {"roberta": "xdai/mimic_roberta_base"}})
+    arms = {(arm.corpus, arm.label): arm.settings for arm in project.arms["dai_tapt"]}
+    theirs = arms["mimic", "RoBERTa;tapt=yes"]
+    assert (theirs.backbone, theirs.tapt) == ("xdai/mimic_roberta_base", False)
+    assert arms["mimic", "RoBERTa;tapt=no"].backbone == "FacebookAI/roberta-base"
+    assert arms["ecthr", "RoBERTa;tapt=yes"].tapt
+
+
 def test_the_snakefile_and_the_report_load_no_torch():
     modules = "longdoc.study.loading, longdoc.study.needs, longdoc.report.page"
     check = f"import sys, {modules}; sys.exit('torch' in sys.modules)"

@@ -56,8 +56,8 @@ def test_the_audit_finds_the_hyperpartisan_leak(project):
         ("eurlex", [2, 2, 2]),
         ("eurlex_inverted", [2, 2, 2]),
         ("ecthr", [2, 2, 2]),
-        ("books", None),
-        ("books_paired", None),
+        ("books", [16, 2, 2]),
+        ("books_paired", [8, 1, 1]),
     ],
 )
 def test_the_readers_on_real_samples(shared_data, tmp_path, corpus, counts):

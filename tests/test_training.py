@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from longdoc.errors import LongdocError
 from longdoc.inputs.reading import Tokenized
+from longdoc.study.methods import METHODS
 from longdoc.study.settings import Settings
 from longdoc.training.batching import draw_batches, slice_batch
 from longdoc.training.classification import predict
@@ -14,7 +15,12 @@ from longdoc.training.schedule import learning_rate
 from support.models import FIRST_WORD, Labelled, classifier, gradients, labelled, trainer
 
 SMALL = {"window": 16, "globals": 3, "segment_length": 16}
-CASES = [("truncate", {}), ("longformer", {}), ("hierarchical", {})]
+CASES = [(method, {}) for method, info in METHODS.items() if info.neural]
+CASES += [
+    ("longformer", {"head": "lwan", "global_choice": "tfidf"}),
+    ("hierarchical", {"head": "lwan", "split": "structure"}),
+    ("truncate", {"kind": "modernbert", "head": "pooler"}),
+]
 each_method = pytest.mark.parametrize(("method", "options"), CASES)
 # With an empty document and a one-word one.
 LENGTHS = [0, 1, 37, 37, 90, 200, 600]
@@ -45,6 +51,7 @@ def test_gradients_do_not_depend_on_the_token_budget(method, options, task):
         run.backward(run.examples(np.arange(len(LENGTHS)), 0), 0)
         found.append(gradients(run.model))
     assert max(gradient.abs().max() for gradient in found[0].values()) > 1e-3
+    assert all(gradient.isfinite().all() for gradient in found[0].values())
     for other in found[1:]:
         torch.testing.assert_close(other, found[0], atol=1e-5, rtol=1e-4)
 

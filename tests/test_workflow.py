@@ -85,7 +85,7 @@ def test_edits_and_the_same_data_again_retrain_nothing(finished):
     sources.hyperpartisan(finished.raw)
     jobs = finished.run().jobs
     assert jobs["prepare_with_unseen"] == 1
-    assert jobs["figure"] == 2
+    assert jobs["figure"] == 3
     assert not TRAINING & set(jobs)
 
 

@@ -1,19 +1,22 @@
 """Tiny models with random weights, and ways to train them without the workflow."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 import torch
 import transformers
 
-from longdoc.inputs.reading import Tokenized, Vocabulary
+from longdoc.inputs.reading import PARAGRAPH, Tokenized, Vocabulary
 from longdoc.models.classifier import Problem, build_classifier
+from longdoc.study.methods import METHODS
 from longdoc.study.settings import Settings
-from longdoc.training.classification import Classification, Labelled
+from longdoc.training.classification import Labelled
 from longdoc.training.device import start_accelerator
 from longdoc.training.loop import Trainer
 from support.words import WORDS
 
 TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", *WORDS]
-VOCABULARY = Vocabulary(cls=2, sep=3, mask=4, size=len(TOKENS))
+VOCABULARY = Vocabulary(cls=2, sep=3, mask=4, size=len(TOKENS), stops=[5], commas=[6])
 FIRST_WORD = 7
 _EXTRA = {
     "roberta": {"max_position_embeddings": 513},
@@ -56,7 +59,13 @@ def save_backbone(folder, kind="bert", **changes):
 
 def documents(lengths, seed=0):
     rng = np.random.default_rng(seed)
-    return [Tokenized.plain(rng.integers(FIRST_WORD, len(TOKENS), n)) for n in lengths]
+    made = []
+    for length in lengths:
+        tokens = rng.integers(FIRST_WORD, len(TOKENS), length)
+        ends = np.unique([*range(9, length, 9), length])
+        breaks = np.where(np.arange(length) % 27 == 0, PARAGRAPH, 0)
+        made.append(Tokenized(tokens, breaks, length, tokens, ends, rng.permutation(len(ends))))
+    return made
 
 
 def labelled(lengths, task="multiclass", seed=0):
@@ -71,12 +80,18 @@ def classifier(method, task="multiclass", seed=0, kind="bert", **given):
     settings = Settings.of(method, **{"dropout": 0.0, "learning_rate": 1e-3} | given)
     torch.manual_seed(seed)
     labels = ["a", "b"] if task == "binary" else ["a", "b", "c"]
-    transformer = tiny_transformer(kind, settings.dropout)
+    transformer = tiny_transformer("big_bird" if method == "bigbird" else kind, settings.dropout)
     return build_classifier(transformer, settings, Problem(task, labels, VOCABULARY))
 
 
+def tokenize(text):
+    return np.array([TOKENS.index(word) for word in text.split() if word in TOKENS], int)
+
+
 def trainer(model, train, dev=None, seed=0, budget=4096, **options):
-    objective = Classification(model, train, dev or train)
+    objective = resolve_name(METHODS[model.settings.method].objective)(
+        model, train, dev or train, tokenize
+    )
     return Trainer(objective, model.settings, seed, start_accelerator("fp32"), budget, **options)
 
 

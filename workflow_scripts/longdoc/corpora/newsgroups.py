@@ -42,3 +42,9 @@ def read(posts: Path) -> Corpus:
             raise LongdocError(f"{posts} lacks the posts in 20news-bydate-{part}/. {REPLACE_IT}")
     train, dev = train_test_split(_in_loader_order(found["train"]), test_size=0.1, random_state=21)
     return Corpus({"train": train, "dev": dev, "test": _in_loader_order(found["test"])})
+
+
+def read_original(posts: Path) -> Corpus:
+    """All of train is trained on. Dev is then part of it, and must not be used to choose."""
+    splits = read(posts).splits
+    return Corpus(splits | {"train": splits["train"] + splits["dev"]})

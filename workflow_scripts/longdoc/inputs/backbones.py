@@ -67,8 +67,12 @@ def fetch_tokenizer(project: Project, backbone: str) -> None:
     tokenizer = loaded.backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
+    # Without the marks by which BPE and SentencePiece say that a space came first.
+    bare = {index: token.lstrip("Ġ▁") for token, index in tokenizer.get_vocab().items()}
     vocabulary = Vocabulary(
-        loaded.cls_token_id, loaded.sep_token_id, loaded.mask_token_id, len(loaded)
+        *(loaded.cls_token_id, loaded.sep_token_id, loaded.mask_token_id, len(loaded)),
+        stops=sorted(index for index, token in bare.items() if token in (".", "?", "!")),
+        commas=sorted(index for index, token in bare.items() if token == ","),
     )
     target = project.paths.tokenizer(backbone)
     write_text(target.with_name("vocabulary.json"), json.dumps(dataclasses.asdict(vocabulary)))

@@ -1,7 +1,8 @@
-"""Tokenises a corpus once per tokenizer, for all the runs that share it."""
+"""Tokenises a corpus and ranks its sentences once, for all the runs that share the work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +10,13 @@ import pyarrow.parquet as pq
 
 from longdoc.corpora import store
 from longdoc.files import atomic
+from longdoc.host import granted_cores
 from longdoc.inputs.reading import Tokenized
+from longdoc.inputs.sentences import RankedSentences, rank_all
 from longdoc.inputs.tokenizing import TextEncoder
 from longdoc.study.project import Project
+
+_ABOUT_SENTENCES = ("sentence_tokens", "sentence_ends", "ranking")
 
 
 def save_ragged(path: Path, columns: dict[str, Sequence[np.ndarray]]) -> None:
@@ -26,9 +31,14 @@ def load_ragged(path: Path, name: str) -> list[np.ndarray]:
         return np.split(arrays[name], arrays[f"{name}_ends"][:-1])
 
 
-def load_tokens(path: Path, split: str) -> list[Tokenized]:
-    columns = (load_ragged(path, f"{split}_{name}") for name in ("tokens", "breaks"))
-    return [Tokenized(*row) for row in zip(*columns, strict=True)]
+def load_tokens(path: Path, split: str, sentences: Path | None = None) -> list[Tokenized]:
+    files = dict.fromkeys(("tokens", "breaks"), path)
+    files |= dict.fromkeys(_ABOUT_SENTENCES, sentences) if sentences else {}
+    columns = [load_ragged(file, f"{split}_{name}") for name, file in files.items()]
+    rows: Iterator[dict[str, Any]] = (
+        dict(zip(files, row, strict=True)) for row in zip(*columns, strict=True)
+    )
+    return [Tokenized(**row) for row in rows]
 
 
 def tokenize(project: Project, corpus: str, backbone: str) -> None:
@@ -41,6 +51,27 @@ def tokenize(project: Project, corpus: str, backbone: str) -> None:
         columns[f"{split}_breaks"] = [document.breaks for document in documents]
         columns[f"{split}_words"] = [np.array([document.words for document in documents])]
     save_ragged(paths.tokens(corpus, backbone), columns)
+
+
+def rank_sentences(project: Project, corpus: str) -> None:
+    paths = project.paths
+    counts = store.read_manifest(paths, corpus)["counts"]
+    texts = [text for split in counts for text in store.read_texts(paths, corpus, split)]
+    starts, rankings = zip(*rank_all(texts, granted_cores()), strict=True)
+    save_ragged(paths.sentences(corpus), {"starts": starts, "ranking": rankings})
+
+
+def tokenize_sentences(project: Project, corpus: str, backbone: str) -> None:
+    paths = project.paths
+    encoder = TextEncoder(paths.tokenizer(backbone))
+    stored = (load_ragged(paths.sentences(corpus), name) for name in RankedSentences._fields)
+    ranked = map(RankedSentences, *stored)
+    columns: dict[str, Sequence[np.ndarray]] = {}
+    for split in store.read_manifest(paths, corpus)["counts"]:
+        texts = store.read_texts(paths, corpus, split)
+        rows = encoder.encode_sentences(texts, [next(ranked) for _ in texts])
+        columns |= {f"{split}_{name}": [row[name] for row in rows] for name in _ABOUT_SENTENCES}
+    save_ragged(paths.sentence_tokens(corpus, backbone), columns)
 
 
 def measure_lengths(project: Project, corpus: str, backbone: str) -> None:

@@ -1,7 +1,31 @@
 """Chooses the positions with global attention. Position 0, [CLS], is always one."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+
+from longdoc.inputs.reading import Tokenized
+
+
+def within_sight(queries: Any, keys: Any, is_global: Any, reach: int) -> Any:
+    """The mask (..., q, k) of local attention, from positions. For arrays and tensors alike."""
+    return (abs(queries[..., None] - keys[..., None, :]) <= reach) | is_global[..., None, :]
 
 
 def evenly_spaced(length: int, count: int) -> np.ndarray:
     return np.unique(np.arange(count) * length // count)
+
+
+def inverse_document_frequency(documents: Sequence[Tokenized], size: int) -> np.ndarray:
+    holding = np.zeros(size)
+    for document in documents:
+        holding[np.unique(document.tokens)] += 1
+    return np.log((1 + len(documents)) / (1 + holding))
+
+
+def by_tfidf(sequence: np.ndarray, idf: np.ndarray, count: int) -> np.ndarray:
+    """[CLS], and the first place of each of the best tokens between it and [SEP]."""
+    tokens, first, times = np.unique(sequence[1:-1], return_index=True, return_counts=True)
+    best = np.lexsort((first, -times * idf[tokens]))[: count - 1]
+    return np.sort(np.append(0, 1 + first[best]))

@@ -1,5 +1,6 @@
 """A tokenised document, and what a method reads of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,8 @@ class Vocabulary:
     sep: int
     mask: int | None
     size: int
+    stops: Sequence[int] = ()  # the tokens . ? and !
+    commas: Sequence[int] = ()
 
     def wrap(self, tokens: np.ndarray, length: int) -> np.ndarray:
         """[CLS], the tokens and [SEP], cut to `length` in all."""
@@ -25,6 +28,15 @@ class Tokenized:
     tokens: np.ndarray  # with no special tokens
     breaks: np.ndarray  # per token: 0, LINE or PARAGRAPH
     words: int = 0  # the tokenizer's pieces before it splits them into tokens
+    # Only for the methods that choose sentences. A sentence may end inside a word, so these
+    # tokens are not always those above.
+    sentence_tokens: np.ndarray | None = None
+    sentence_ends: np.ndarray | None = None
+    ranking: np.ndarray | None = None  # the sentences' numbers, best first
+
+    def sentences(self) -> list[np.ndarray]:
+        assert self.sentence_tokens is not None and self.sentence_ends is not None
+        return np.split(self.sentence_tokens, self.sentence_ends[:-1])
 
     @classmethod
     def plain(cls, tokens: np.ndarray) -> "Tokenized":

@@ -9,6 +9,7 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from longdoc.inputs.reading import LINE, PARAGRAPH, Tokenized, Vocabulary
+from longdoc.inputs.sentences import RankedSentences
 
 _CHARACTERS_AT_ONCE = 1_000_000
 
@@ -65,3 +66,17 @@ class TextEncoder:
             words = sum(piece.token_to_word(len(piece) - 1) + 1 for piece in pieces if len(piece))
             documents.append(Tokenized(tokens, breaks[:-1], words))
         return documents
+
+    def encode_sentences(
+        self, texts: Sequence[str], ranked: Sequence[RankedSentences]
+    ) -> list[dict[str, np.ndarray]]:
+        """Per document, the fields of `Tokenized` that are about sentences."""
+        sentences = [found.texts(text) for text, found in zip(texts, ranked, strict=True)]
+        return [
+            {
+                "sentence_tokens": joined_ids(pieces),
+                "sentence_ends": np.cumsum([len(piece) for piece in pieces], dtype=int),
+                "ranking": found.ranking,
+            }
+            for found, pieces in zip(ranked, self.encode_pieces(sentences), strict=True)
+        ]

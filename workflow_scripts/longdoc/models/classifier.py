@@ -1,5 +1,6 @@
 """What the fine-tuned methods share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
@@ -36,6 +37,9 @@ class Classifier(nn.Module):
         self.encoder = Encoder(transformer)
         self.settings, self.problem, self.vocabulary = settings, problem, problem.vocabulary
 
+    def learn_from(self, train: Sequence[Tokenized]) -> None:
+        """Take any statistics that `read` needs from the training documents."""
+
     def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> Reading:
         """`rng` is given in training only."""
         raise NotImplementedError
@@ -69,11 +73,6 @@ class Classifier(nn.Module):
         if self.problem.task == "binary":
             logits = torch.cat([-logits, logits], 1)
         return logits.sigmoid()
-
-    def set_token_budget(self, budget: int) -> None:
-        for module in self.modules():
-            if isinstance(module, Encoder):
-                module.token_budget = budget
 
 
 def build_classifier(transformer: Any, settings: Settings, problem: Problem) -> Classifier:

@@ -102,3 +102,9 @@ def per_document(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
     padded = pad_sequence(list(rows.split(counts)), batch_first=True)
     limits = torch.tensor(counts, device=rows.device).unsqueeze(1)
     return padded, torch.arange(padded.shape[1], device=rows.device) < limits
+
+
+def set_token_budget(model: nn.Module, budget: int) -> None:
+    for module in model.modules():
+        if isinstance(module, Encoder):
+            module.token_budget = budget

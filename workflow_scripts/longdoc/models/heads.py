@@ -1,8 +1,9 @@
-"""From a document's vector to its logits."""
+"""From a document's hidden states to its logits."""
 
 import copy
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from longdoc.models.encoder import Encoder
 from longdoc.study.settings import Settings
@@ -17,7 +18,9 @@ def pooler(encoder: Encoder) -> nn.Module:
     return nn.Sequential(copy.deepcopy(dense), nn.Tanh())
 
 
-def vector_head(encoder: Encoder, settings: Settings, outputs: int) -> nn.Module:
+def build_head(encoder: Encoder, settings: Settings, outputs: int) -> nn.Module:
+    if settings.head == "lwan":
+        return LabelWiseAttention(encoder.width, outputs, settings.dropout)
     width, drop = encoder.width, nn.Dropout(settings.dropout)
     before: list[nn.Module] = []
     if settings.head == "pooler":
@@ -25,3 +28,20 @@ def vector_head(encoder: Encoder, settings: Settings, outputs: int) -> nn.Module
     elif settings.head == "dense":
         before = [drop, nn.Linear(width, width), nn.Tanh()]
     return nn.Sequential(*before, drop, nn.Linear(width, outputs))
+
+
+class LabelWiseAttention(nn.Module):
+    """Dai et al.'s equations 1 to 3, up to the sigmoid."""
+
+    def __init__(self, width: int, outputs: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.u = nn.Linear(width, outputs, bias=False)
+        self.beta = nn.Linear(width, outputs, bias=False)
+
+    def forward(self, states: Tensor, counts: list[int]) -> Tensor:
+        """`states` holds `counts` rows for each document, end to end."""
+        states = self.dropout(states)
+        # Beta is applied to each state and not to their weighted sum, which is the same thing.
+        parts = zip(self.u(states).split(counts), self.beta(states).split(counts), strict=True)
+        return torch.stack([(u.float().softmax(0) * beta).sum(0) for u, beta in parts])

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from longdoc.inputs.reading import Reading, Tokenized
-from longdoc.inputs.segments import even_segments
+from longdoc.inputs.segments import even_segments, paragraphs
 from longdoc.models.classifier import Classifier, Problem
 from longdoc.models.encoder import per_document
-from longdoc.models.heads import vector_head
+from longdoc.models.heads import build_head
 from longdoc.study.settings import Settings
 
 
@@ -25,27 +25,38 @@ class Hierarchical(Classifier):
         super().__init__(transformer, settings, problem)
         self.require_positions("segment_length")
         width, heads = self.encoder.width, transformer.config.num_attention_heads
-        longest = self.read(Tokenized.plain(np.zeros(settings.max_length, int)))
-        self.positions = nn.Parameter(sinusoids(len(longest.sequences), width))
+        most = len(self._pieces(Tokenized.plain(np.zeros(settings.max_length, int)))[0])
+        most = max(most, settings.max_length // settings.segment_length)
+        self.positions = nn.Parameter(sinusoids(most, width))
         self.blocks = nn.ModuleList(
             nn.TransformerEncoderLayer(
                 width, heads, 4 * width, settings.dropout, "gelu", batch_first=True
             )
             for _ in range(2)
         )
-        self.head = vector_head(self.encoder, settings, problem.outputs)
+        self.head = build_head(self.encoder, settings, problem.outputs)
 
-    def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> Reading:
+    def _pieces(self, document: Tokenized) -> tuple[list[np.ndarray], bool]:
+        """The segments before [CLS] is added, and whether they leave any tokens out."""
         length, limit = self.settings.segment_length, self.settings.max_length
+        if self.settings.split == "structure":
+            pieces = [p[: length - 1] for p in paragraphs(document)[: max(limit // length, 1)]]
+            return pieces, sum(map(len, pieces)) < len(document.tokens)
         shared = int(length * self.settings.overlap)
         pieces = even_segments(document.tokens[:limit], length - 1, shared)
-        segments = [np.concatenate([[self.vocabulary.cls], piece]) for piece in pieces]
-        return Reading(segments, cut=len(document.tokens) > limit)
+        return pieces, len(document.tokens) > limit
+
+    def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> Reading:
+        pieces, cut = self._pieces(document)
+        return Reading([np.concatenate([[self.vocabulary.cls], piece]) for piece in pieces], cut)
 
     def forward(self, readings: list[Reading]) -> Tensor:
         firsts = self.encoder.first_states([s for reading in readings for s in reading.sequences])
-        segments, real = per_document(firsts, [len(reading.sequences) for reading in readings])
+        counts = [len(reading.sequences) for reading in readings]
+        segments, real = per_document(firsts, counts)
         segments = segments + self.positions[: segments.shape[1]]
         for block in self.blocks:
             segments = block(segments, src_key_padding_mask=~real)
+        if self.settings.head == "lwan":
+            return self.head(segments[real], counts)
         return self.head(segments.masked_fill(~real.unsqueeze(2), -torch.inf).amax(1))

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from longdoc.inputs.global_tokens import within_sight
+
 # Query-key pairs per head in a tile of full attention: small enough for a core's cache.
 _TILE_PAIRS = 1 << 16
 
@@ -95,8 +97,7 @@ class Packing:
     def visible(self, queries: Tensor, keys: Tensor, reach: int) -> Tensor:
         """Which of the rows `keys` (..., k) each of the rows `queries` (..., q) attends to."""
         positions, is_global = self._on_device
-        distance = positions[queries].unsqueeze(-1) - positions[keys].unsqueeze(-2)
-        return (distance.abs_() <= reach) | is_global[keys].unsqueeze(-2)
+        return within_sight(positions[queries], positions[keys], is_global[keys], reach)
 
     @cached_property
     def _on_device(self) -> tuple[Tensor, Tensor]:

@@ -24,6 +24,7 @@ def make_table(project: Project, name: str) -> None:
 
 def make_figure(project: Project, name: str) -> None:
     # Imported here, so that a table does not wait for seaborn.
+    from longdoc.report.cost_figure import cost_figure
     from longdoc.report.lengths import length_figure
     from longdoc.report.plotting import save_figure
     from longdoc.report.violins import study_figure
@@ -34,6 +35,8 @@ def make_figure(project: Project, name: str) -> None:
     elif name == "lengths":
         corpora = project.corpora_of(project.selected)
         figure = length_figure(results, corpora, project.length_tokenizer)
+    elif name == "cost":
+        figure = cost_figure(results, project.selected)
     else:
         figure = study_figure(results, name)
     save_figure(figure, project.paths.figure(name))

@@ -10,13 +10,16 @@ from longdoc.files import write_text
 from longdoc.report.corpus_tables import audit_table
 from longdoc.report.exhibits import build_table
 from longdoc.report.results import Results
-from longdoc.study.exhibits import caption, is_figure
+from longdoc.report.verdicts import judge_claims
+from longdoc.study.exhibits import PAPERS, caption, is_figure
 from longdoc.study.needs import Needs
 from longdoc.study.project import Project
 
 
 def write_page(project: Project) -> None:
-    results, corpora = Results(project), project.corpora_of(project.selected)
+    results, studies = Results(project), project.selected
+    corpora, exhibits = project.corpora_of(studies), project.exhibits_of(studies)
+    runs = {path for arm in project.arms_of(studies) for path in project.metrics_of(arm)}
 
     def picture(name: str) -> str:
         png = project.paths.figure(name)[1].read_bytes()
@@ -29,16 +32,23 @@ def write_page(project: Project) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals |= {
+        "picture": picture,
+        "caption": caption,
+        "is_figure": is_figure,
+        "table": lambda name: build_table(results, name),
+    }
+    papers = {paper: [name for name in exhibits if name.startswith(paper)] for paper in PAPERS}
     page = templates.get_template("page.html").render(
         version=longdoc.__version__,
-        studies={study: build_table(results, study) for study in project.selected},
+        finished=sum(path.exists() for path in runs),
+        planned=len(runs),
+        left_out=Needs(project).left_out(studies),
+        judgements=judge_claims(results, studies),
+        margin=project.config.margin,
+        papers={paper: names for paper, names in papers.items() if names},
+        studies=studies,
         corpora=corpora,
         audit=audit_table(results, corpora),
-        left_out=Needs(project).left_out(project.selected),
-        exhibits={
-            name: (caption(name), None if is_figure(name) else build_table(results, name))
-            for name in project.exhibits_of(project.selected)
-        },
-        picture=picture,
     )
     write_text(project.paths.report, page)

@@ -1,5 +1,6 @@
 """The finished runs of a project, read from `runs/`."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from longdoc.scoring.gold import Gold
 from longdoc.scoring.record import read_run
 from longdoc.study.catalog import CORPORA
 from longdoc.study.grid import Arm
+from longdoc.study.loading import load_project
 from longdoc.study.methods import METHODS
-from longdoc.study.project import Project
+from longdoc.study.project import Project, workflow_root
 from longdoc.study.schema import Config
 from longdoc.study.settings import backbone_identity, backbone_slug
 
@@ -47,6 +49,24 @@ class Results:
             return False
         return self.has(corpus) and bool(self.gold(corpus).description["audit"]["as_published"])
 
+    @cached_property
+    def _papers_runs(self) -> set[tuple[str, str, str, str]]:
+        """From the default config, where the authors' own TAPT models may stand in for ours."""
+        theirs = {
+            corpus: {base: model for base, model in models.items() if model.startswith("xdai/")}
+            for corpus, models in self.project.config.tapt_models.items()
+        }
+        papers = load_project([workflow_root() / "config.yaml"], {"tapt_models": theirs})
+        return {(a.study, a.corpus, a.label, a.settings.name) for a in papers.arms_of(papers.arms)}
+
+    def is_papers_run(self, arm: Arm) -> bool:
+        place = (arm.study, arm.corpus, arm.label, arm.settings.name)
+        return self.is_papers_corpus(arm.corpus) and place in self._papers_runs
+
+    def fair_split(self, corpus: str) -> str:
+        """Where the published test split leaks, the clean one is what tells methods apart."""
+        return "test_unseen" if "test_unseen" in CORPORA[corpus].splits else "test"
+
     def corpora_feeding(self, exhibit: str) -> list[str]:
         return self.project.corpora_of(self.project.studies_behind(exhibit))
 
@@ -80,6 +100,17 @@ class Results:
                     "Move its folder out of runs/ to have it trained again."
                 )
         return self._records[path]
+
+    def measurement(self, corpus: str, path: Path) -> dict[str, Any]:
+        """Empty, if it has not been made."""
+        return self._record(corpus, path) if path.exists() else {}
+
+    def best_on_dev(self, arms: list[Arm]) -> Arm:
+        def quality(arm: Arm) -> float:
+            values = self.values(arm, "dev", "micro_f1")
+            return values.mean() if len(values) else -1
+
+        return max(arms, key=quality)
 
     def values(self, arm: Arm, split: str, metric: str) -> np.ndarray:
         """One per finished seed, as fractions."""

@@ -3,12 +3,22 @@
 import numpy as np
 
 from longdoc.report.results import METRIC_NAMES, Results
-from longdoc.report.table import Cell, Table, mean_sd, number
+from longdoc.report.rows import chosen_on_dev, result_cell
+from longdoc.report.table import Cell, Table, number
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.metrics import evaluate
 from longdoc.study.catalog import CORPORA
 
-_OTHER_SPLITS = {"test_long": "Long only", "test_unseen": "Unseen", "dev": "Dev"}
+# title -> (split, metric). Micro-F1 is accuracy when each document has one label.
+_COLUMNS = {
+    "Macro F1": ("test", "macro_f1"),
+    "Macro AUC": ("test", "macro_auc"),
+}
+_MULTILABEL = {
+    "Micro AUC": ("test", "micro_auc"),
+    "P@5": ("test", "p_at_5"),
+    "Micro F1, tuned": ("test", "micro_f1_tuned"),
+}
 
 
 def _majority(gold: Gold, split: str, metric: str) -> Cell:
@@ -21,35 +31,50 @@ def _majority(gold: Gold, split: str, metric: str) -> Cell:
     return Cell("–") if np.isnan(value) else number(100 * value)
 
 
+def _columns(results: Results, corpus: str, first: str) -> dict[str, tuple[str, str]]:
+    headline, info = results.headline(corpus), CORPORA[corpus]
+    columns = {first: ("test", headline), **_COLUMNS}
+    columns |= _MULTILABEL if info.task == "multilabel" else {}
+    columns["Long only"] = ("test_long", headline)
+    columns |= {"Unseen": ("test_unseen", headline)} if "test_unseen" in info.splits else {}
+    return columns | {"Dev": ("dev", headline)}
+
+
 def study_table(results: Results, study: str) -> Table:
     project = results.project
     arms, corpora = project.arms[study], project.corpora_of([study])
-    headlines = list(dict.fromkeys(map(results.headline, corpora)))
-    metrics = [*headlines, "macro_f1", "macro_auc"]
-    metrics += ["micro_auc", "p_at_5"] if headlines == ["micro_f1"] else []
-    unseen = any("test_unseen" in CORPORA[corpus].splits for corpus in corpora)
-    others = [split for split in _OTHER_SPLITS if unseen or split != "test_unseen"]
-    header = [*(METRIC_NAMES[m] for m in metrics), *(_OTHER_SPLITS[s] for s in others)]
-    table = Table(project.config.studies[study].title or study, ["Corpus", "Setting", *header], 2)
-    for corpus in corpora:
-        columns = [("test", m) for m in metrics] + [(s, results.headline(corpus)) for s in others]
-        splits = (*CORPORA[corpus].splits, "test_long")
+    first = " or ".join(dict.fromkeys(METRIC_NAMES[results.headline(corpus)] for corpus in corpora))
+    columns = {corpus: _columns(results, corpus, first) for corpus in corpora}
+    order = [first, *_COLUMNS, *_MULTILABEL, "Long only", "Unseen", "Dev"]
+    header = [title for title in order if any(title in own for own in columns.values())]
+    declared = project.config.studies[study]
+    table = Table(declared.title or study, ["Corpus", "Setting", *header], keys=2)
+    chosen = chosen_on_dev(results, arms)
+    for corpus, own in columns.items():
         for arm in (arm for arm in arms if arm.corpus == corpus):
-            cells = []
-            for split, metric in columns:
-                values = results.values(arm, split, metric)
-                undefined = split not in splits or (results.finished(arm) and not len(values))
-                cells.append(Cell("–") if undefined else mean_sd(values, len(arm.seeds)))
-            table.add(results.title(corpus), arm.label, *cells)
+            cells = [result_cell(results, study, arm, *own[t]) if t in own else "–" for t in header]
+            won = (
+                arm in chosen
+                and results.finished(arm)
+                and dict(arm.varied).keys() & declared.choose
+            )
+            table.add(results.title(corpus), arm.label + " (chosen)" * bool(won), *cells)
         if results.has(corpus) and (gold := results.gold(corpus)).task != "multilabel":
-            cells = [_majority(gold, s, m) if s in splits else Cell("–") for s, m in columns]
+            cells = [_majority(gold, *own[title]) if title in own else "–" for title in header]
             table.add(results.title(corpus), "majority class", *cells)
-    named = " or ".join(METRIC_NAMES[metric] for metric in headlines)
+    meanings = {
+        "Micro F1, tuned": "Tuned: at the threshold that is best on dev, in place of 0.5.",
+        "Long only": "Long only: the first column, on test documents of over 512 tokens.",
+        "Unseen": "Unseen: the same on the articles that are in neither train nor dev.",
+    }
     table.notes = [
-        f"Per cent on test, mean ± sd over seeds. The last {len(others)} columns give {named} on "
-        "the test documents of over 512 tokens, "
-        + ("on Hyperpartisan's articles that are in neither train nor dev, " if unseen else "")
-        + "and on dev.",
+        " ".join(
+            [
+                "Per cent on test, mean ± sd over seeds.",
+                *(meanings[t] for t in header if t in meanings),
+            ]
+        ),
+        *(["Chosen: the best of its kind on dev."] if declared.choose else []),
         results.basis(arms),
     ]
     return table

@@ -44,7 +44,7 @@ def draw_violin(
 
 
 def name_positions(axes: Axes, names: list[str]) -> None:
-    crowded = len(names) * max(map(len, names)) > 52
+    crowded = len(names) * max(len(line) for name in names for line in name.split("\n")) > 52
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(len(names)), names, **slant)
     axes.set_xlim(-0.6, len(names) - 0.4)
@@ -53,11 +53,11 @@ def name_positions(axes: Axes, names: list[str]) -> None:
 
 def study_figure(results: Results, study: str) -> Figure:
     corpora, arms = results.project.corpora_of([study]), results.project.arms[study]
-    figure, panels = canvas(len(corpora), 5.2, 3.3)
+    most = max(sum(arm.corpus == corpus for arm in arms) for corpus in corpora)
+    figure, panels = canvas(len(corpora), 5.2, 3.3 if most < 7 else 4.2)
     for corpus, axes in zip(corpora, panels, strict=True):
         metric = results.headline(corpus)
-        # Where the published test split leaks, the clean one is what tells methods apart.
-        split = "test_unseen" if corpus == "hyperpartisan" else "test"
+        split = results.fair_split(corpus)
         here = [arm for arm in arms if arm.corpus == corpus]
         axes.set(title=results.title(corpus), ylabel=f"{METRIC_NAMES[metric]} on {split} (%)")
         if not any(map(results.finished, here)):

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import longdoc
 from longdoc.files import atomic, read_record, write_record
 from longdoc.scoring.gold import Gold
-from longdoc.scoring.metrics import decide, evaluate
+from longdoc.scoring.metrics import THRESHOLD, best_threshold, decide, evaluate, micro_f1
 from longdoc.study.settings import Settings
 
 FORMAT = 1
@@ -58,10 +58,22 @@ def _metrics(gold: Gold, scores: dict[str, np.ndarray]) -> dict[str, dict[str, f
     if (long := gold.is_long("test")).any():
         parts["test_long"] = (parts["test"][0][long], scores["test"][long])
     measured = {split: evaluate(*pair, gold.task) for split, pair in parts.items()}
+    if gold.task == "multilabel":
+        threshold = best_threshold(*parts["dev"], gold.task, THRESHOLD)
+        measured["dev"]["tuned_threshold"] = threshold
+        for split, (truth, part) in parts.items():
+            measured[split]["micro_f1_tuned"] = micro_f1(truth, decide(part, gold.task, threshold))
     return {
         split: {name: value for name, value in values.items() if not math.isnan(value)}
         for split, values in measured.items()
     }
+
+
+def write_measurement(path: Path, gold: Gold, **content: Any) -> None:
+    """Any record under `runs/`, with the data and the code that it came from."""
+    write_record(
+        path, FORMAT, content | {"data_digest": gold.description["digest"], **_provenance()}
+    )
 
 
 def write_run(
@@ -75,13 +87,11 @@ def write_run(
         "settings": settings.in_use(),
         "metrics": _metrics(gold, scores),
         **details,
-        "data_digest": gold.description["digest"],
-        **_provenance(),
     }
     table = pa.concat_tables(_predictions(gold, split, part) for split, part in scores.items())
     with atomic(path.with_name("predictions.parquet")) as scratch:
         pq.write_table(table, scratch, compression="zstd")
-    write_record(path, FORMAT, record)
+    write_measurement(path, gold, **record)
 
 
 def read_run(metrics: Path) -> dict[str, Any]:

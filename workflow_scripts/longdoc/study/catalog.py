@@ -128,6 +128,13 @@ CORPORA = {
     "20news": CorpusInfo(
         "20News", "20news", "newsgroups:read", "multiclass", (10182, 1132, 7532, 20)
     ),
+    "20news_original": CorpusInfo(
+        "20News, original split",
+        "20news",
+        "newsgroups:read_original",
+        "multiclass",
+        (11314, 1132, 7532, 20),
+    ),
     "eurlex": CorpusInfo("EURLEX", "eurlex", "eurlex:read", "multilabel", _EURLEX),
     "eurlex_inverted": CorpusInfo(
         "Inverted EURLEX", "eurlex", "eurlex:read_inverted", "multilabel", _EURLEX

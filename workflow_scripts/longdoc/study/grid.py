@@ -1,6 +1,6 @@
 """Expands studies into runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
@@ -9,13 +9,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from longdoc.errors import LongdocError, suggest
 from longdoc.study.catalog import CORPORA
-from longdoc.study.exhibits import EXHIBITS
+from longdoc.study.exhibits import EXHIBITS, PAPERS
 from longdoc.study.methods import METHODS
 from longdoc.study.schema import Config, Layer, Study
 from longdoc.study.settings import Settings
 
 Place = tuple[str | int, ...]
 _SETTINGS = TypeAdapter(Settings)
+_TAKEN = ("all", "corpora", "lengths", "cost", "summary", "table", "figure", "page")
 _KEYS = [field.name for field in fields(Settings)]
 
 
@@ -40,9 +41,18 @@ class Arm:
 
     @property
     def label(self) -> str:
+        return self.label_without(())
+
+    def label_without(self, keys: Collection[str]) -> str:
         parts = [self.variant] if self.variant else []
-        parts += [f"{key}={value}" for key, value in self.varied]
+        parts += [f"{key}={spelled(value)}" for key, value in self.varied if key not in keys]
         return ";".join(parts) or self.settings.method
+
+
+def spelled(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def require(place: Place, kind: str, name: Any, known: Iterable[str]) -> None:
@@ -67,10 +77,15 @@ def _checked(config: Config, place: Place, key: str, value: Any) -> Any:
         for corpus in value:
             require((*place, corpus), "corpus", corpus, [*CORPORA, "default"])
         return {name: _checked(config, (*place, name), key, v) for name, v in value.items()}
+    if isinstance(value, list):
+        values = [_checked(config, place, key, item) for item in value]
+        if not values or any(isinstance(v, list | dict) or values.count(v) > 1 for v in values):
+            raise ConfigError(place, "a list must hold one or more values, each of them once.")
+        return values
     if key == "method":
         require(place, "method", value, METHODS)
     try:
-        if isinstance(value, bool):
+        if isinstance(value, bool) and key != "tapt":
             raise ConfigError(place, f"{key} takes a number or a name, not {str(value).lower()}.")
         checked = getattr(_SETTINGS.validate_python({key: value}), key)
     except ValidationError as error:
@@ -93,59 +108,80 @@ def _merge(corpus: str, layers: list[Layer]) -> Layer:
     return merged
 
 
-def _arms(config: Config, name: str, study: Study, recipe: Layer, last: Layer) -> Iterator[Arm]:
+def _points(config: Config, corpus: str, given: Layer) -> Iterator[tuple[Layer, Settings]]:
+    """Every combination of the settings that are lists, and the run that it makes."""
+    axes = {key: value for key, value in given.items() if isinstance(value, list)}
+    for values in product(*axes.values()):
+        point = dict(zip(axes, values, strict=True))
+        settings = Settings.of(**given | point)
+        ready = config.tapt_models.get(corpus, {})
+        ready = {config.backbones.get(name, name): model for name, model in ready.items()}
+        if settings.tapt and settings.backbone in ready:
+            adapted = {"backbone": ready[settings.backbone], "tapt": False}
+            settings = Settings.of(**given | point | adapted)
+        yield point, settings
+
+
+def _arms(config: Config, name: str, study: Study, recipe: Layer, last: Layer) -> list[Arm]:
     place = ("studies", name)
-    shared = _layer(config, (*place, "settings"), study.settings)
-    variants = {
-        variant: _layer(config, (*place, "variants", variant), layer)
-        for variant, layer in (study.variants or {"": {}}).items()
-    }
-    axes = {
-        key: [_checked(config, (*place, "vary", key), key, value) for value in values]
-        for key, values in study.vary.items()
-    }
-    # A setting that nothing reads would give rows that look different and are the same run.
-    unread = {(*place, "vary", key) for key in axes}
-    unread |= {(*place, "settings", key) for key in shared}
-    unread |= {(*place, "variants", v, key) for v, layer in variants.items() for key in layer}
-    for corpus, variant in product(study.corpora, variants):
+    for corpus in study.corpora:
         require((*place, "corpora"), "corpus", corpus, CORPORA)
-        labels = set()
-        for values in product(*axes.values()):
-            point = dict(zip(axes, values, strict=True))
-            given = _merge(corpus, [recipe, shared, variants[variant], point, last])
+    for key in study.choose:
+        require((*place, "choose"), "setting", key, _KEYS)
+    shared = _layer(config, (*place, "settings"), study.settings)
+    axes = _layer(config, (*place, "vary"), study.vary)
+    # A setting that nothing reads would give rows that look different and are the same run.
+    unread = {(*place, "vary", key) for key in axes} | {(*place, "settings", key) for key in shared}
+    arms: dict[tuple[str, str], Arm] = {}
+    for variant, written in (study.variants or {"": {}}).items():
+        here = (*place, "variants", variant)
+        own = _layer(config, here, {k: v for k, v in written.items() if k != "corpora"})
+        only = written.get("corpora", study.corpora)
+        for corpus in (only := only if isinstance(only, list) else [only]):
+            require((*here, "corpora"), "corpus", corpus, CORPORA)
+        corpora = [corpus for corpus in study.corpora if corpus in only]
+        unread |= {(*here, key) for key in own if corpora}
+        for corpus in corpora:
+            given = _merge(corpus, [recipe, shared, axes, own, last])
             if "method" not in given:
                 raise ConfigError(place, "no method is set. Add `method` to its settings.")
             try:
-                settings = Settings.of(**given)
+                points = list(_points(config, corpus, given))
             except ValueError as error:
                 raise ConfigError(place, f"{error}.") from error
-            read = settings.in_use()
-            for section in (("vary",), ("settings",), ("variants", variant)):
-                unread -= {(*place, *section, key) for key in read}
-            varied = tuple((k, v) for k, v in _merge(corpus, [point]).items() if k in read)
-            arm = Arm(name, corpus, variant, varied, settings, tuple(study.seeds or config.seeds))
-            if arm.label not in labels:
-                labels.add(arm.label)
-                yield arm
+            for point, settings in points:
+                read = settings.in_use()
+                for section in ((*place, "vary"), (*place, "settings"), here):
+                    unread -= {(*section, key) for key in read}
+                varied = tuple((key, value) for key, value in point.items() if key in read)
+                seeds = tuple(study.seeds or config.seeds)
+                arm = Arm(name, corpus, variant, varied, settings, seeds)
+                arms.setdefault((corpus, arm.label), arm)
     if unread:
         raise ConfigError(min(unread), "no method here reads this setting. Remove it.")
+    if not arms:
+        raise ConfigError((*place, "corpora"), "no variant runs on any of these. Add one.")
+    return sorted(arms.values(), key=lambda arm: study.corpora.index(arm.corpus))
 
 
 def expand(config: Config) -> dict[str, list[Arm]]:
     """Every study's arms, after checking every name and value in the config."""
     for corpus in config.corpora:
         require(("corpora", corpus), "corpus", corpus, CORPORA)
+    for corpus in config.tapt_models:
+        require(("tapt_models", corpus), "corpus", corpus, CORPORA)
     for name in config.select:
-        require(("select",), "study", name, config.studies)
+        require(("select",), "study", name, [*config.studies, *PAPERS])
     recipes = {n: _layer(config, ("recipes", n), layer) for n, layer in config.recipes.items()}
     overrides = _layer(config, ("overrides",), config.overrides)
     arms = {}
     for name, study in config.studies.items():
+        if name in (*PAPERS, *EXHIBITS, *_TAKEN):
+            raise ConfigError(("studies", name), "a target has this name already. Choose another.")
         for exhibit in study.feeds:
             require(("studies", name, "feeds"), "table or figure", exhibit, EXHIBITS)
         if study.recipe is not None:
             require(("studies", name, "recipe"), "recipe", study.recipe, recipes)
         recipe = recipes.get(study.recipe or "", {})
-        arms[name] = list(_arms(config, name, study, recipe, overrides))
+        arms[name] = _arms(config, name, study, recipe, overrides)
     return arms

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from longdoc.errors import LongdocError
@@ -10,7 +11,7 @@ from longdoc.study.catalog import CORPORA, SOURCES
 from longdoc.study.exhibits import EXHIBITS
 from longdoc.study.methods import METHODS
 from longdoc.study.project import Project
-from longdoc.study.settings import backbone_slug
+from longdoc.study.settings import Settings, backbone_slug
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -71,13 +72,22 @@ class Needs:
         lengths = self.paths.lengths(corpus, self.project.length_tokenizer)
         return [self.paths.description(corpus), self.paths.gold(corpus), lengths]
 
-    def to_train(self, corpus: str, run: str) -> list[Path]:
-        settings, paths = self.project.runs[corpus, run], self.paths
-        if not METHODS[settings.method].neural:
+    def to_start(self, corpus: str, settings: Settings) -> list[Path]:
+        """What a job needs to train with these settings."""
+        paths, method = self.paths, METHODS[settings.method]
+        if not method.neural:
             return [paths.manifest(corpus), *self.facts(corpus)]
         backbone = backbone_slug(settings.backbone)
-        model = [paths.backbone(backbone), paths.tokenizer(backbone)]
-        return [*model, paths.tokens(corpus, backbone), *self.facts(corpus)]
+        inputs = [paths.tokenizer(backbone), paths.tokens(corpus, backbone), *self.facts(corpus)]
+        if method.reads_sentences:
+            inputs.append(paths.sentence_tokens(corpus, backbone))
+        if settings.tapt:
+            return [*inputs, paths.tapt_model(corpus, settings.pretraining().name)]
+        return [*inputs, paths.backbone(backbone)]
+
+    def to_time(self, corpus: str, timing: str) -> list[Path]:
+        timed = (replace(settings, tapt=False) for settings in self.project.timings[corpus, timing])
+        return list(dict.fromkeys(file for s in timed for file in self.to_start(corpus, s)))
 
     def within_reach(self, corpus: str, files: Iterable[Path]) -> list[Path]:
         """Those of a corpus's files that exist, or that this invocation may make."""
@@ -96,13 +106,20 @@ class Needs:
     def to_show(self, name: str) -> list[Path]:
         """The results behind a study's own table and figure, or behind any other."""
         project, studies = self.project, self.project.studies_behind(name)
-        needs: tuple[str, ...] = ("runs",) if name in project.arms else ("facts",)
+        needs: tuple[str, ...] = ("facts",) if name == "lengths" else ("runs",)
         needs = EXHIBITS[name].needs if name in EXHIBITS else needs
         files = self.results_of(studies) if "runs" in needs else []
+        timings = [project.timing(study)[0] for study in studies if "speed" in needs]
+        adapted = [arm for arm in project.arms_of(studies) if "tapt" in needs and arm.settings.tapt]
         for corpus in project.corpora_of(studies) if needs else []:
             wanted = self.facts(corpus)
+            wanted += [self.paths.speed(*timing) for timing in timings if timing[0] == corpus]
+            runs = (arm.settings.pretraining().name for arm in adapted if arm.corpus == corpus)
+            wanted += [self.paths.tapt(corpus, run) for run in runs]
             if "subtokens" in needs:
                 wanted.append(self.paths.lengths(corpus, project.subtoken_tokenizer))
+            if "masked_lm" in needs:
+                wanted.append(self.paths.masked_lm(corpus, project.subtoken_tokenizer))
             files += self.within_reach(corpus, wanted)
         return list(dict.fromkeys(files))
 

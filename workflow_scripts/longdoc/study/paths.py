@@ -23,6 +23,12 @@ class Paths:
     def tokens(self, corpus: str, backbone: str) -> Path:
         return self.root / "cache" / corpus / f"tokens-{backbone}.npz"
 
+    def sentences(self, corpus: str) -> Path:
+        return self.root / "cache" / corpus / "sentences.npz"
+
+    def sentence_tokens(self, corpus: str, backbone: str) -> Path:
+        return self.root / "cache" / corpus / f"sentences-{backbone}.npz"
+
     def runs(self, corpus: str) -> Path:
         return self.root / "runs" / corpus
 
@@ -43,6 +49,18 @@ class Paths:
 
     def metrics(self, corpus: str, run: str, seed: int | str) -> Path:
         return self.run(corpus, run, seed) / "metrics.json"
+
+    def tapt(self, corpus: str, run: str) -> Path:
+        return self.runs(corpus) / "tapt" / run / "tapt.json"
+
+    def tapt_model(self, corpus: str, run: str) -> Path:
+        return self.tapt(corpus, run).with_name("model")
+
+    def masked_lm(self, corpus: str, backbone: str) -> Path:
+        return self.runs(corpus) / "masked_lm" / f"{backbone}.json"
+
+    def speed(self, corpus: str, timing: str) -> Path:
+        return self.runs(corpus) / "speed" / f"{timing}.json"
 
     def table(self, name: str) -> list[Path]:
         return [self.root / "tables" / f"{name}.{suffix}" for suffix in ("csv", "md", "tex")]

@@ -15,16 +15,28 @@ from longdoc.study.schema import Config, CorpusOptions
 from longdoc.study.settings import Settings, backbone_slug
 
 
+def workflow_root() -> Path:
+    """The folder with the Snakefile: inside the package in a wheel, and above it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
+
+
 class Project:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.paths = Paths(Path(config.results_dir).expanduser())
         self.raw = RawFiles(Path(config.data_dir).expanduser(), self.paths.root / "downloads")
         self.arms = expand(config)
-        self.selected = config.select
+        self.selected = self.studies_named(config.select)
         self.runs: dict[tuple[str, str], Settings] = {
             (arm.corpus, arm.settings.name): arm.settings for arm in self.arms_of(self.arms)
         }
+        self.pretrainings = {
+            (corpus, settings.pretraining().name): settings.pretraining()
+            for (corpus, _), settings in self.runs.items()
+            if settings.tapt
+        }
+        self.timings = dict(map(self.timing, self.arms))
         self.backbones: dict[str, str] = {}
         self.length_tokenizer = self._register(config.length_tokenizer)
         self.subtoken_tokenizer = self._register(config.subtoken_model)
@@ -42,6 +54,19 @@ class Project:
                 "runs would too. Rename one.",
             )
         return slug
+
+    def studies_named(self, names: Iterable[str]) -> list[str]:
+        """A paper's name stands for its studies."""
+        studies = self.config.studies.items()
+        named = (key for name in names for key, study in studies if name in (key, study.paper))
+        return list(dict.fromkeys(named))
+
+    def timing(self, study: str) -> tuple[tuple[str, str], list[Settings]]:
+        """The corpus and name of the job that times a study, and the settings that it times."""
+        corpus = self.arms[study][0].corpus
+        here = (arm.settings for arm in self.arms[study] if arm.corpus == corpus)
+        timed = {s.name: s for s in here if METHODS[s.method].neural}
+        return (corpus, short_hash(list(timed))), list(timed.values())
 
     def arms_of(self, studies: Iterable[str]) -> list[Arm]:
         return [arm for study in studies for arm in self.arms[study]]

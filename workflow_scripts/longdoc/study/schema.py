@@ -53,15 +53,18 @@ class Section(BaseModel):
 
 class Study(Section):
     title: str = Field("", description="The heading in the report.")
+    paper: Literal["dai", "park"] | None = Field(None, description="The paper that it is part of.")
     corpora: Names = Field(min_length=1, description="The corpora that it runs on.")
     recipe: str | None = Field(None, description="A key of `recipes`, to start from.")
     settings: Layer = Field({}, description="Settings for all its runs, over the recipe's.")
     variants: Annotated[dict[str, Layer], Droppable] = Field(
-        {}, description="Named alternatives, each a few settings."
+        {},
+        description="Named alternatives, each a few settings and, if need be, its own `corpora`.",
     )
     vary: Annotated[dict[str, Annotated[list[Any], Field(min_length=1), Distinct]], Droppable] = (
         Field({}, description="Settings and their values. Every variant runs every combination.")
     )
+    choose: Names = Field([], description="Varied settings whose best value on dev is reported.")
     feeds: Names = Field([], description="The papers' tables and figures that show it.")
     seeds: Seeds | None = Field(None, description="Replaces the top-level `seeds`.")
 
@@ -82,6 +85,7 @@ class Hardware(Section):
         "auto",
         description="`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU.",
     )
+    timed_documents: PositiveInt = Field(256, description="Documents behind a speed cell.")
     threads: PositiveInt = Field(4, description="CPU cores for a training job.")
 
 
@@ -89,13 +93,14 @@ class Config(Section):
     data_dir: Folder = Field("data", description="Raw files, in `<data_dir>/<source>/`.")
     results_dir: Folder = Field("results", description="Everything that the workflow makes.")
     seeds: Seeds = Field([1, 2, 3, 4, 5], description="Each setting runs once per seed.")
-    select: Names = Field([], description="The studies that `all` builds.")
+    select: Names = Field([], description="The studies, or papers, that `all` builds.")
     download: bool = Field(
         True, description="Fetch missing raw files. With `false`, their corpora are left out."
     )
     partial: bool = Field(
         False, description="Train nothing: make tables and figures from the runs that exist."
     )
+    margin: float = Field(1.0, gt=0, description="Points within which a result is 'as good as'.")
     length_tokenizer: str = Field(
         "google-bert/bert-base-uncased", description="The tokenizer that decides what is long."
     )
@@ -108,6 +113,9 @@ class Config(Section):
         {}, description="Options, by corpus."
     )
     recipes: dict[str, Layer] = Field({}, description="Named sets of settings.")
+    tapt_models: dict[str, dict[str, str]] = Field(
+        {}, description="By corpus and backbone, a model that has had TAPT, to use in its place."
+    )
     overrides: Layer = Field({}, description="Settings that win over every study's.")
     studies: Annotated[dict[Name, Study], Droppable] = Field(
         {}, description="The experiments. `null` drops one."

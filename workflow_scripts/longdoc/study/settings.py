@@ -48,12 +48,18 @@ class Settings:
     max_length: int = setting(4096, "Tokens read from a document.", ge=4)
     window: int = setting(512, "Width of local attention, both sides together.", ge=2)
     globals: int = setting(1, "Tokens with global attention, `[CLS]` included.", ge=1)
+    global_choice: Literal["even", "tfidf"] = setting(
+        "even", "`even` spaces the global tokens over the document; `tfidf` takes the top scorers."
+    )
     segment_length: int = setting(128, "Tokens in a segment, special ones included.", ge=4)
     overlap: float = setting(0.25, "Share of a segment taken from the one before.", ge=0, le=0.5)
-    head: Literal["linear", "pooler", "dense"] = setting(
+    split: Literal["even", "structure"] = setting(
+        "even", "`even` segments, or `structure`: one segment per paragraph, cut to fit."
+    )
+    head: Literal["linear", "pooler", "dense", "lwan"] = setting(
         "linear",
-        "`linear`; `pooler`, the backbone's pooler and then linear; or `dense`, a new dense "
-        "layer with tanh and then linear.",
+        "`linear`; `pooler`, the backbone's pooler and then linear; `dense`, a new dense layer "
+        "with tanh and then linear; or `lwan`, label-wise attention.",
     )
     ngrams: int = setting(1, "Longest run of words that is one TF-IDF feature.", ge=1, le=3)
     epochs: int = setting(30, "Most passes over the training set.", ge=1)
@@ -76,8 +82,16 @@ class Settings:
     label_loss: Literal["sum", "mean"] = setting(
         "sum", "How a multi-label document's losses combine over its labels."
     )
+    keep_epoch: Literal["best", "last"] = setting("best", "`best` on dev, or the `last`.")
+    tapt: bool = setting(False, "First go on with masked-LM training, on the train split.")
+    tapt_length: int = setting(128, "Tokens in a piece, in TAPT.", ge=4)
+    tapt_batch_size: int = setting(128, "Pieces in a step of TAPT.", ge=1)
+    tapt_learning_rate: float = setting(5e-5, "TAPT's peak learning rate.", gt=0)
+    tapt_epochs: int = setting(15, "TAPT's passes over the training set.", ge=1)
 
     def __post_init__(self) -> None:
+        if self.method == "cogltx" and self.head == "lwan":
+            raise ValueError("cogltx cannot have the head lwan. Choose another head")
         if self.window % 2:
             raise ValueError(f"window is {self.window}, but must be even: half lies on each side")
 
@@ -85,8 +99,24 @@ class Settings:
     def of(cls, method: str, **given: Any) -> "Settings":
         """Fill in the method's defaults, and drop whatever makes no difference to it."""
         info = METHODS[method]
-        values = info.defaults | {key: given[key] for key in info.reads if key in given}
-        return cls(method=method, **values)
+        idle = set() if given.get("tapt") else {key for key in given if key.startswith("tapt_")}
+        idle |= {"global_choice"} if given.get("globals", 1) == 1 else set()
+        idle |= (
+            {"overlap"} if given.get("split") == "structure" and "split" in info.reads else set()
+        )
+        kept = {key: given[key] for key in info.reads if key in given and key not in idle}
+        return cls(method=method, **info.defaults | kept)
+
+    def pretraining(self) -> "Settings":
+        """The TAPT that this run starts from. It is the same for every window, head and rate."""
+        return Settings.of(
+            self.method if self.method in ("longformer", "bigbird") else "truncate",
+            backbone=self.backbone,
+            max_length=self.tapt_length,
+            batch_size=self.tapt_batch_size,
+            learning_rate=self.tapt_learning_rate,
+            epochs=self.tapt_epochs,
+        )
 
     def in_use(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("method", *METHODS[self.method].reads)}
@@ -100,6 +130,7 @@ class Settings:
         if info.neural:
             changed["backbone"] = backbone_identity(self.backbone)
             parts.append(_slug(PurePath(self.backbone).name))
+        parts += ["tapt"] if self.tapt else []
         parts += [f"{short}{changed[key]}" for key, short in _IN_SLUG.items() if key in changed]
         return "-".join([*parts, short_hash(changed | {"method": self.method})])
 

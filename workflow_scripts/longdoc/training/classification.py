@@ -1,6 +1,6 @@
 """Fine-tuning a classifier, as an objective for the loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +12,7 @@ from torch import Tensor
 from longdoc.inputs.reading import Tokenized
 from longdoc.models.classifier import Classifier
 from longdoc.scoring.metrics import decide, micro_f1
-from longdoc.training.loop import Example, Trainer
+from longdoc.training.loop import Example, Objective, Trainer
 
 # Documents whose readings are held, and sorted by length, at one time.
 _POOL = 512
@@ -44,11 +44,18 @@ def predict(trainer: Trainer, documents: Sequence[Tokenized], exact: bool = True
     return np.concatenate(pools)
 
 
-@dataclass
-class Classification:
-    model: Classifier
-    train: Labelled
-    dev: Labelled
+class Classification(Objective):
+    def __init__(
+        self,
+        model: Classifier,
+        train: Labelled,
+        dev: Labelled,
+        tokenize: Callable[[str], np.ndarray],
+    ) -> None:
+        """`tokenize` is for the objectives that read the labels' names."""
+        super().__init__(model)
+        self.train, self.dev = train, dev
+        model.learn_from(train.documents)
 
     def __len__(self) -> int:
         return len(self.train.documents)
@@ -57,11 +64,13 @@ class Classification:
         reading = self.model.read(self.train.documents[index], rng)
         return Example((index, reading), reading.size)
 
-    def summed_loss(self, contents: list[Any], epoch: int) -> Tensor:
-        indices, readings = map(list, zip(*contents, strict=True))
-        logits = self.model(readings)
+    def losses(self, logits: Tensor, indices: list[int]) -> Tensor:
         gold = torch.from_numpy(self.train.gold[indices]).to(logits.device, torch.float32)
-        return self.model.losses(logits, gold).sum()
+        return self.model.losses(logits, gold)
+
+    def summed_loss(self, contents: list[Any], epoch: int) -> Tensor:
+        logits = self.model([reading for _, reading in contents])
+        return self.losses(logits, [index for index, _ in contents]).sum()
 
     def dev_score(self, trainer: Trainer) -> float:
         """Micro-F1, which is accuracy when each document has one label."""

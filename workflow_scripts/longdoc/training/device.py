@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from longdoc.training.host import cpu_name, peak_resident_bytes
+from longdoc.host import cpu_name, peak_resident_bytes, reset_peak_resident
 
 _CPU_TOKEN_BUDGET = 4096
 # Activations of one token in one layer, per unit of width, in mixed precision, with room to spare.
@@ -49,3 +49,11 @@ def peak_memory_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device)
     return peak_resident_bytes()
+
+
+def reset_peak_memory(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats(device)
+    else:
+        reset_peak_resident()

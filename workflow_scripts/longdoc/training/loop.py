@@ -3,16 +3,20 @@
 import logging
 import math
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.utils import gather_object
 from torch import Tensor
 from tqdm import tqdm
 
 from longdoc.errors import LongdocError
+from longdoc.models.encoder import set_token_budget
 from longdoc.study.settings import Settings
 from longdoc.training.batching import draw_batches, slice_batch
 from longdoc.training.schedule import learning_rate
@@ -27,17 +31,28 @@ class Example:
     weight: int = 1  # its share of the step's mean: one document, or so many masked tokens
 
 
-class Objective(Protocol):
-    model: Any
+class Objective(ABC):
+    """What the loop trains a model on."""
 
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.state: dict[str, Tensor] = {}  # whatever else training changes, for checkpoints
+
+    @abstractmethod
     def __len__(self) -> int: ...
 
+    @abstractmethod
     def example(self, index: int, rng: np.random.Generator) -> Example: ...
 
+    @abstractmethod
     def summed_loss(self, contents: list[Any], epoch: int) -> Tensor: ...
+
+    def after_step(self, gather: Callable[[list[Any]], list[Any]]) -> None:  # noqa: B027
+        """The place to change `state`. `gather` joins a list from every process."""
 
     def dev_score(self, trainer: "Trainer") -> float | None:
         """Higher is better. With None, the last epoch's weights are the result."""
+        return None
 
 
 @dataclass
@@ -64,7 +79,7 @@ class Trainer:
         self.objective, self.settings, self.seed = objective, settings, seed
         self.accelerator, self.token_budget, self.title = accelerator, token_budget, title
         self.model = objective.model.to(accelerator.device)
-        self.model.set_token_budget(token_budget)
+        set_token_budget(self.model, token_budget)
         self.optimizer = torch.optim.AdamW(
             self.model.parameters(),
             weight_decay=settings.weight_decay,
@@ -117,6 +132,7 @@ class Trainer:
             group["lr"] = learning_rate(self.settings, progress.step, self.steps_per_epoch)
         self.scaler.step(self.optimizer)
         self.scaler.update()
+        self.objective.after_step(gather_object)
         progress.step += 1
         progress.epoch_loss += loss
         progress.epoch_weight += sum(example.weight for example in examples)
@@ -136,7 +152,7 @@ class Trainer:
         epoch, loss = len(progress.curve) + 1, progress.epoch_loss / progress.epoch_weight
         progress.curve.append({"epoch": epoch, "train_loss": loss, "dev": dev})
         progress.epoch_loss, progress.epoch_weight = 0.0, 0
-        if dev is None:
+        if dev is None or self.settings.keep_epoch == "last":
             progress.best_epoch = epoch
         elif epoch == 1 or dev > progress.curve[progress.best_epoch - 1]["dev"]:
             progress.best_epoch = epoch

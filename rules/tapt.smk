@@ -1,0 +1,36 @@
+# A corpus's train split and a backbone -> `runs/<corpus>/tapt/<name>/`, shared by many runs.
+
+
+rule tapt:
+    input:
+        tapt_inputs,
+    output:
+        directory(PATHS.tapt_model("{corpus}", "{run}")),
+        PATHS.tapt("{corpus}", "{run}"),
+    log:
+        PATHS.log("tapt", "{corpus}", "{run}"),
+    wildcard_constraints:
+        run=one_of({run for _, run in PROJECT.pretrainings}),
+    conda:
+        "../envs/train.yaml"
+    threads: PROJECT.config.hardware.threads
+    params:
+        job=launched("pretrain"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus} run={wildcards.run}"
+
+
+rule measure_masked_lm:
+    input:
+        masked_lm_inputs,
+    output:
+        PATHS.masked_lm("{corpus}", "{backbone}"),
+    log:
+        PATHS.log("masked_lm", "{corpus}", "{backbone}"),
+    conda:
+        "../envs/train.yaml"
+    threads: PROJECT.config.hardware.threads
+    params:
+        job=launched("measure_masked_lm"),
+    shell:
+        "{params.job:q} --log {log:q} corpus={wildcards.corpus} backbone={wildcards.backbone}"

@@ -1,0 +1,35 @@
+"""Facts about the machine that need no torch."""
+
+import ctypes
+import os
+import platform
+import resource
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return f"CPU ({next(names, platform.machine())})"
+
+
+def granted_cores() -> int:
+    """Snakemake sets this variable to the rule's threads."""
+    return int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+
+
+def peak_resident_bytes() -> int:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
+def reset_peak_resident() -> None:
+    """Hand freed memory back, and count the peak from here. Only Linux can."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")

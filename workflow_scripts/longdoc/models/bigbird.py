@@ -1,0 +1,48 @@
+"""BigBird (Zaheer et al. 2020), through transformers' own block-sparse attention."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from longdoc.errors import LongdocError
+from longdoc.models.classifier import Problem
+from longdoc.models.truncate import Truncate
+from longdoc.study.settings import Settings
+
+_SPARSE, _FULL = "block_sparse", "original_full"
+
+
+def _choose_mode_per_call(transformer: Any) -> None:
+    """Left alone, one short input switches the model to full attention for good."""
+    config, layers = transformer.config, transformer.encoder.layer
+    longest_for_full = (5 + 2 * config.num_random_blocks) * config.block_size
+    # Both kinds are built once. They share their weights, and swapping them costs nothing.
+    kinds = {}
+    with torch.random.fork_rng(devices=[]):
+        for mode in (_FULL, _SPARSE):
+            transformer.set_attention_type(mode)
+            kinds[mode] = [layer.attention.self for layer in layers]
+    numpy_state = []
+
+    def before(model: Any, _arguments: Any, named: dict[str, Any]) -> None:
+        mode = _SPARSE if named["input_ids"].shape[1] > longest_for_full else _FULL
+        model.attention_type = model.encoder.attention_type = mode
+        for layer, attention in zip(layers, kinds[mode], strict=True):
+            layer.attention_type = layer.attention.attention_type = mode
+            layer.attention.self = attention.train(model.training)
+        numpy_state.append(np.random.get_state())  # the model reseeds NumPy's global generator
+
+    transformer.register_forward_pre_hook(before, with_kwargs=True)
+    transformer.register_forward_hook(lambda *_: np.random.set_state(numpy_state.pop()))
+
+
+class BigBird(Truncate):
+    def __init__(self, transformer: Any, settings: Settings, problem: Problem) -> None:
+        if transformer.config.model_type != "big_bird":
+            raise LongdocError(
+                f"the method `bigbird` needs a BigBird backbone, and '{settings.backbone}' is "
+                f"{transformer.config.model_type}. Use google/bigbird-roberta-base."
+            )
+        _choose_mode_per_call(transformer)
+        super().__init__(transformer, settings, problem)

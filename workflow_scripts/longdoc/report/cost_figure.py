@@ -1,0 +1,58 @@
+"""Quality against cost."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from longdoc.report.plotting import COLOURS, canvas, footnote, say_missing
+from longdoc.report.results import METRIC_NAMES, Results
+from longdoc.study.methods import METHODS
+
+# Shape as well as colour tells the methods apart.
+_MARKERS = "osD^vP<X>*"
+
+
+def cost_figure(results: Results, studies: list[str]) -> Figure:
+    arms = list({(a.corpus, a.settings.name): a for a in results.project.arms_of(studies)}.values())
+    corpora = results.project.corpora_of(studies)
+    figure, panels = canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.8)
+    styles = {
+        m: {"color": COLOURS[n % 10], "marker": _MARKERS[n % 10]} for n, m in enumerate(METHODS)
+    }
+    devices, methods = set(), {}
+    for corpus, axes in zip(corpora, panels, strict=False):
+        metric, split = results.headline(corpus), results.fair_split(corpus)
+        axes.set(title=results.title(corpus), ylabel=f"{METRIC_NAMES[metric]} on {split} (%)")
+        done = [arm for arm in arms if arm.corpus == corpus and results.finished(arm)]
+        if not done:
+            say_missing(axes)
+            continue
+        for arm in done:
+            costs = [record["cost"] for record in results.records(arm)]
+            devices |= {cost["device"] for cost in costs}
+            minutes = np.mean([cost["train_seconds"] * cost["processes"] / 60 for cost in costs])
+            points = 100 * results.values(arm, split, metric)
+            style = methods[arm.settings.method] = styles[arm.settings.method]
+            spread = points.std(ddof=1) if len(points) > 1 else None
+            axes.errorbar(minutes, points.mean(), spread, markersize=6, linewidth=1, **style)  # type: ignore[arg-type]
+        axes.set(xscale="log", xlabel="Device minutes to train one run (log scale)")
+        low, high = axes.get_xlim()
+        axes.set_xlim(low / 1.6, high * 1.6)
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 20 else (1,)))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    handles = [Line2D([], [], linestyle="", label=m, **style) for m, style in methods.items()]  # type: ignore[arg-type]
+    if handles:
+        figure.legend(
+            handles=handles,
+            loc="outside upper center",
+            ncols=5,
+            frameon=False,
+            columnspacing=0.8,
+            handletextpad=0.1,
+        )
+    used = ", ".join(sorted(devices)) or "none yet"
+    note = f"One point per setting: mean ± sd over seeds. TAPT is not counted. Device: {used}."
+    footnote(figure, f"{note} {results.basis(arms)}")
+    return figure

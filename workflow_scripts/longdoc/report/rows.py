@@ -1,0 +1,79 @@
+"""Which arms a table or figure shows, and the cells that hold their results."""
+
+from collections import defaultdict
+
+from longdoc.report.published import beside_published, published
+from longdoc.report.results import Results
+from longdoc.report.table import Cell, mean_sd
+from longdoc.study.exhibits import EXHIBITS
+from longdoc.study.grid import Arm, spelled
+
+_PUBLISHED_SEEDS = 5
+AXIS_NAMES = {
+    "max_length": "Max. length",
+    "tapt": "TAPT",
+    "globals": "Global tokens",
+    "global_choice": "Choice",
+}
+
+
+def axis_name(key: str) -> str:
+    return AXIS_NAMES.get(key, key.replace("_", " ").capitalize())
+
+
+def row_label(results: Results, arm: Arm) -> str:
+    """The arm's label, without the settings that are chosen on dev."""
+    return arm.label_without(results.project.config.studies[arm.study].choose)
+
+
+def chosen_on_dev(results: Results, arms: list[Arm]) -> list[Arm]:
+    rivals = defaultdict(list)
+    for arm in arms:
+        rivals[arm.study, arm.corpus, row_label(results, arm)].append(arm)
+    return [results.best_on_dev(group) for group in rivals.values()]
+
+
+def arms_in(results: Results, exhibit: str) -> list[Arm]:
+    project, only = results.project, EXHIBITS[exhibit].only
+    arms = project.arms_of(project.studies_behind(exhibit))
+    if only:
+        arms = [arm for arm in arms if dict(arm.varied).get(only[0], only[1]) == only[1]]
+    return chosen_on_dev(results, arms)
+
+
+def key_columns(exhibit: str, arms: list[Arm]) -> tuple[list[str], list[list[str]]]:
+    """A column for the variant and for each varied setting: the header, and a row for each arm."""
+    fixed = (EXHIBITS[exhibit].only or ("",))[0]
+    keys = list(dict.fromkeys(key for arm in arms for key, _ in arm.varied if key != fixed))
+    named = any(arm.variant for arm in arms) or not keys
+    rows = []
+    for arm in arms:
+        values = arm.settings.in_use() | dict(arm.varied)
+        row = [spelled(values[key]) if key in values else "–" for key in keys]
+        rows.append([arm.variant or arm.label] * named + row)
+    return ["Model"] * named + list(map(axis_name, keys)), rows
+
+
+def result_cell(
+    results: Results, table: str, arm: Arm, split: str, metric: str, digits: int = 1
+) -> Cell:
+    values = results.values(arm, split, metric)
+    if results.finished(arm) and not len(values):
+        return Cell("–")
+    key = (table, arm.corpus, row_label(results, arm), split, metric)
+    cell = beside_published(
+        mean_sd(values, len(arm.seeds), digits), key, results.is_papers_run(arm)
+    )
+    if cell.difference is not None:
+        from longdoc.scoring.statistics import welch_half_width  # SciPy takes a while to load
+
+        cell.uncertainty = welch_half_width(100 * values, published()[key].sd, _PUBLISHED_SEEDS)
+    return cell
+
+
+def choice_note(results: Results, arms: list[Arm]) -> list[str]:
+    studies = results.project.config.studies
+    keys = dict.fromkeys(key for arm in arms for key in studies[arm.study].choose)
+    return [
+        f"{axis_name(key)} is chosen on dev, among the runs that have finished." for key in keys
+    ]

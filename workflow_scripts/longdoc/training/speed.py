@@ -1,0 +1,51 @@
+"""The job that times all of a study's settings on one device, so that they compare."""
+
+import gc
+import time
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from longdoc.scoring.record import write_measurement
+from longdoc.study.project import Project
+from longdoc.study.settings import Settings
+from longdoc.training import device
+from longdoc.training.batching import draw_batches
+from longdoc.training.classification import Labelled, predict
+from longdoc.training.workbench import Workbench
+
+# A late epoch, in which every method does all its work. CogLTX does less in the first two.
+_EPOCH = 10
+
+
+def _measure(bench: Workbench, settings: Settings) -> dict[str, Any]:
+    whole = bench.labelled(settings, "train")
+    rows = np.random.default_rng(0).permutation(len(whole.gold))
+    rows = rows[: bench.project.config.hardware.timed_documents]
+    sample = Labelled([whole.documents[row] for row in rows], whole.gold[rows])
+    objective = bench.classification(settings, 0, sample, sample)
+    trainer = bench.trainer(objective, settings, 0, f"speed of {settings.name}")
+    batches = draw_batches(len(rows), settings.batch_size, 0, 0)
+    trainer.step(batches[0], _EPOCH)  # warms up
+    started = time.perf_counter()
+    for batch in batches:
+        trainer.step(batch, _EPOCH)
+    trained = time.perf_counter()
+    predict(trainer, sample.documents, exact=False)
+    return bench.hardware() | {
+        "documents": len(rows),
+        "train_docs_per_s": len(rows) / (trained - started),
+        "predict_docs_per_s": len(rows) / (time.perf_counter() - trained),
+        "parameters": sum(parameter.numel() for parameter in trainer.model.parameters()),
+    }
+
+
+def measure_speed(project: Project, corpus: str, timing: str) -> None:
+    bench, measured = Workbench(project, corpus), {}
+    for settings in project.timings[corpus, timing]:
+        gc.collect()
+        device.reset_peak_memory(bench.accelerator.device)
+        # TAPT changes the weights and not the work, so this need not wait for it.
+        measured[settings.name] = _measure(bench, replace(settings, tapt=False))
+    write_measurement(project.paths.speed(corpus, timing), bench.gold, runs=measured)

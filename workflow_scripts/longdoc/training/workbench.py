@@ -1,0 +1,73 @@
+"""What the jobs on a device share: the corpus, the accelerator, and the way to a trainer."""
+
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import torch
+
+from longdoc.inputs.cache import load_tokens
+from longdoc.inputs.reading import Tokenized
+from longdoc.inputs.tokenizing import TextEncoder
+from longdoc.models.classifier import Problem, build_classifier
+from longdoc.models.pretrained import load_transformer
+from longdoc.scoring.gold import Gold
+from longdoc.study.methods import METHODS
+from longdoc.study.project import Project
+from longdoc.study.settings import Settings, backbone_slug
+from longdoc.training import device
+from longdoc.training.classification import Labelled
+from longdoc.training.loop import Objective, Trainer
+
+
+class Workbench:
+    def __init__(self, project: Project, corpus: str) -> None:
+        self.project, self.paths, self.corpus = project, project.paths, corpus
+        self.gold = Gold(project, corpus)
+        self.accelerator = device.start_accelerator(project.config.hardware.precision)
+
+    def text_encoder(self, settings: Settings) -> TextEncoder:
+        return TextEncoder(self.paths.tokenizer(backbone_slug(settings.backbone)))
+
+    def documents(self, settings: Settings, split: str) -> list[Tokenized]:
+        names = self.corpus, backbone_slug(settings.backbone)
+        with_sentences = METHODS[settings.method].reads_sentences
+        sentences = self.paths.sentence_tokens(*names) if with_sentences else None
+        return load_tokens(self.paths.tokens(*names), split, sentences)
+
+    def labelled(self, settings: Settings, split: str) -> Labelled:
+        return Labelled(self.documents(settings, split), self.gold.matrix(split))
+
+    def weights(self, settings: Settings) -> Path:
+        """The folder that a run starts from."""
+        if settings.tapt:
+            return self.paths.tapt_model(self.corpus, settings.pretraining().name)
+        return self.paths.backbone(backbone_slug(settings.backbone))
+
+    def classification(
+        self, settings: Settings, seed: int, train: Labelled, dev: Labelled
+    ) -> Objective:
+        torch.manual_seed(seed)
+        encoder = self.text_encoder(settings)
+        problem = Problem(self.gold.task, self.gold.labels, encoder.vocabulary)
+        transformer = load_transformer(self.weights(settings), settings)
+        model = build_classifier(transformer, settings, problem)
+        objective = resolve_name(METHODS[settings.method].objective)
+        return objective(model, train, dev, lambda text: encoder.encode([text])[0].tokens)
+
+    def trainer(self, objective: Objective, settings: Settings, seed: int, title: str) -> Trainer:
+        budget = self.project.config.hardware.token_budget or device.default_token_budget(
+            self.accelerator.device, objective.model.encoder.transformer.config
+        )
+        title = f"{self.corpus} {title}"
+        return Trainer(objective, settings, seed, self.accelerator, budget, title)
+
+    def hardware(self) -> dict[str, Any]:
+        precision = self.accelerator.mixed_precision
+        return {
+            "device": device.device_name(self.accelerator.device),
+            "processes": self.accelerator.num_processes,
+            "threads": torch.get_num_threads(),
+            "precision": "fp32" if precision == "no" else precision,
+            "peak_memory_bytes": device.peak_memory_bytes(self.accelerator.device),
+        }
