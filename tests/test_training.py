@@ -14,7 +14,7 @@ from longdoc.training.linear import tune
 from longdoc.training.schedule import learning_rate
 from support.models import FIRST_WORD, Labelled, classifier, gradients, labelled, trainer
 
-SMALL = {"window": 16, "globals": 3, "segment_length": 16}
+SMALL = {"window": 16, "globals": 3, "segment_length": 16, "max_length": 512}
 CASES = [(method, {}) for method, info in METHODS.items() if info.neural]
 CASES += [
     ("longformer", {"head": "lwan", "global_choice": "tfidf"}),
@@ -126,9 +126,10 @@ def test_a_non_finite_loss_stops_the_run():
         run.fit()
 
 
-def test_mixed_precision_stays_close_to_fp32():
-    model, data = classifier("longformer", **SMALL), labelled(LENGTHS)
-    readings = [model.read(document) for document in data.documents]
+@each_method
+def test_mixed_precision_stays_close_to_fp32(method, options):
+    model, data = classifier(method, **SMALL | options), labelled(LENGTHS)
+    readings = [model.read(document) for document in data.documents[:-1]]
     with torch.autocast("cpu", torch.bfloat16):
         mixed = model.scores(readings)
     mixed[:, 0].sum().backward()

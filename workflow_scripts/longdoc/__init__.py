@@ -9,8 +9,8 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Loaded on first use: the Snakefile imports this package, and must not wait for torch.
-_HOMES = {"score": "longdoc.scoring.metrics"}
-__all__ = ["score"]
+_HOMES = {"score": "longdoc.scoring.metrics", "fast_longformer": "longdoc.models.fast_longformer"}
+__all__ = ["fast_longformer", "score"]
 
 
 def __getattr__(name: str) -> Any:

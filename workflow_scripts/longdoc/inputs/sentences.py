@@ -3,6 +3,7 @@
 import multiprocessing
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -28,7 +29,8 @@ class RankedSentences(NamedTuple):
 
 @cache
 def pipeline() -> Any:
-    import pytextrank  # noqa: F401  (it registers the "textrank" component)
+    with redirect_stdout(None):  # it prints a path when imported
+        import pytextrank  # noqa: F401  (it registers the "textrank" component)
     import spacy
 
     try:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from longdoc.models.batched_attention import batched_attention
-from longdoc.models.dense import dense, fp32_on_cpu, in_compute_precision
+from longdoc.models.dense import batched_product, dense, fp32_on_cpu, in_compute_precision
 from longdoc.models.dropout import dropout
 from longdoc.models.packing import Packing
 from longdoc.models.tiled_attention import tiled_attention
@@ -73,8 +73,8 @@ def attend_from_few(
         if count:
             states = states.unflatten(0, (sequences, length))
             q, offset = (x.reshape(sequences, count * heads, -1) for x in (q, offset))
-            weights = dropout(torch.softmax(q @ states.mT + offset, -1), rate)
-            sums.append((weights @ states).view(sequences * count, heads, -1))
+            weights = dropout(torch.softmax(batched_product(q, states.mT) + offset, -1), rate)
+            sums.append(batched_product(weights, states).view(sequences * count, heads, -1))
             totals.append(weights.sum(-1).view(-1, heads, 1))  # not 1, after dropout
     output = torch.einsum("nhw,hdw->nhd", torch.cat(sums), value.weight.view(heads, size, -1))
     return output + (torch.cat(totals) * value.bias.view(heads, size)).to(output.dtype)
@@ -104,5 +104,7 @@ def self_attention(module: Any, hidden: Tensor, packing: Packing, first_only: bo
     context = attend(query, key, value, packing, reach, rate).flatten(1)
     if is_longformer and packing.is_global.any():
         rows = packing.global_rows
-        context = context.index_copy(0, rows, from_few(rows, packing.global_counts))
+        # The backward pass needs `context` as it is. Without one, the copy can be spared.
+        replace = context.index_copy if context.requires_grad else context.index_copy_
+        context = replace(0, rows, from_few(rows, packing.global_counts).to(context.dtype))
     return context[packing.first_rows] if first_only else context

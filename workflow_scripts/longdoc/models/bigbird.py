@@ -13,6 +13,17 @@ from longdoc.study.settings import Settings
 _SPARSE, _FULL = "block_sparse", "original_full"
 
 
+def _in_fp32(function: Any) -> Any:
+    """Under autocast, the block-sparse code mixes two precisions in one tensor, and fails."""
+
+    def widened(*arguments: Any, **named: Any) -> Any:
+        wide = [x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in arguments]
+        with torch.autocast(arguments[0].device.type, enabled=False):
+            return function(*wide, **named)
+
+    return widened
+
+
 def _choose_mode_per_call(transformer: Any) -> None:
     """Left alone, one short input switches the model to full attention for good."""
     config, layers = transformer.config, transformer.encoder.layer
@@ -23,6 +34,10 @@ def _choose_mode_per_call(transformer: Any) -> None:
         for mode in (_FULL, _SPARSE):
             transformer.set_attention_type(mode)
             kinds[mode] = [layer.attention.self for layer in layers]
+    for attention in kinds[_SPARSE]:
+        attention.bigbird_block_sparse_attention = _in_fp32(
+            attention.bigbird_block_sparse_attention
+        )
     numpy_state = []
 
     def before(model: Any, _arguments: Any, named: dict[str, Any]) -> None:

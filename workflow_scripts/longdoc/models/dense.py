@@ -53,19 +53,29 @@ def _weight_gradient(rows: Tensor, gradient: Tensor) -> Tensor:
     return _product(rows.T, gradient.T).T
 
 
-def dense(layer: nn.Module, rows: Tensor) -> Tensor:
-    """`layer(rows)`, for (rows, width). A layer that is wrapped, as by LoRA, is simply called."""
-    if (
-        type(layer) is nn.Linear
-        and rows.device.type == "cpu"
-        and rows.dtype == layer.weight.dtype == torch.float32
+def _suits_onednn(rows: Tensor, weight: Tensor) -> bool:
+    return (
+        rows.device.type == "cpu"
+        and rows.dtype == weight.dtype == torch.float32
         and len(rows) >= _FEWEST_ROWS
         and not torch.is_autocast_enabled("cpu")
         and torch.backends.mkldnn.enabled
         and _onednn_is_faster()
-    ):
+    )
+
+
+def dense(layer: nn.Module, rows: Tensor) -> Tensor:
+    """`layer(rows)`, for (rows, width). A layer that is wrapped, as by LoRA, is simply called."""
+    if type(layer) is nn.Linear and _suits_onednn(rows, layer.weight):
         return _OneDnnLinear.apply(rows.contiguous(), layer.weight, layer.bias)
     return layer(rows)
+
+
+def batched_product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right`, for (batch, n, k) and (batch, k, m)."""
+    if len(left) == 1 and _suits_onednn(left[0], right):
+        return _OneDnnLinear.apply(left.squeeze(0), right.squeeze(0).T, None).unsqueeze(0)
+    return left @ right
 
 
 def in_compute_precision(values: Tensor) -> Tensor:

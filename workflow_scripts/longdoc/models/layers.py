@@ -21,7 +21,9 @@ def first_position(embeddings: Any) -> int:
 
 def _add_and_norm(block: Any, values: Tensor, residual: Tensor) -> Tensor:
     rate = block.dropout.p if block.training else 0.0
-    return block.LayerNorm(dropout(dense(block.dense, values), rate).to(residual.dtype) + residual)
+    return block.LayerNorm(
+        dropout(dense(block.dense, values), rate).to(residual.dtype).add_(residual)
+    )
 
 
 def embed(embeddings: Any, tokens: Tensor, packing: Packing) -> Tensor:
@@ -38,6 +40,10 @@ def run_layer(layer: Any, hidden: Tensor, packing: Packing, rows: Tensor | None 
     if rows is not None:
         hidden = hidden.index_select(0, rows)
         context = context if first_only else context.index_select(0, rows)
+    return after_attention(layer, context, hidden)
+
+
+def after_attention(layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
     hidden = _add_and_norm(layer.attention.output, context, hidden)
     inner = layer.intermediate.intermediate_act_fn(dense(layer.intermediate.dense, hidden))
     return _add_and_norm(layer.output, inner, hidden)

@@ -29,6 +29,10 @@ def start_accelerator(precision: str = "auto") -> Accelerator:
     return Accelerator(mixed_precision="no" if precision == "fp32" else precision)
 
 
+def precision_of(accelerator: Accelerator) -> str:
+    return "fp32" if accelerator.mixed_precision == "no" else accelerator.mixed_precision
+
+
 def default_token_budget(device: torch.device, config: Any) -> int:
     if device.type != "cuda":
         return _CPU_TOKEN_BUDGET

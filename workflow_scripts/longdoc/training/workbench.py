@@ -51,6 +51,8 @@ class Workbench:
         encoder = self.text_encoder(settings)
         problem = Problem(self.gold.task, self.gold.labels, encoder.vocabulary)
         transformer = load_transformer(self.weights(settings), settings)
+        # Again, so that a head starts the same whatever loading had to draw at random.
+        torch.manual_seed(seed)
         model = build_classifier(transformer, settings, problem)
         objective = resolve_name(METHODS[settings.method].objective)
         return objective(model, train, dev, lambda text: encoder.encode([text])[0].tokens)
@@ -63,11 +65,10 @@ class Workbench:
         return Trainer(objective, settings, seed, self.accelerator, budget, title)
 
     def hardware(self) -> dict[str, Any]:
-        precision = self.accelerator.mixed_precision
         return {
             "device": device.device_name(self.accelerator.device),
             "processes": self.accelerator.num_processes,
             "threads": torch.get_num_threads(),
-            "precision": "fp32" if precision == "no" else precision,
+            "precision": device.precision_of(self.accelerator),
             "peak_memory_bytes": device.peak_memory_bytes(self.accelerator.device),
         }

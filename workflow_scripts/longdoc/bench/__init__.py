@@ -1,0 +1,1 @@
+"""`longdoc bench`. Needs only torch, transformers and accelerate."""

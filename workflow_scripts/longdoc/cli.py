@@ -1,0 +1,34 @@
+"""The `longdoc` command. Each subcommand imports its own work, so that `--help` is instant."""
+
+import argparse
+import os
+import sys
+
+from longdoc import __version__
+from longdoc.commands import bench
+from longdoc.errors import LongdocError
+
+_COMMANDS = {"bench": bench}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="longdoc", description="Compare methods of long-document classification."
+    )
+    parser.add_argument("--version", action="version", version=f"longdoc {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        module.add_arguments(
+            commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        )
+    options = parser.parse_args(arguments)
+    try:
+        _COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (LongdocError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
