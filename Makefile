@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Modules compile when first imported, which is much quicker than compiling them all.
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo test lint smoke
+.PHONY: demo test lint smoke conda-envs test-slurm smoke-slurm
 
 demo: .venv/installed
 	@$(BIN)/snakemake --configfile configs/demo.yaml --quiet host rules
@@ -18,6 +18,20 @@ results/smoke/raw: | .venv/installed
 
 test: lint .venv/spacy-model
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# These three need conda 24.7.1 or later, and the last two also what tools/local-slurm needs.
+export SNAKEMAKE_CONDA_PREFIX ?= $(CURDIR)/.snakemake/conda
+conda-envs: .venv/installed results/smoke/raw
+	$(BIN)/snakemake --configfile configs/smoke.yaml --software-deployment-method conda \
+		--conda-create-envs-only
+
+test-slurm: .venv/installed-dev conda-envs
+	tools/local-slurm run $(BIN)/pytest tests/slurm
+
+smoke-slurm: conda-envs
+	tools/local-slurm run $(BIN)/snakemake --profile slurm all \
+		--configfile configs/smoke.yaml configs/local_slurm.yaml \
+		--slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

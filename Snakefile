@@ -6,11 +6,24 @@ min_version("9.27")
 
 
 include: "rules/common.smk"
+include: "rules/resources.smk"
 include: "rules/corpora.smk"
 include: "rules/backbones.smk"
 include: "rules/tapt.smk"
 include: "rules/train.smk"
 include: "rules/report.smk"
+
+
+onstart:
+    start_campaign()
+
+
+onsuccess:
+    forget_finished(PATHS)
+
+
+onerror:
+    forget_finished(PATHS)
 
 
 rule all:

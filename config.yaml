@@ -8,6 +8,15 @@ results_dir: results
 seeds: [1, 2, 3, 4, 5]
 select: [dai, park] # also: beyond, park_search, park_appendix_b
 
+# Your SLURM site, for `--profile slurm`. docs/cluster.md explains each key.
+cluster:
+  account: null
+  cpu_partition: null
+  gpu_partition: null
+  gpu_type: null
+  gpus: 1
+  max_minutes: 1440
+
 backbones:
   bert: google-bert/bert-base-uncased
   roberta: FacebookAI/roberta-base

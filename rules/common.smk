@@ -49,15 +49,6 @@ def job(name):
     return [PYTHON, str(ROOT / "workflow_scripts" / f"{name}.py"), "--settings", str(SETTINGS)]
 
 
-def launched(name):
-    """The same, through accelerate. Every option is given, so no user's own defaults apply."""
-    # Huge pages spare a CPU most of its page faults.
-    environment = ["env", "HF_HUB_OFFLINE=1", "THP_MEM_ALLOC_ENABLE=1"]
-    launcher = [PYTHON, "-m", "accelerate.commands.launch", "--quiet", "--num_processes=1"]
-    options = ["--num_machines=1", "--mixed_precision=no", "--dynamo_backend=no"]
-    return [*environment, *launcher, *options, *job(name)[1:]]
-
-
 def unless_finished(corpus, output, inputs):
     """A finished costly job has no inputs, so nothing but changed data can rerun it.
 

@@ -32,6 +32,8 @@ checkpoint prepare:
         corpus=one_of(name for name in CORPORA if name not in WITH_UNSEEN),
     conda:
         "../envs/data.yaml"
+    resources:
+        **on_cpus(),
     params:
         job=job("prepare_corpus"),
     shell:
@@ -51,6 +53,8 @@ checkpoint prepare_with_unseen:
         corpus=one_of(WITH_UNSEEN),
     conda:
         "../envs/data.yaml"
+    resources:
+        **on_cpus(),
     params:
         job=job("prepare_corpus"),
     shell:
@@ -65,6 +69,7 @@ rule describe:
         PATHS.gold("{corpus}"),
     log:
         PATHS.log("describe", "{corpus}"),
+    localrule: True
     conda:
         "../envs/data.yaml"
     params:
@@ -84,7 +89,9 @@ rule tokenize:
         PATHS.log("tokenize", "{corpus}", "{backbone}"),
     conda:
         "../envs/data.yaml"
-    threads: 4
+    threads: PROJECT.config.hardware.threads
+    resources:
+        **on_cpus(),
     params:
         job=job("tokenize_corpus"),
     shell:
@@ -101,7 +108,9 @@ rule rank_sentences:
         PATHS.log("rank_sentences", "{corpus}"),
     conda:
         "../envs/data.yaml"
-    threads: 8
+    threads: PROJECT.config.hardware.threads
+    resources:
+        **on_cpus(),
     params:
         job=job("rank_sentences"),
     shell:
@@ -119,6 +128,8 @@ rule tokenize_sentences:
         PATHS.log("tokenize_sentences", "{corpus}", "{backbone}"),
     conda:
         "../envs/data.yaml"
+    resources:
+        **on_cpus(),
     params:
         job=job("tokenize_sentences"),
     shell:
@@ -132,6 +143,7 @@ rule measure_lengths:
         PATHS.lengths("{corpus}", "{backbone}"),
     log:
         PATHS.log("lengths", "{corpus}", "{backbone}"),
+    localrule: True
     conda:
         "../envs/data.yaml"
     params:

@@ -13,7 +13,9 @@ rule tapt:
         run=one_of({run for _, run in PROJECT.pretrainings}),
     conda:
         "../envs/train.yaml"
-    threads: PROJECT.config.hardware.threads
+    threads: training_threads
+    resources:
+        **on_gpus(tapt_settings, tapt=True),
     params:
         job=launched("pretrain"),
     shell:
@@ -29,8 +31,10 @@ rule measure_masked_lm:
         PATHS.log("masked_lm", "{corpus}", "{backbone}"),
     conda:
         "../envs/train.yaml"
-    threads: PROJECT.config.hardware.threads
+    threads: training_threads
+    resources:
+        **on_gpus(brief_settings, most=1),
     params:
-        job=launched("measure_masked_lm"),
+        job=launched("measure_masked_lm", most=1),
     shell:
         "{params.job:q} --log {log:q} corpus={wildcards.corpus} backbone={wildcards.backbone}"

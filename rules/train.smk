@@ -10,9 +10,12 @@ rule fine_tune:
         PATHS.log("train", "{corpus}", "{run}", "seed{seed}"),
     wildcard_constraints:
         run=runs_that(neural=True),
+    priority: first_seeds_first
     conda:
         "../envs/train.yaml"
-    threads: PROJECT.config.hardware.threads
+    threads: training_threads
+    resources:
+        **on_gpus(run_settings),
     params:
         job=launched("fine_tune"),
     shell:
@@ -32,6 +35,8 @@ rule fit_linear:
     conda:
         "../envs/data.yaml"
     threads: PROJECT.config.hardware.threads
+    resources:
+        **on_cpus(),
     params:
         job=job("fit_linear"),
     shell:
@@ -48,9 +53,10 @@ rule measure_speed:
         PATHS.log("speed", "{corpus}", "{timing}"),
     conda:
         "../envs/train.yaml"
-    # All the cores, so that on one machine no other job runs beside it.
-    threads: workflow.cores
+    threads: timing_threads
+    resources:
+        **on_gpus(brief_settings, most=1),
     params:
-        job=launched("measure_speed"),
+        job=launched("measure_speed", most=1),
     shell:
         "{params.job:q} --log {log:q} corpus={wildcards.corpus} timing={wildcards.timing}"

@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 import torch
-import transformers
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from longdoc.inputs.reading import Tokenized
-from longdoc.models.masked_lm import MaskedLM
 from longdoc.models.svm import fit_weights
 from longdoc.study.settings import Settings
 from longdoc.training.classification import predict
@@ -24,15 +22,9 @@ from support.models import (
     classifier,
     documents,
     labelled,
-    tiny_config,
+    masked_lm,
     trainer,
 )
-
-
-def masked_lm(kind):
-    torch.manual_seed(0)
-    stock = transformers.AutoModelForMaskedLM.from_config(tiny_config(kind))
-    return MaskedLM(stock.base_model, stock), stock
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "longformer", "modernbert"])

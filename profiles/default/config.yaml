@@ -5,6 +5,8 @@
 rerun-triggers: [mtime]
 # Every output is renamed into place, so one that exists is whole.
 ignore-incomplete: true
+# The workflow holds a lock of its own, which does not outlive a crash.
+nolock: true
 keep-going: true
 cores: all
 quiet: [host, reason]

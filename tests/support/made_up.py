@@ -39,4 +39,4 @@ def write_arm(project, arm, accuracies):
             right = np.arange(len(truth))[:, None] < round(accuracy * len(truth))
             scores[split] = np.where(right, truth, np.roll(truth, 1, axis=1)) * 0.8 + 0.1
         cost = {"device": "none", "processes": 1, "train_seconds": arm.settings.max_length}
-        write_run(gold, arm.settings, seed, scores, cost=cost)
+        write_run(gold, arm.settings, seed, scores, cost=cost, curve=[{}])

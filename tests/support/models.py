@@ -8,6 +8,7 @@ import transformers
 
 from longdoc.inputs.reading import PARAGRAPH, Tokenized, Vocabulary
 from longdoc.models.classifier import Problem, build_classifier
+from longdoc.models.masked_lm import MaskedLM
 from longdoc.study.methods import METHODS
 from longdoc.study.settings import Settings
 from longdoc.training.classification import Labelled
@@ -82,6 +83,12 @@ def classifier(method, task="multiclass", seed=0, kind="bert", **given):
     labels = ["a", "b"] if task == "binary" else ["a", "b", "c"]
     transformer = tiny_transformer("big_bird" if method == "bigbird" else kind, settings.dropout)
     return build_classifier(transformer, settings, Problem(task, labels, VOCABULARY))
+
+
+def masked_lm(kind, dropout=0.0):
+    torch.manual_seed(0)
+    stock = transformers.AutoModelForMaskedLM.from_config(tiny_config(kind, dropout))
+    return MaskedLM(stock.base_model, stock), stock
 
 
 def tokenize(text):

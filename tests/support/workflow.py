@@ -42,7 +42,7 @@ class Workflow:
     def __init__(self, folder, **config):
         self.folder, self.config = folder, config
         self.raw, self.results = folder / "raw", folder / "results"
-        for name in ("rules", "workflow_scripts", "envs", "profiles", "configs"):
+        for name in ("rules", "workflow_scripts", "envs", "profiles", "slurm"):
             shutil.copytree(ROOT / name, folder / name)
         for name in ("Snakefile", "config.yaml"):
             shutil.copy(ROOT / name, folder)

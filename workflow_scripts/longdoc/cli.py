@@ -5,10 +5,10 @@ import os
 import sys
 
 from longdoc import __version__
-from longdoc.commands import bench
+from longdoc.commands import bench, plan
 from longdoc.errors import LongdocError
 
-_COMMANDS = {"bench": bench}
+_COMMANDS = {"plan": plan, "bench": bench}
 
 
 def main(arguments: list[str] | None = None) -> None:

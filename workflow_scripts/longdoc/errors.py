@@ -14,3 +14,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word, known, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(known)}." if known else "None is defined."
+
+
+class OutOfTimeError(LongdocError):
+    """The job stopped itself before its time limit, and a later one can go on."""

@@ -1,19 +1,21 @@
 """What every workflow script shares: its arguments, its log and its way of failing."""
 
 import argparse
-import errno
 import logging
+import os
+import platform
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, OutOfTimeError
 from longdoc.study.project import Project
 
 log = logging.getLogger("longdoc")
 
 
 def _start_log(path: Path) -> None:
+    logging.raiseExceptions = False  # a full disk gets one message, below
     path.parent.mkdir(parents=True, exist_ok=True)
     to_file = logging.FileHandler(path, encoding="utf-8")
     to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
@@ -21,7 +23,8 @@ def _start_log(path: Path) -> None:
     to_screen.setLevel(logging.WARNING)
     log.addHandler(to_file)
     log.addHandler(to_screen)
-    log.setLevel(logging.INFO)
+    is_first = os.environ.get("RANK", "0") == "0"
+    log.setLevel(logging.INFO if is_first else logging.ERROR)
     log.propagate = False
 
 
@@ -34,13 +37,18 @@ def run_job(work: Callable[..., None]) -> None:
     arguments = parser.parse_args()
     try:
         _start_log(arguments.log)
+        log.info("started on %s", platform.node())
         wildcards = dict(pair.split("=", 1) for pair in arguments.wildcards)
         work(Project.from_snapshot(arguments.settings), **wildcards)
+    except OutOfTimeError as pause:
+        log.warning("%s", pause)
+        sys.exit(os.EX_TEMPFAIL)
     except LongdocError as error:
         log.error("error: %s", error)
         sys.exit(1)
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        # By its words, since the libraries in Rust and C++ raise types of their own.
+        if "No space left" in str(error) or "quota exceeded" in str(error):
             log.error(
                 "error: the disk is full (%s). Free some space and start again: "
                 "finished work is kept.",

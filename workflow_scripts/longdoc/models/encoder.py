@@ -30,6 +30,7 @@ class Encoder(nn.Module):
         self.transformer = transformer
         self.width: int = transformer.config.hidden_size
         self.token_budget = 1 << 62
+        self.short_of_memory = False
 
     @property
     def max_length(self) -> int:
@@ -83,8 +84,15 @@ class Encoder(nn.Module):
             return hidden if rows is None else hidden[rows]
         hidden = embed(self.transformer.embeddings, tokens, packing)
         *earlier, last = self.transformer.encoder.layer
+        # The last resort for one sequence that exceeds the budget: keep no layer's activations.
+        recompute = (
+            self.short_of_memory and len(tokens) > self.token_budget and hidden.requires_grad
+        )
         for layer in earlier:
-            hidden = run_layer(layer, hidden, packing)
+            if recompute:
+                hidden = checkpoint(run_layer, layer, hidden, packing, use_reentrant=False)
+            else:
+                hidden = run_layer(layer, hidden, packing)
         return run_layer(last, hidden, packing, rows)
 
     def _through_stock_model(self, tokens: Tensor, packing: Packing) -> Tensor:
@@ -104,7 +112,7 @@ def per_document(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
     return padded, torch.arange(padded.shape[1], device=rows.device) < limits
 
 
-def set_token_budget(model: nn.Module, budget: int) -> None:
+def set_token_budget(model: nn.Module, budget: int, short_of_memory: bool = False) -> None:
     for module in model.modules():
         if isinstance(module, Encoder):
-            module.token_budget = budget
+            module.token_budget, module.short_of_memory = budget, short_of_memory

@@ -26,6 +26,7 @@ class CorpusInfo:
     reader: str
     task: Task
     published: tuple[int, int, int, int] | None = None  # train, dev, test and labels
+    mean_tokens: int = 1000  # for estimates, before it is prepared
     splits: tuple[str, ...] = SPLITS
     chosen_by_length: bool = False  # its reader also takes the length tokenizer
 
@@ -123,10 +124,11 @@ CORPORA = {
         "hyperpartisan:read",
         "binary",
         (516, 64, 65, 2),
+        744,
         (*SPLITS, "test_unseen"),
     ),
     "20news": CorpusInfo(
-        "20News", "20news", "newsgroups:read", "multiclass", (10182, 1132, 7532, 20)
+        "20News", "20news", "newsgroups:read", "multiclass", (10182, 1132, 7532, 20), 369
     ),
     "20news_original": CorpusInfo(
         "20News, original split",
@@ -134,19 +136,22 @@ CORPORA = {
         "newsgroups:read_original",
         "multiclass",
         (11314, 1132, 7532, 20),
+        369,
     ),
-    "eurlex": CorpusInfo("EURLEX", "eurlex", "eurlex:read", "multilabel", _EURLEX),
+    "eurlex": CorpusInfo("EURLEX", "eurlex", "eurlex:read", "multilabel", _EURLEX, 708),
     "eurlex_inverted": CorpusInfo(
-        "Inverted EURLEX", "eurlex", "eurlex:read_inverted", "multilabel", _EURLEX
+        "Inverted EURLEX", "eurlex", "eurlex:read_inverted", "multilabel", _EURLEX, 708
     ),
     "books": CorpusInfo(
-        "Book Summary", "books", "books:read", "multilabel", (10230, 1279, 1279, 227)
+        "Book Summary", "books", "books:read", "multilabel", (10230, 1279, 1279, 227), 574
     ),
     "books_paired": CorpusInfo(
-        "Paired Summary", "books", "books:read_paired", "multilabel", (5115, 639, 639, 227)
+        "Paired Summary", "books", "books:read_paired", "multilabel", (5115, 639, 639, 227), 1149
     ),
-    "mimic": CorpusInfo("MIMIC-III", "mimic", "mimic:read", "multilabel", (8066, 1573, 1729, 50)),
-    "ecthr": CorpusInfo("ECtHR", "ecthr", "ecthr:read", "multilabel", (8866, 973, 986, 10)),
+    "mimic": CorpusInfo(
+        "MIMIC-III", "mimic", "mimic:read", "multilabel", (8066, 1573, 1729, 50), 2260
+    ),
+    "ecthr": CorpusInfo("ECtHR", "ecthr", "ecthr:read", "multilabel", (8866, 973, 986, 10), 2140),
     "imdb_long": CorpusInfo(
         "IMDb, long reviews", "imdb", "imdb:read", "binary", chosen_by_length=True
     ),

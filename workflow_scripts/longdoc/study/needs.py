@@ -145,7 +145,9 @@ class Needs:
 
     def to_report(self, name: str, results: list[Path]) -> list[Path]:
         """The results, the code that shows them, and a stamp that notices any other change."""
-        config = self.project.config.model_dump(exclude={"data_dir", "results_dir", "hardware"})
+        config = self.project.config.model_dump(
+            exclude={"data_dir", "results_dir", "hardware", "cluster"}
+        )
         listed = [str(file.relative_to(self.paths.root)) for file in results]
         stamp = self._stamp(name, [json.dumps(config), listed])
         return [*results, stamp, *code("report/*", "scoring/*.py")]

@@ -62,6 +62,10 @@ class Paths:
     def speed(self, corpus: str, timing: str) -> Path:
         return self.runs(corpus) / "speed" / f"{timing}.json"
 
+    def unfinished(self, record: Path) -> Path:
+        """A run's checkpoints and lock. They are no rule's output, so Snakemake leaves them be."""
+        return self.checkpoints / record.parent.relative_to(self.root / "runs")
+
     def table(self, name: str) -> list[Path]:
         return [self.root / "tables" / f"{name}.{suffix}" for suffix in ("csv", "md", "tex")]
 
@@ -78,6 +82,10 @@ class Paths:
     @property
     def report(self) -> Path:
         return self.root / "report.html"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.root / "checkpoints"
 
     @property
     def superseded(self) -> Path:

@@ -86,7 +86,25 @@ class Hardware(Section):
         description="`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU.",
     )
     timed_documents: PositiveInt = Field(256, description="Documents behind a speed cell.")
+    processes: PositiveInt = Field(1, description="GPUs for a training job outside SLURM.")
+    checkpoint_minutes: float = Field(10, ge=0, description="Time between checkpoints.")
     threads: PositiveInt = Field(4, description="CPU cores for a training job.")
+
+
+class Cluster(Section):
+    """Used under `--profile slurm` only."""
+
+    account: str | None = Field(None, description="Leave it out on a cluster without accounting.")
+    cpu_partition: str | None = Field(None, description="`null` is the cluster's default.")
+    gpu_partition: str | None = Field(None, description="For fine-tuning, TAPT and timing.")
+    gpus: NonNegativeInt = Field(1, description="GPUs for a training job; 0 trains on CPUs.")
+    gpu_type: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.]+$")] | None = Field(
+        None, description="Such as `a100`. The SLURM plugin allows no hyphen."
+    )
+    gpu_flag: Literal["gpus", "gres"] = Field("gpus", description="Ask by `--gpus` or `--gres`.")
+    require_gpu: bool = Field(True, description="Fail a GPU job at once if it sees no GPU.")
+    max_minutes: PositiveInt = Field(1440, description="The longest job to ask for.")
+    max_memory_mb: PositiveInt = Field(64_000, description="The most memory to ask for.")
 
 
 class Config(Section):
@@ -100,6 +118,7 @@ class Config(Section):
     partial: bool = Field(
         False, description="Train nothing: make tables and figures from the runs that exist."
     )
+    keep_weights: bool = Field(False, description="Keep each new run's model, in its folder.")
     margin: float = Field(1.0, gt=0, description="Points within which a result is 'as good as'.")
     length_tokenizer: str = Field(
         "google-bert/bert-base-uncased", description="The tokenizer that decides what is long."
@@ -108,6 +127,7 @@ class Config(Section):
         "FacebookAI/roberta-base", description="The model behind Dai's Tables 1 and 5 and Figure 2."
     )
     hardware: Hardware = Field(Hardware(), description="How jobs use the machine.")
+    cluster: Cluster = Field(Cluster(), description="Your SLURM site.")
     backbones: dict[str, str] = Field({}, description="Short names for Hub models and folders.")
     corpora: Annotated[dict[Name, CorpusOptions], Droppable] = Field(
         {}, description="Options, by corpus."

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from longdoc.inputs.reading import Tokenized
+from longdoc.inputs.reading import Reading, Tokenized
 from longdoc.models.classifier import Classifier
 from longdoc.scoring.metrics import decide, micro_f1
 from longdoc.training.loop import Example, Objective, Trainer
@@ -31,14 +32,19 @@ def predict(trainer: Trainer, documents: Sequence[Tokenized], exact: bool = True
     Exact scores are computed in fp32, so that they depend on neither the batch nor the device.
     """
     model, accelerator = trainer.model.eval(), trainer.accelerator
-    pools = []
-    for start in range(0, len(documents), _POOL):
-        readings = [model.read(document) for document in documents[start : start + _POOL]]
+
+    def score(readings: list[Reading]) -> Tensor:
         scores = torch.zeros(len(readings), len(model.problem.labels), device=accelerator.device)
         for part in trainer.my_slices([reading.size for reading in readings]):
             with nullcontext() if exact else accelerator.autocast():
                 scores[part] = model.scores([readings[index] for index in part])
-        pools.append(accelerator.reduce(scores, "sum").cpu().numpy())
+        return scores
+
+    pools = []
+    for start in range(0, len(documents), _POOL):
+        readings = [model.read(document) for document in documents[start : start + _POOL]]
+        mine = trainer.within_memory(partial(score, readings))
+        pools.append(accelerator.reduce(mine, "sum").cpu().numpy())
     if not all(np.isfinite(pool).all() for pool in pools):
         raise trainer.diverged("model's output")
     return np.concatenate(pools)

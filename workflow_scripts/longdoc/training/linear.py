@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from longdoc.cluster.claim import claim
 from longdoc.corpora.store import read_texts
 from longdoc.host import cpu_name, granted_cores, peak_resident_bytes
 from longdoc.models.linear import Linear, fit_features
@@ -16,6 +17,7 @@ from longdoc.scoring.metrics import best_threshold, decide, micro_f1
 from longdoc.scoring.record import write_run
 from longdoc.study.catalog import Task
 from longdoc.study.project import Project
+from longdoc.study.settings import Settings
 
 log = logging.getLogger(__name__)
 # The SVM's C. The usual value comes first, so that it wins a tie.
@@ -61,11 +63,17 @@ def tune(
 
 
 def fit_linear(project: Project, corpus: str, run: str, seed: str) -> None:
-    settings, gold = project.runs[corpus, run], Gold(project, corpus)
-    texts = {split: read_texts(project.paths, corpus, split) for split in gold.counts}
+    gold, record = Gold(project, corpus), project.paths.metrics(corpus, run, seed)
+    with claim(project.paths, record, gold.description["digest"]):
+        if not record.exists():
+            _fit(gold, project.runs[corpus, run], int(seed))
+
+
+def _fit(gold: Gold, settings: Settings, seed: int) -> None:
+    texts = {split: read_texts(gold.project.paths, gold.corpus, split) for split in gold.counts}
     train, dev = ((texts[split], gold.matrix(split)) for split in ("train", "dev"))
     started = time.perf_counter()
-    model, trials = tune(train, dev, gold.task, settings.ngrams, int(seed), granted_cores())
+    model, trials = tune(train, dev, gold.task, settings.ngrams, seed, granted_cores())
     trained = time.perf_counter()
     scores = {s: model.scores(model.features.transform(texts[s])) for s in gold.scored_splits}
     cost = {
@@ -80,4 +88,4 @@ def fit_linear(project: Project, corpus: str, run: str, seed: str) -> None:
         "parameters": model.weights.size,
     }
     selected = {"c": max(trials, key=lambda trial: trial["dev"])["c"]}
-    write_run(gold, settings, int(seed), scores, selected=selected, curve=trials, cost=cost)
+    write_run(gold, settings, seed, scores, selected=selected, curve=trials, cost=cost)

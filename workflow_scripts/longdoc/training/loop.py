@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -15,13 +15,18 @@ from accelerate.utils import gather_object
 from torch import Tensor
 from tqdm import tqdm
 
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, OutOfTimeError
 from longdoc.models.encoder import set_token_budget
 from longdoc.study.settings import Settings
 from longdoc.training.batching import draw_batches, slice_batch
+from longdoc.training.checkpoints import Checkpoints
+from longdoc.training.processes import sum_gradients
 from longdoc.training.schedule import learning_rate
+from longdoc.training.state import restore, state_of
 
 log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+_LEAST_BUDGET = 256
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,29 @@ class Trainer:
         ranks = self.accelerator.process_index, self.accelerator.num_processes
         return slice_batch(sizes, self.token_budget, *ranks)
 
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        """Do `work`, and do it again in smaller pieces for as long as memory runs out."""
+        while True:
+            try:
+                return work()
+            except RuntimeError as error:
+                if not (
+                    isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)
+                ):
+                    raise
+            # Out here, the exception no longer holds the tensors of the failed pass.
+            self.optimizer.zero_grad()
+            if self.token_budget <= _LEAST_BUDGET:
+                raise LongdocError(
+                    f"{self.title}: out of memory, even on one document at a time. Use a device "
+                    "with more memory, a smaller backbone or a lower max_length."
+                )
+            self.token_budget //= 2
+            set_token_budget(self.model, self.token_budget, short_of_memory=True)
+            log.warning(
+                "%s: out of memory. The token budget is now %d.", self.title, self.token_budget
+            )
+
     def examples(self, batch: np.ndarray, epoch: int) -> list[Example]:
         return [
             self.objective.example(index, np.random.default_rng([self.seed, epoch, 1, index]))
@@ -101,7 +129,7 @@ class Trainer:
         ]
 
     def backward(self, examples: list[Example], epoch: int) -> float:
-        """Leave the gradient of the batch's mean loss in the model, and return the summed loss."""
+        """Leave this process's share of the mean loss's gradient in the model. Returns its loss."""
         self.model.train()
         self.optimizer.zero_grad()
         # Dropout follows from the step's number, so there is no random state to carry along.
@@ -119,7 +147,9 @@ class Trainer:
     def step(self, batch: np.ndarray, epoch: int) -> None:
         progress, started = self.progress, time.perf_counter()
         examples = self.examples(batch, epoch)
-        loss = self.backward(examples, epoch)
+        loss = self.within_memory(lambda: self.backward(examples, epoch))
+        sum_gradients(self.model, self.accelerator)
+        loss = sum(gather_object([loss]))
         self.scaler.unscale_(self.optimizer)
         parameters = [p for p in self.model.parameters() if p.grad is not None]
         norm = torch.nn.utils.get_total_norm([p.grad for p in parameters], foreach=True)
@@ -164,9 +194,24 @@ class Trainer:
         epochs, patience = len(self.progress.curve), self.settings.patience or math.inf
         return epochs >= self.settings.epochs or epochs - self.progress.best_epoch >= patience
 
-    def fit(self) -> Progress:
+    def _save_if_due(self, checkpoints: Checkpoints) -> None:
+        save, stop = map(any, zip(*gather_object([checkpoints.due()]), strict=True))
+        if save:
+            is_first = self.accelerator.is_main_process
+            checkpoints.save(self.progress.step, state_of(self) if is_first else None)
+        if stop:
+            self.accelerator.wait_for_everyone()
+            raise OutOfTimeError(
+                f"{self.title}: saved at step {self.progress.step}, before the job's time limit. "
+                "The next try goes on from there."
+            )
+
+    def fit(self, checkpoints: Checkpoints | None = None) -> Progress:
         """Train, and leave the best epoch's weights in the model."""
         progress = self.progress
+        if checkpoints and (state := checkpoints.load()):
+            restore(self, state)
+            log.info("going on from step %d", progress.step)
         bar = tqdm(
             desc=self.title,
             total=self.steps_per_epoch * self.settings.epochs,
@@ -183,6 +228,8 @@ class Trainer:
                 for batch in batches[progress.step - epoch * self.steps_per_epoch :]:
                     self.step(batch, epoch)
                     bar.update()
+                    if checkpoints:
+                        self._save_if_due(checkpoints)
                 self._close_epoch()
                 bar.set_postfix(progress.curve[-1])
         if self.best_weights:

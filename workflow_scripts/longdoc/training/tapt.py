@@ -10,6 +10,7 @@ from longdoc.models.pretrained import as_longformer, load_transformer
 from longdoc.scoring.record import write_measurement
 from longdoc.study.project import Project
 from longdoc.study.settings import Settings
+from longdoc.training.checkpoints import Checkpoints
 from longdoc.training.loop import Trainer
 from longdoc.training.masked_lm import Pretraining, held_out_loss, pieces_of
 from longdoc.training.workbench import Workbench
@@ -32,20 +33,29 @@ def _trainer(bench: Workbench, settings: Settings, split: str, title: str) -> Tr
 
 
 def pretrain(project: Project, corpus: str, run: str) -> None:
-    settings, bench = project.pretrainings[corpus, run], Workbench(project, corpus)
+    bench = Workbench(project, corpus)
+    with bench.claimed(project.paths.tapt(corpus, run)) as checkpoints:
+        if checkpoints:
+            _pretrain(bench, project.pretrainings[corpus, run], checkpoints)
+
+
+def _pretrain(bench: Workbench, settings: Settings, checkpoints: Checkpoints) -> None:
+    corpus, run = bench.corpus, settings.name
     trainer = _trainer(bench, settings, "train", f"TAPT {run}")
     length = min(settings.max_length, trainer.model.encoder.max_length)
     held_out = pieces_of(bench.documents(settings, "dev"), length)
     vocabulary = bench.text_encoder(settings).vocabulary
     before = held_out_loss(trainer, held_out, vocabulary)
-    progress = trainer.fit()
+    progress = trainer.fit(checkpoints)
     after = held_out_loss(trainer, held_out, vocabulary)
     log.info("masked-LM loss on dev: %.4f before, %.4f after", before, after)
-    with atomic(project.paths.tapt_model(corpus, run)) as scratch:
+    if not bench.accelerator.is_main_process:
+        return
+    with atomic(bench.paths.tapt_model(corpus, run)) as scratch:
         trainer.model.encoder.transformer.save_pretrained(scratch)
         (scratch / "fingerprint").write_text(file_digest(min(scratch.glob("*.safetensors"))))
     write_measurement(
-        project.paths.tapt(corpus, run),
+        bench.paths.tapt(corpus, run),
         bench.gold,
         settings=settings.in_use(),
         dev_loss={"before": before, "after": after},

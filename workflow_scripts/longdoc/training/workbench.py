@@ -1,11 +1,19 @@
 """What the jobs on a device share: the corpus, the accelerator, and the way to a trainer."""
 
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 import torch
+from accelerate.utils import gather_object
 
+from longdoc.cluster.claim import claim
+from longdoc.cluster.slurm import seconds_left
+from longdoc.errors import LongdocError
 from longdoc.inputs.cache import load_tokens
 from longdoc.inputs.reading import Tokenized
 from longdoc.inputs.tokenizing import TextEncoder
@@ -16,6 +24,7 @@ from longdoc.study.methods import METHODS
 from longdoc.study.project import Project
 from longdoc.study.settings import Settings, backbone_slug
 from longdoc.training import device
+from longdoc.training.checkpoints import Checkpoints
 from longdoc.training.classification import Labelled
 from longdoc.training.loop import Objective, Trainer
 
@@ -25,6 +34,25 @@ class Workbench:
         self.project, self.paths, self.corpus = project, project.paths, corpus
         self.gold = Gold(project, corpus)
         self.accelerator = device.start_accelerator(project.config.hardware.precision)
+        if os.environ.get("LONGDOC_REQUIRE_GPU") and self.accelerator.device.type != "cuda":
+            raise LongdocError(
+                f"this job asked for a GPU, and torch {torch.__version__} sees none on "
+                f"{platform.node()}. Check cluster.gpu_partition, cluster.gpu_flag and the node's "
+                "driver. To train on CPUs, set cluster.gpus to 0."
+            )
+
+    @contextmanager
+    def claimed(self, record: Path) -> Iterator[Checkpoints | None]:
+        """The run's checkpoints, or None if another process has finished it."""
+        digest, is_first = self.gold.description["digest"], self.accelerator.is_main_process
+        with claim(self.paths, record, digest) if is_first else nullcontext():
+            every = 60 * self.project.config.hardware.checkpoint_minutes
+            finished = gather_object([record.exists()])[0]
+            yield (
+                None
+                if finished
+                else Checkpoints(self.paths.unfinished(record), digest, every, seconds_left())
+            )
 
     def text_encoder(self, settings: Settings) -> TextEncoder:
         return TextEncoder(self.paths.tokenizer(backbone_slug(settings.backbone)))

@@ -1,0 +1,134 @@
+"""A short campaign on a real SLURM, in the conda environments. Run by `make test-slurm`."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from longdoc.scoring.record import read_scores
+from support import sources
+from support.workflow import ROOT, Workflow, project_of
+
+pytestmark = pytest.mark.skipif(
+    "SLURM_CONF" not in os.environ, reason="`make test-slurm` runs this"
+)
+QUICKLY = [
+    "--profile",
+    "slurm",
+    "--slurm-init-seconds-before-status-checks=2",
+    "--seconds-between-status-checks=2",
+    "--latency-wait=5",
+]
+
+
+def wait_for(condition, seconds=300):
+    give_up = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < give_up
+        time.sleep(0.1)
+    return found
+
+
+def queue():
+    listed = subprocess.check_output(["squeue", "-h", "-t", "running", "-o", "%i %k"], text=True)
+    return dict(line.split() for line in listed.splitlines())
+
+
+def test_a_disturbed_campaign_ends_as_a_calm_one(tmp_path, tiny_bert):
+    settings = {
+        "method": "truncate",
+        "backbone": "tiny",
+        "batch_size": 1,
+        "patience": None,
+        "epochs": 100,
+    }
+    config = yaml.safe_load((ROOT / "configs/local_slurm.yaml").read_text()) | {
+        "select": ["a"],
+        "seeds": [1, 2],
+        "backbones": {"tiny": str(tiny_bert)},
+        "length_tokenizer": "tiny",
+        "studies": {"a": {"corpora": ["hyperpartisan"], "settings": settings}},
+        "hardware": {"threads": 1, "checkpoint_minutes": 0.02, "precision": "fp32"},
+    }
+    workflow, project = Workflow(tmp_path, **config), project_of(tmp_path, **config)
+    sources.hyperpartisan(workflow.raw)
+    records = project.metrics_of(project.arms["a"][0])
+    log = project.paths.log("train", "hyperpartisan", records[0].parents[1].name, "seed1")
+
+    def newest_checkpoint():
+        return max(project.paths.unfinished(records[0]).glob("step-*"), default=None)
+
+    def first_seeds_job():
+        earlier = newest_checkpoint()
+        wait_for(lambda: newest_checkpoint() != earlier)
+        return next(job for job, comment in queue().items() if comment.endswith("_1"))
+
+    # With no retries at all, only its progress lets the run go on.
+    with (tmp_path / "first.txt").open("w") as output:
+        command = workflow.command("all", *QUICKLY, "--retries=0")
+        controller = subprocess.Popen(command, cwd=tmp_path, stdout=output, stderr=output)
+    try:
+        cancelled = first_seeds_job()
+        assert len(queue()) == 2  # side by side
+        details = subprocess.check_output(["scontrol", "show", "job", cancelled], text=True)
+        assert re.search(r"TresPerJob=gres.gpu:fake:1", details)
+        assert "Partition=gpu" in details
+        subprocess.run(["scancel", cancelled], check=True)
+        wait_for(lambda: "going on from step" in log.read_text())
+        first_seeds_job()
+    finally:
+        controller.kill()
+        controller.wait()
+    orphans = set(queue())
+    workflow.run("all", *QUICKLY)
+    assert log.read_text().count("going on from step") == 2
+
+    accounts = (Path(os.environ["SLURM_CONF"]).parent / "jobs.txt").read_text()
+    assert all(re.search(rf"JobId={job} .*JobState=CANCELLED", accounts) for job in orphans)
+    assert re.search(r"Partition=cpu", accounts)
+    # The venv has another version, so this came from the conda environment.
+    assert (
+        "python=" + json.loads(records[0].read_text())["versions"]["python"]
+        in (ROOT / "envs/train.yaml").read_text()
+    )
+    assert project.paths.report.exists()
+
+    disturbed = read_scores(records[0], "test", 2)
+    records[0].unlink()
+    workflow.run(str(records[0].relative_to(tmp_path)), "--software-deployment-method=conda")
+    assert np.array_equal(read_scores(records[0], "test", 2), disturbed)
+
+    for name in ("slurm/config.yaml", "envs/train.yaml"):
+        with (tmp_path / name).open("a") as file:
+            file.write("# a comment\n")
+    assert "fine_tune" not in workflow.run("all", "--dry-run", *QUICKLY).output
+
+
+def test_a_run_saves_and_stops_before_its_time_limit(tmp_path, tiny_bert):
+    settings = {"method": "truncate", "backbone": str(tiny_bert), "patience": None, "epochs": 10**6}
+    config = {
+        "length_tokenizer": str(tiny_bert),
+        "studies": {"a": {"corpora": ["hyperpartisan"], "settings": settings}},
+    }
+    config |= {"cluster": {"gpus": 0, "max_minutes": 1}, "hardware": {"threads": 1}}
+    workflow, project = Workflow(tmp_path, **config), project_of(tmp_path, **config)
+    sources.hyperpartisan(workflow.raw)
+    record = project.metrics_of(project.arms["a"][0])[0]
+    target = str(record.relative_to(tmp_path))
+    workflow.run(target, "--omit-from=fine_tune")
+    log = project.paths.log("train", "hyperpartisan", record.parents[1].name, "seed1")
+    controller = subprocess.Popen(workflow.command(target, *QUICKLY, "--retries=0"), cwd=tmp_path)
+    try:
+        wait_for(lambda: log.exists() and "going on from step" in log.read_text())
+    finally:
+        controller.kill()
+        controller.wait()
+        subprocess.run(["scancel", *queue()], check=True)
+    step = re.search(r"saved at step (\d+), before the job's time limit", log.read_text())[1]
+    assert f"going on from step {step}" in log.read_text()

@@ -1,0 +1,131 @@
+"""Requests, job states, pins and the plan. tests/slurm has the tests on a real scheduler."""
+
+import json
+import math
+import re
+import tomllib
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from snakemake_executor_plugin_slurm.utils import set_gres_string
+
+from longdoc.cli import main
+from longdoc.cluster import requests
+from longdoc.cluster.controller import take_control
+from longdoc.cluster.slurm import parse_duration
+from longdoc.cluster.watch import StatusFilter
+from longdoc.errors import LongdocError
+from longdoc.study.schema import Cluster
+from longdoc.study.settings import Settings
+from support.made_up import write_arm, write_corpus
+from support.workflow import ROOT, project_of
+
+
+@pytest.mark.parametrize(
+    ("site", "gpus", "flag"),
+    [
+        ({}, 1, " --gpus=1"),
+        ({"gpu_type": "a100"}, 2, " --gpus=a100:2"),
+        ({"gpu_type": "a100", "gpu_flag": "gres"}, 2, " --gres=gpu:a100:2"),
+        ({"gpu_type": "a100"}, 0, ""),
+    ],
+)
+def test_the_plugin_turns_our_resources_into_one_right_flag(site, gpus, flag):
+    class Resources(dict):
+        __getattr__ = dict.__getitem__
+
+    resources = Resources(requests.placement(Cluster(**site), gpus))
+    assert set_gres_string(SimpleNamespace(resources=resources)) == flag
+
+
+def test_requests_follow_the_work_and_grow_on_a_retry():
+    site, short, long = Cluster(), Settings.of("truncate"), Settings.of("longformer")
+    assert requests.minutes(site, "mimic", short, 1) < requests.minutes(site, "mimic", long, 1)
+    for ask in (requests.minutes, requests.megabytes):
+        assert ask(site, "hyperpartisan", long, 1) < ask(site, "eurlex", long, 1)
+        assert ask(site, "books", long, 1) < ask(site, "books", long, 2)
+    assert requests.minutes(site, "eurlex", Settings.of("cogltx"), 3) == site.max_minutes
+
+
+def test_durations():
+    texts = ("4:05", "1:00:00", "2-01:00:01\n", "UNLIMITED", "")
+    assert [parse_duration(text) for text in texts] == [245, 3600, 176401, math.inf, math.inf]
+
+
+def test_no_state_is_waited_on_for_ever():
+    states, watched = StatusFilter(), ["1", "2", "3", "4"]
+    reported = {"1": "CANCELLED by 1000", "2": "PREEMPTED", "3": "RUNNING"}
+    assert list(states(reported, watched).values()) == [
+        "CANCELLED",
+        "PENDING",
+        "RUNNING",
+        "PENDING",
+    ]
+    for _ in range(9):
+        assert states(None, watched) == dict.fromkeys(watched, "PENDING")
+    last = [states(reported, watched) for _ in range(3)][-1]
+    assert list(last.values()) == ["CANCELLED", "FAILED", "RUNNING", "UNKNOWN"]
+    assert states({"2": "PENDING"}, ["2"]) == {"2": "PENDING"}
+
+
+def test_one_controller_at_a_time(tmp_path):
+    project = project_of(tmp_path)
+    project.snapshot()
+    with (
+        take_control(project.paths, on_slurm=False),
+        pytest.raises(LongdocError, match="another workflow"),
+    ):
+        take_control(project.paths, on_slurm=False)
+    take_control(project.paths, on_slurm=False).close()
+
+
+def test_the_environments_and_pyproject_are_in_step():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    ranges = {r.name: r.specifier for r in map(Requirement, declared)}
+    lines = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").splitlines()
+    tested = dict(line.split("==") for line in lines[1:])
+    assert all(tested[name] in ranges[name] for name in ranges)
+    pins = {}
+    for file in (ROOT / "envs").iterdir():
+        environment = yaml.safe_load(file.read_text())
+        assert environment["channels"] == ["conda-forge", "nodefaults"]
+        for entry in environment["dependencies"]:
+            for line in entry["pip"] if isinstance(entry, dict) else [entry]:
+                name, sign, version = re.fullmatch(r"([\w-]+)(==?)(\d+(?:\.\d+)+)", line).groups()
+                name = name.removesuffix("-base")
+                assert pins.setdefault(name, version) == version
+                assert name not in ranges or version in ranges[name]
+                assert sign == "=" or version == tested[name]
+    # Snakemake itself runs outside the environments.
+    assert {name for name in ranges if name not in pins} == {
+        "snakemake",
+        "snakemake-executor-plugin-slurm",
+    }
+
+
+def test_the_plan_counts_runs_and_names_failures(tmp_path, capsys):
+    project = project_of(tmp_path, select=["dai_ecthr", "dai_mimic"], seeds=[1, 2])
+    arguments = ["plan", "--configfile", str(tmp_path / "mine.yaml")]
+    main([*arguments, "--json"])
+    before = json.loads(capsys.readouterr().out)
+    # Two settings with two seeds and a TAPT each, on 8,866 documents of 2,140 tokens.
+    assert before["total"]["to_do"] == 6
+    epochs = 2 * 30 / 0.75 + 2 * 30 + 15 + 6
+    assert before["total"]["gpu_hours"] == pytest.approx(epochs * 8866 * 2140 / 20_000 / 3600)
+    assert before["studies"][1]["left_out"] == 18
+
+    arm = project.arms["dai_ecthr"][0]
+    write_corpus(project, "ecthr")
+    write_arm(project, arm, [0.5])
+    log = project.paths.log("train", "ecthr", arm.settings.name, "seed2")
+    log.parent.mkdir(parents=True)
+    log.write_text(
+        "2026-01-01 10:00:00,1 INFO started\n2026-01-01 10:00:01,1 ERROR error: no disk\n"
+    )
+    main(arguments)
+    shown = capsys.readouterr().out
+    assert re.search(r"dai_ecthr +1 +5 +0", shown)
+    assert f"failed: {log}\n  no disk" in shown
+    assert "median pace of 1 finished runs" in shown

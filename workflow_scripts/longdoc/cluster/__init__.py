@@ -1,0 +1,1 @@
+"""Keeping a long campaign going: on SLURM, and across restarts."""

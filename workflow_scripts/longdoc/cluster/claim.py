@@ -1,0 +1,90 @@
+"""Makes sure that a costly job is done by one process at a time, and only once."""
+
+import errno
+import fcntl
+import json
+import logging
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from longdoc.files import atomic, remove
+from longdoc.study.paths import Paths
+
+log = logging.getLogger(__name__)
+
+
+def try_lock(file: IO[str], wait: bool = False) -> bool:
+    """The kernel lets go of this lock when its holder dies, however it dies."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        log.warning("warning: %s cannot be locked. Run one campaign at a time here.", file.name)
+    return True
+
+
+def is_claimed(paths: Paths, record: Path) -> bool:
+    lock = paths.unfinished(record) / "lock"
+    if not lock.exists():
+        return False
+    with lock.open("a") as file:
+        return not try_lock(file)
+
+
+def _link(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _put_back(copy: Path, record: Path) -> None:
+    for entry in sorted(copy.iterdir(), key=lambda entry: entry.name == record.name):
+        with atomic(record.with_name(entry.name)) as scratch:
+            if entry.is_dir():
+                shutil.copytree(entry, scratch, copy_function=_link)
+            else:
+                _link(entry, scratch)
+
+
+@contextmanager
+def claim(paths: Paths, record: Path, data_digest: str) -> Iterator[None]:
+    """Hold a run's lock. If `record` exists inside the block, the run is already done.
+
+    Snakemake deletes the outputs of a job that it did not see succeed, as after a late cancel or
+    a restart. So a finished run keeps links to its files until a controller has seen them.
+    """
+    folder = paths.unfinished(record)
+    folder.mkdir(parents=True, exist_ok=True)
+    copy = folder / "finished"
+    with (folder / "lock").open("a") as lock:
+        if not try_lock(lock):
+            log.warning("Another process is working on %s. Waiting for it.", record.parent)
+            try_lock(lock, wait=True)
+        for leftover in (*folder.glob(".partial-*"), *record.parent.glob(".partial-*")):
+            remove(leftover)
+        if (
+            copy.exists()
+            and json.loads((copy / record.name).read_bytes())["data_digest"] == data_digest
+        ):
+            _put_back(copy, record)
+        yield
+        with atomic(copy) as scratch:
+            shutil.copytree(record.parent, scratch, copy_function=_link)
+        for checkpoint in folder.glob("step-*"):
+            checkpoint.unlink()
+
+
+def forget_finished(paths: Paths) -> None:
+    """Drop the links of the runs whose own files are in place."""
+    for copy in list(paths.checkpoints.glob("*/*/*/finished")):
+        home = paths.root / "runs" / copy.parent.relative_to(paths.checkpoints)
+        if all((home / entry.name).exists() for entry in copy.iterdir()):
+            remove(copy.parent)

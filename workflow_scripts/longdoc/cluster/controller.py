@@ -1,0 +1,38 @@
+"""What the Snakemake process does before it starts any job."""
+
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+from longdoc.cluster.claim import forget_finished, try_lock
+from longdoc.cluster.slurm import cancel_campaign
+from longdoc.cluster.watch import watch_jobs
+from longdoc.errors import LongdocError
+from longdoc.files import write_text
+from longdoc.study.paths import Paths
+
+
+def take_control(paths: Paths, on_slurm: bool) -> IO[str]:
+    """Returns a lock to keep. Unlike Snakemake's own, it needs no unlocking after a crash."""
+    lock = (paths.state / "controller.lock").open("a")
+    if not try_lock(lock):
+        raise LongdocError(
+            f"another workflow is running in {paths.root}. Wait for it, or stop it first."
+        )
+    last_campaign = paths.state / "slurm-job-name"
+    if on_slurm:
+        if last_campaign.exists():
+            # Nothing watches those jobs now. Their runs go on from their checkpoints.
+            cancel_campaign(last_campaign.read_text())
+
+        def progress_of(job: Any) -> list[Path]:
+            records = (
+                Path(file)
+                for file in job.output
+                if Path(file).name in ("metrics.json", "tapt.json")
+            )
+            return sorted(file for r in records for file in paths.unfinished(r).glob("step-*"))[-1:]
+
+        watch_jobs(progress_of, cache(lambda name: write_text(last_campaign, name)))
+    forget_finished(paths)
+    return lock

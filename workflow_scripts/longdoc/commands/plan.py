@@ -1,0 +1,50 @@
+"""Show the runs that are done and still to do, what they will cost, and what has failed."""
+
+import argparse
+import json
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from longdoc.commands.options import names_from
+from longdoc.errors import LongdocError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help="or paper; default: `select`")
+    parser.add_argument("--configfile", nargs="+", type=Path, default=[], metavar="FILE")
+    parser.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _as_text(plan: dict[str, Any]) -> str:
+    width = max(len(row["study"]) for row in (*plan["studies"], plan["total"]))
+    lines = [f"{'study':{width}}   done  to do  left out  GPU hours  disk, GB"]
+    line = "{study:{width}} {done:6} {to_do:6} {left_out:9} {gpu_hours:10,.1f} {disk_gb:9.1f}"
+    lines += [line.format(**row, width=width) for row in (*plan["studies"], plan["total"])]
+    lines += ["", textwrap.fill(plan["basis"], 100), *plan["left_out"]]
+    lines += [f"running: {log}" for log in plan["running"]]
+    lines += [
+        f"interrupted, and will go on from any checkpoint: {log}" for log in plan["interrupted"]
+    ]
+    lines += [f"failed: {failure['log']}\n  {failure['error']}" for failure in plan["failed"]]
+    return "\n".join(lines)
+
+
+def run(options: argparse.Namespace) -> None:
+    import yaml
+
+    from longdoc.cluster.plan import Plan
+    from longdoc.study.exhibits import PAPERS
+    from longdoc.study.loading import load_project
+    from longdoc.study.project import workflow_root
+
+    try:
+        flags = {k: yaml.safe_load(v) for k, v in (pair.split("=", 1) for pair in options.config)}
+    except (ValueError, yaml.YAMLError) as error:
+        raise LongdocError("--config takes KEY=VALUE pairs, such as seeds=[1,2].") from error
+    project = load_project([workflow_root() / "config.yaml", *options.configfile], flags)
+    wanted = [name for name in options.studies if name != "all"]
+    named = names_from("STUDY", ",".join(wanted), [*project.arms, *PAPERS])
+    plan = Plan(project, project.studies_named(named) or project.selected).summary()
+    print(json.dumps(plan, indent=1) if options.json else _as_text(plan))

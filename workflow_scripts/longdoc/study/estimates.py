@@ -1,0 +1,31 @@
+"""Rough costs of runs that have not been made: for `plan`, and for requests to SLURM."""
+
+from longdoc.study.catalog import CORPORA
+from longdoc.study.methods import METHODS
+from longdoc.study.settings import Settings
+
+# Between the two speeds of Dai et al.'s Table 7 (6.2 and 12.1 documents of 2,260 tokens a second).
+ASSUMED_TOKENS_PER_SECOND = 20_000
+BASE_MODEL_BYTES = 600_000_000
+
+
+def tokens_read(settings: Settings, length: float) -> float:
+    """Tokens through an encoder, for one training pass over a document of that length."""
+    if not METHODS[settings.method].neural:
+        return 0
+    kept = length if settings.method == "tobert" else min(length, settings.max_length)
+    if settings.method in ("hierarchical", "tobert") and settings.split == "even":
+        return kept / (1 - settings.overlap)
+    # CogLTX has four samples, and reads two of them again without each block in turn.
+    return kept * {"textrank": 2, "random": 2, "cogltx": 9}.get(settings.method, 1)
+
+
+def typical_size(corpus: str) -> tuple[int, int]:
+    """Training documents and their mean tokens, as the papers give them."""
+    info = CORPORA[corpus]
+    return info.published[0] if info.published else 10_000, info.mean_tokens
+
+
+def training_tokens(settings: Settings, documents: int, length: float, tapt: bool = False) -> float:
+    """Over all epochs. Early stopping can only lower it."""
+    return documents * settings.epochs * (length if tapt else tokens_read(settings, length))
