@@ -11,6 +11,7 @@ include: "rules/corpora.smk"
 include: "rules/backbones.smk"
 include: "rules/tapt.smk"
 include: "rules/train.smk"
+include: "rules/recommend.smk"
 include: "rules/report.smk"
 
 
@@ -33,6 +34,7 @@ rule all:
         PATHS.report,
         PATHS.summary,
         shown(PROJECT.selected),
+        advice(),
 
 
 rule corpora:

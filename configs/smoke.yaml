@@ -6,6 +6,8 @@ results_dir: results/smoke
 download: false
 seeds: [1]
 select: [dai, park, beyond, park_search, park_appendix_b]
+recommend: park_search
+keep_weights: true
 length_tokenizer: bert
 subtoken_model: bert
 hardware: {threads: 1, timed_documents: 8}

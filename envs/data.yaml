@@ -13,13 +13,13 @@ dependencies:
   - joblib=1.5.3
   - openpyxl=3.1.5
   - charset-normalizer=3.4.7
-  - ijson=3.4.0
   - scikit-learn=1.9.1
   - spacy=3.8.16
   - spacy-model-en_core_web_sm=3.8.0
   - pip: # conda-forge lacks these versions
       - datasets==5.2.0
       - huggingface-hub==2.8.0
+      - ijson==3.6.0
       - pytextrank==3.3.0
       - safetensors==0.8.0
       - tokenizers==0.23.3

@@ -44,9 +44,9 @@ def one_of(names):
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
-def job(name):
+def job(name, python=PYTHON):
     """The start of the command line that runs a workflow script."""
-    return [PYTHON, str(ROOT / "workflow_scripts" / f"{name}.py"), "--settings", str(SETTINGS)]
+    return [python, str(ROOT / "workflow_scripts" / f"{name}.py"), "--settings", str(SETTINGS)]
 
 
 def unless_finished(corpus, output, inputs):
@@ -58,7 +58,7 @@ def unless_finished(corpus, output, inputs):
     if not output.exists():
         return inputs
     if NEEDS.has_raw(corpus):
-        unseen = "test_unseen" in CORPORA[corpus].splits
+        unseen = "test_unseen" in PROJECT.catalog[corpus].splits
         (checkpoints.prepare_with_unseen if unseen else checkpoints.prepare).get(corpus=corpus)
     return []
 
@@ -139,11 +139,20 @@ def all_results(wildcards):
     return NEEDS.to_report("summary", NEEDS.results_of(PROJECT.selected))
 
 
+def recommendation_inputs(wildcards):
+    return NEEDS.to_report("recommendation", results_behind("by_label"))
+
+
+def advice():
+    files = [PATHS.recommendation, PATHS.examples, *PATHS.figure("by_length")]
+    return [*files, *PATHS.table("by_label")] if PROJECT.config.recommend else []
+
+
 def runs_that(neural):
     return one_of({s.name for s in PROJECT.runs.values() if METHODS[s.method].neural == neural})
 
 
 wildcard_constraints:
-    corpus=one_of(CORPORA),
+    corpus=one_of(PROJECT.catalog),
     backbone=one_of(PROJECT.backbones),
     seed=r"\d+",

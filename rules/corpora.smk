@@ -29,7 +29,7 @@ checkpoint prepare:
     log:
         PATHS.log("prepare", "{corpus}"),
     wildcard_constraints:
-        corpus=one_of(name for name in CORPORA if name not in WITH_UNSEEN),
+        corpus=one_of(name for name in PROJECT.catalog if name not in WITH_UNSEEN),
     conda:
         "../envs/data.yaml"
     resources:

@@ -27,7 +27,7 @@ rule table:
     log:
         PATHS.log("tables", "{name}"),
     wildcard_constraints:
-        name=one_of([*PROJECT.arms, *(name for name in FED if not is_figure(name))]),
+        name=one_of([*PROJECT.arms, "by_label", *(name for name in FED if not is_figure(name))]),
     localrule: True
     conda:
         "../envs/report.yaml"
@@ -45,7 +45,7 @@ rule figure:
     log:
         PATHS.log("figures", "{name}"),
     wildcard_constraints:
-        name=one_of([*PROJECT.arms, "lengths", "cost", *filter(is_figure, FED)]),
+        name=one_of([*PROJECT.arms, "lengths", "cost", "by_length", *filter(is_figure, FED)]),
     localrule: True
     conda:
         "../envs/report.yaml"
@@ -61,6 +61,7 @@ rule page:
         shown(PROJECT.selected),
         PATHS.figure("lengths"),
         PATHS.figure("cost"),
+        advice(),
     output:
         PATHS.report,
     log:

@@ -5,6 +5,7 @@ import shutil
 from longdoc.cluster import requests
 from longdoc.cluster.claim import forget_finished
 from longdoc.cluster.controller import take_control
+from longdoc.study.estimates import tokens_read
 
 CLUSTER, HARDWARE = PROJECT.config.cluster, PROJECT.config.hardware
 # A job's own Snakemake, on the node, is what builds its command line.
@@ -75,6 +76,10 @@ def sized(settings_of, tapt=False):
     return {"runtime": runtime, "mem_mb": mem_mb}
 
 
-def first_seeds_first(wildcards):
-    """Below 0, so that what the runs wait for, and the report, come before any of them."""
-    return -1 - int(wildcards.seed)
+def run_priority(wildcards):
+    """First seeds first, for an early draft of the report; in a comparison, cheapest first.
+
+    Below 0, so that what the runs wait for, and the report, come before any of them.
+    """
+    cost = round(tokens_read(run_settings(wildcards), 2000))
+    return -1 - (cost if PROJECT.config.recommend else int(wildcards.seed))

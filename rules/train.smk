@@ -10,7 +10,7 @@ rule fine_tune:
         PATHS.log("train", "{corpus}", "{run}", "seed{seed}"),
     wildcard_constraints:
         run=runs_that(neural=True),
-    priority: first_seeds_first
+    priority: run_priority
     conda:
         "../envs/train.yaml"
     threads: training_threads

@@ -1,14 +1,22 @@
 """configs/smoke.yaml: every rule, method, table and figure, for real."""
 
 import csv
+import json
 import re
 
+import numpy as np
 import yaml
 
+import longdoc
+from longdoc.corpora.store import read_texts
+from longdoc.scoring.record import read_scores
 from longdoc.study.exhibits import EXHIBITS, is_figure
 from longdoc.study.methods import METHODS
+from longdoc.study.paths import Paths
 from support.smoke import write_smoke_inputs
 from support.workflow import ROOT, Workflow
+
+KINDS = ("method", "backbone", "head", "global_choice", "split", "tapt")
 
 
 def test_the_smoke_config(tmp_path):
@@ -32,3 +40,17 @@ def test_the_smoke_config(tmp_path):
                 "not (run|prepared)|nan", (results / f"tables/{name}.md").read_text()
             )
     assert "Nothing to be done" in workflow.run().output
+
+    # Every method's saved model gives the scores that its run recorded.
+    methods = {}
+    for run in sorted(results.glob("runs/*/*/seed1")):
+        record = json.loads((run / "metrics.json").read_text())
+        methods[tuple(map(record["settings"].get, KINDS))] = run, record["corpus"]
+    for run, corpus in methods.values():
+        model = longdoc.load(run / "model")
+        predictions = model.predict(read_texts(Paths(results), corpus, "test"))
+        recorded = read_scores(run / "metrics.json", "test", len(model.labels))
+        np.testing.assert_allclose(
+            [list(p["scores"].values()) for p in predictions], recorded, atol=1e-5
+        )
+        assert len(model.predict(["", "word"], explain=True)) == 2

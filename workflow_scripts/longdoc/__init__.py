@@ -9,8 +9,12 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Loaded on first use: the Snakefile imports this package, and must not wait for torch.
-_HOMES = {"score": "longdoc.scoring.metrics", "fast_longformer": "longdoc.models.fast_longformer"}
-__all__ = ["fast_longformer", "score"]
+_HOMES = {
+    "load": "longdoc.serving.model",
+    "score": "longdoc.scoring.metrics",
+    "fast_longformer": "longdoc.models.fast_longformer",
+}
+__all__ = ["fast_longformer", "load", "score"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,14 +1,22 @@
 """The `longdoc` command. Each subcommand imports its own work, so that `--help` is instant."""
 
 import argparse
+import io
 import os
 import sys
 
 from longdoc import __version__
-from longdoc.commands import bench, plan
+from longdoc.commands import bench, compare, inspect, plan, predict, run
 from longdoc.errors import LongdocError
 
-_COMMANDS = {"plan": plan, "bench": bench}
+_COMMANDS = {
+    "inspect": inspect,
+    "compare": compare,
+    "predict": predict,
+    "run": run,
+    "plan": plan,
+    "bench": bench,
+}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -21,7 +29,13 @@ def main(arguments: list[str] | None = None) -> None:
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
-    options = parser.parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
+        options = argparse.Namespace(command="run", arguments=arguments[1:])
+    else:
+        options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         _COMMANDS[options.command].run(options)
         sys.stdout.flush()

@@ -13,7 +13,7 @@ from longdoc.corpora.audit import audit
 from longdoc.corpora.documents import Corpus, Document
 from longdoc.errors import LongdocError
 from longdoc.files import read_record, write_record
-from longdoc.study.catalog import CORPORA, SPLITS
+from longdoc.study.catalog import SPLITS, Task
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
 
@@ -52,27 +52,42 @@ def _set_aside_other_runs(paths: Paths, name: str, digest: str) -> None:
     write_record(record, store.FORMAT, {"digest": digest})
 
 
-def prepare(project: Project, corpus: str) -> None:
-    info, paths = CORPORA[corpus], project.paths
+def _read(project: Project, corpus: str) -> tuple[Corpus, Task]:
+    info = project.catalog[corpus]
+    if info.task is None:
+        # Imported here, so that the built-in corpora do not wait for these.
+        from longdoc.corpora.user.collection import read_collection
+        from longdoc.corpora.user.splitting import split_collection
+
+        collection = read_collection(project.options(corpus))
+        for place, reason in collection.skipped:
+            log.info("skipped %s: %s", place, reason)
+        return split_collection(collection), collection.task
     files = project.raw.paths(info.source)
     if info.chosen_by_length:
-        files["tokenizer"] = paths.tokenizer(project.length_tokenizer)
-    whole: Corpus = resolve_name(f"longdoc.corpora.{info.reader}")(**files)
-    limits: dict[str, int] = project.options(corpus).limit  # type: ignore[assignment]
-    kept = Corpus({s: _sample(whole.splits[s], limits.get(s)) for s in info.splits}, whole.labels)
-    for split, documents in kept.splits.items():
-        if not documents:
+        files["tokenizer"] = project.paths.tokenizer(project.length_tokenizer)
+    whole = resolve_name(f"longdoc.corpora.{info.reader}")(**files)
+    for split in info.splits:
+        if not whole.splits[split]:
             raise LongdocError(
                 f"{', '.join(map(str, files.values()))}: no document is left for the {split} "
                 f"split of {corpus}. Check that these are the whole files."
             )
+    return whole, info.task
+
+
+def prepare(project: Project, corpus: str) -> None:
+    info, paths = project.catalog[corpus], project.paths
+    whole, task = _read(project, corpus)
+    limits: dict[str, int] = project.options(corpus).limit  # type: ignore[assignment]
+    kept = Corpus({s: _sample(whole.splits[s], limits.get(s)) for s in info.splits}, whole.labels)
     digest = content_digest(kept)
     for split, documents in kept.splits.items():
         store.write_split(paths.prepared(corpus, split), documents)
     _set_aside_other_runs(paths, corpus, digest)
     counts = {split: len(documents) for split, documents in kept.splits.items()}
     findings = audit(kept, info)
-    manifest = {"task": info.task, "labels": kept.labels, "counts": counts, "digest": digest}
+    manifest = {"task": task, "labels": kept.labels, "counts": counts, "digest": digest}
     manifest |= {"audit": findings, "origin": project.origin(corpus)}
     write_record(paths.manifest(corpus), store.FORMAT, manifest)
     log.info("%s: %s, digest %s, %s", corpus, counts, digest, findings)

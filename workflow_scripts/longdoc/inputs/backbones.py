@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from longdoc.errors import LongdocError
 from longdoc.files import atomic, file_digest, write_text
@@ -39,6 +40,16 @@ def _files(name: str, patterns: list[str]) -> Path:
             f"backbone '{name}' is not a folder, and could not be fetched from huggingface.co "
             f"({type(error).__name__}). Check its spelling in the config, and the connection. "
             "A private or gated model needs `hf auth login`."
+        ) from error
+
+
+def backbone_config(name: str) -> dict[str, Any]:
+    file = _files(name, []) / "config.json"
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise LongdocError(
+            f"backbone '{name}': {file} is missing or damaged. Check the name."
         ) from error
 
 

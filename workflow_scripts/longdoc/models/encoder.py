@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
-from longdoc.models.layers import PACKABLE, embed, first_position, run_layer
+from longdoc.models.layers import embed, first_position, run_layer
 from longdoc.models.packing import Packing
+from longdoc.study.methods import PACKED_MODEL_TYPES
 
 
 def group_by_budget(sizes: Sequence[int], budget: int) -> list[slice]:
@@ -79,7 +80,7 @@ class Encoder(nn.Module):
 
     def _encode(self, sequences: list[np.ndarray], packing: Packing, rows: Tensor | None) -> Tensor:
         tokens = packing.tensor(np.concatenate(sequences).astype(np.int64))
-        if self.transformer.config.model_type not in PACKABLE:
+        if self.transformer.config.model_type not in PACKED_MODEL_TYPES:
             hidden = self._through_stock_model(tokens, packing)
             return hidden if rows is None else hidden[rows]
         hidden = embed(self.transformer.embeddings, tokens, packing)

@@ -9,10 +9,6 @@ from longdoc.models.dense import dense
 from longdoc.models.dropout import dropout
 from longdoc.models.packing import Packing
 
-# The model types whose layers are built as BERT's are.
-BERT_LIKE = ("bert", "roberta", "xlm-roberta", "camembert")
-PACKABLE = (*BERT_LIKE, "longformer")
-
 
 def first_position(embeddings: Any) -> int:
     """RoBERTa and Longformer number positions from after the padding token's ID."""

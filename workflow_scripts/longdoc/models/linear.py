@@ -1,22 +1,33 @@
 """TF-IDF over the whole document, and one linear SVM per label."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 from scipy import sparse, special
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from longdoc.errors import LongdocError
+from longdoc.files import write_text
+from longdoc.models.saved import WEIGHTS
 from longdoc.study.catalog import Task
 
+# A word of two or more characters, or one character of a script that is written without spaces.
+_UNSPACED = r"\u0e00-\u0e7f\u2e80-\u9fff"
+_WORD = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963]){{2,}}"
+_TERMS = "terms.json"
 _MOST_FEATURES = 500_000
 _MOST_WEIGHTS = 200_000_000  # features times labels: 0.8 GB
 
 
 def vectorizer(ngrams: int, **options: Any) -> TfidfVectorizer:
-    return TfidfVectorizer(ngram_range=(1, ngrams), sublinear_tf=True, **options)
+    return TfidfVectorizer(
+        ngram_range=(1, ngrams), sublinear_tf=True, token_pattern=_WORD, **options
+    )
 
 
 def fit_features(
@@ -47,3 +58,14 @@ class Linear:
         if self.task == "multiclass":
             return special.softmax(margins, axis=1)
         return special.expit(np.hstack([-margins, margins]) if self.task == "binary" else margins)
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / _TERMS, json.dumps(self.features.get_feature_names_out().tolist()))
+        save_file({"idf": self.features.idf_, "weights": self.weights}, folder / WEIGHTS)
+
+    @classmethod
+    def load(cls, folder: Path, task: Task, ngrams: int) -> "Linear":
+        arrays = load_file(folder / WEIGHTS)
+        features = vectorizer(ngrams, vocabulary=json.loads((folder / _TERMS).read_bytes()))
+        features.idf_ = arrays["idf"]
+        return cls(task, features, arrays["weights"])

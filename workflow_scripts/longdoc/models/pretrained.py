@@ -7,7 +7,8 @@ import torch
 import transformers
 
 from longdoc.errors import LongdocError
-from longdoc.models.layers import BERT_LIKE, first_position
+from longdoc.models.layers import first_position
+from longdoc.study.methods import PACKED_MODEL_TYPES
 from longdoc.study.settings import Settings
 
 # What different families call the same rate.
@@ -51,7 +52,7 @@ def load_transformer(folder: Path, settings: Settings, kind: str = "AutoModel") 
 def as_longformer(model: Any, max_length: int, window: int) -> Any:
     """The model as a Longformer with that window in every layer, and at least that length."""
     source = model.config
-    if source.model_type not in (*BERT_LIKE, "longformer"):
+    if source.model_type not in PACKED_MODEL_TYPES:
         raise LongdocError(
             f"the method `longformer` needs a Longformer, BERT or RoBERTa backbone, and this one "
             f"is {source.model_type}. Change `backbone`, or use `hierarchical`."

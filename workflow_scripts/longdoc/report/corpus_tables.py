@@ -5,7 +5,7 @@ import numpy as np
 from longdoc.report.published import beside_published
 from longdoc.report.results import Results
 from longdoc.report.table import Cell, Table, number
-from longdoc.study.catalog import CORPORA, SPLITS
+from longdoc.study.catalog import SPLITS
 from longdoc.study.exhibits import caption
 from longdoc.study.settings import backbone_identity
 
@@ -97,7 +97,7 @@ def corpus_statistics(results: Results, name: str) -> Table:
     header = ["Corpus", "Type", "Train", "Dev", "Test", "Labels", "Tokens", "% long"]
     table = Table(caption(name), header, keys=2, notes=[_park_note(results)])
     for corpus in results.corpora_feeding(name):
-        task = _TASKS[CORPORA[corpus].task]
+        task = _TASKS[results.task(corpus)]
         table.add(results.title(corpus), task, *_park_cells(results, name, corpus))
     return table
 
@@ -111,7 +111,7 @@ def audit_table(results: Results, corpora: list[str]) -> tuple[Table, list[str]]
         gold, title, published = (
             results.gold(corpus),
             results.title(corpus),
-            CORPORA[corpus].published,
+            results.project.catalog[corpus].published,
         )
         audit = gold.description["audit"]
         table.add(

@@ -5,21 +5,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from longdoc.report.plotting import COLOURS, canvas, footnote, say_missing
+from longdoc.report.plotting import METHOD_STYLES, canvas, footnote, say_missing
 from longdoc.report.results import METRIC_NAMES, Results
-from longdoc.study.methods import METHODS
-
-# Shape as well as colour tells the methods apart.
-_MARKERS = "osD^vP<X>*"
 
 
 def cost_figure(results: Results, studies: list[str]) -> Figure:
     arms = list({(a.corpus, a.settings.name): a for a in results.project.arms_of(studies)}.values())
     corpora = results.project.corpora_of(studies)
     figure, panels = canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.8)
-    styles = {
-        m: {"color": COLOURS[n % 10], "marker": _MARKERS[n % 10]} for n, m in enumerate(METHODS)
-    }
     devices, methods = set(), {}
     for corpus, axes in zip(corpora, panels, strict=False):
         metric, split = results.headline(corpus), results.fair_split(corpus)
@@ -33,16 +26,16 @@ def cost_figure(results: Results, studies: list[str]) -> Figure:
             devices |= {cost["device"] for cost in costs}
             minutes = np.mean([cost["train_seconds"] * cost["processes"] / 60 for cost in costs])
             points = 100 * results.values(arm, split, metric)
-            style = methods[arm.settings.method] = styles[arm.settings.method]
+            style = methods[arm.settings.method] = METHOD_STYLES[arm.settings.method]
             spread = points.std(ddof=1) if len(points) > 1 else None
-            axes.errorbar(minutes, points.mean(), spread, markersize=6, linewidth=1, **style)  # type: ignore[arg-type]
+            axes.errorbar(minutes, points.mean(), spread, markersize=6, linewidth=1, **style)
         axes.set(xscale="log", xlabel="Device minutes to train one run (log scale)")
         low, high = axes.get_xlim()
         axes.set_xlim(low / 1.6, high * 1.6)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 20 else (1,)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
-    handles = [Line2D([], [], linestyle="", label=m, **style) for m, style in methods.items()]  # type: ignore[arg-type]
+    handles = [Line2D([], [], linestyle="", label=m, **style) for m, style in methods.items()]
     if handles:
         figure.legend(
             handles=handles,

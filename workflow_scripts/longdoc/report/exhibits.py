@@ -15,6 +15,10 @@ def _registered(results: Results, name: str) -> Any:
 
 
 def build_table(results: Results, name: str) -> Table:
+    if name == "by_label":
+        from longdoc.report.breakdowns import label_breakdown
+
+        return label_breakdown(results, *results.project.studies_behind(name))
     return _registered(results, name) if name in EXHIBITS else study_table(results, name)
 
 
@@ -24,6 +28,7 @@ def make_table(project: Project, name: str) -> None:
 
 def make_figure(project: Project, name: str) -> None:
     # Imported here, so that a table does not wait for seaborn.
+    from longdoc.report.breakdowns import length_breakdown
     from longdoc.report.cost_figure import cost_figure
     from longdoc.report.lengths import length_figure
     from longdoc.report.plotting import save_figure
@@ -35,6 +40,8 @@ def make_figure(project: Project, name: str) -> None:
     elif name == "lengths":
         corpora = project.corpora_of(project.selected)
         figure = length_figure(results, corpora, project.length_tokenizer)
+    elif name == "by_length":
+        figure = length_breakdown(results, *project.studies_behind(name))
     elif name == "cost":
         figure = cost_figure(results, project.selected)
     else:

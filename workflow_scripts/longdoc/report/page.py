@@ -6,9 +6,10 @@ from pathlib import Path
 import jinja2
 
 import longdoc
-from longdoc.files import write_text
+from longdoc.files import read_record, write_text
 from longdoc.report.corpus_tables import audit_table
 from longdoc.report.exhibits import build_table
+from longdoc.report.recommendation import FORMAT
 from longdoc.report.results import Results
 from longdoc.report.verdicts import judge_claims
 from longdoc.study.exhibits import PAPERS, caption, is_figure
@@ -38,6 +39,7 @@ def write_page(project: Project) -> None:
         "is_figure": is_figure,
         "table": lambda name: build_table(results, name),
     }
+    advised = project.config.recommend
     papers = {paper: [name for name in exhibits if name.startswith(paper)] for paper in PAPERS}
     page = templates.get_template("page.html").render(
         version=longdoc.__version__,
@@ -47,6 +49,8 @@ def write_page(project: Project) -> None:
         judgements=judge_claims(results, studies),
         margin=project.config.margin,
         papers={paper: names for paper, names in papers.items() if names},
+        advice=advised and read_record(project.paths.recommendation, FORMAT),
+        examples=advised and read_record(project.paths.examples, FORMAT)["examples"],
         studies=studies,
         corpora=corpora,
         audit=audit_table(results, corpora),

@@ -3,7 +3,6 @@
 from longdoc.report.results import Results
 from longdoc.report.rows import arms_in, choice_note, result_cell, row_label
 from longdoc.report.table import Cell, Table
-from longdoc.study.catalog import CORPORA
 from longdoc.study.exhibits import EXHIBITS, caption
 
 
@@ -24,7 +23,7 @@ def quality(results: Results, name: str) -> Table:
     columns = {}
     for corpus in results.corpora_feeding(name):
         splits = {results.title(corpus): split}
-        if split == "test" and "test_unseen" in CORPORA[corpus].splits:
+        if split == "test" and "test_unseen" in results.project.catalog[corpus].splits:
             splits[f"{results.title(corpus)}, unseen"] = "test_unseen"
         for title, part in splits.items():
             found = (by_place.get((corpus, model)) for model in models)

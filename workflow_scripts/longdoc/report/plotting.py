@@ -1,6 +1,7 @@
 """The look that all figures share, and the way they are saved."""
 
 import textwrap
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from longdoc.files import atomic
+from longdoc.study.methods import METHODS
 
 COLOURS = sns.color_palette("colorblind")
+# Shape as well as colour tells the methods apart.
+METHOD_STYLES: dict[str, dict[str, Any]] = {
+    method: {"color": colour, "marker": marker}
+    for method, colour, marker in zip(METHODS, cycle(COLOURS), cycle("osD^vP<X>*"), strict=False)
+}
 INK, FAINT = "#222222", "#666666"
 
 

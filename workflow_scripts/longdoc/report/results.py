@@ -9,7 +9,6 @@ import numpy as np
 from longdoc.errors import LongdocError
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.record import read_run
-from longdoc.study.catalog import CORPORA
 from longdoc.study.grid import Arm
 from longdoc.study.loading import load_project
 from longdoc.study.methods import METHODS
@@ -65,7 +64,7 @@ class Results:
 
     def fair_split(self, corpus: str) -> str:
         """Where the published test split leaks, the clean one is what tells methods apart."""
-        return "test_unseen" if "test_unseen" in CORPORA[corpus].splits else "test"
+        return "test_unseen" if "test_unseen" in self.project.catalog[corpus].splits else "test"
 
     def corpora_feeding(self, exhibit: str) -> list[str]:
         return self.project.corpora_of(self.project.studies_behind(exhibit))
@@ -76,11 +75,18 @@ class Results:
         return self._gold[corpus]
 
     def title(self, corpus: str) -> str:
-        return CORPORA[corpus].title
+        return self.project.catalog[corpus].title
 
     def headline(self, corpus: str) -> str:
         """The metric that both papers lead with, for this kind of task."""
-        return "micro_f1" if CORPORA[corpus].task == "multilabel" else "accuracy"
+        return "micro_f1" if self.task(corpus) == "multilabel" else "accuracy"
+
+    def task(self, corpus: str) -> str:
+        return (
+            self.gold(corpus).task
+            if self.has(corpus)
+            else self.project.catalog[corpus].task or "multilabel"
+        )
 
     def finished(self, arm: Arm) -> list[Path]:
         return [path for path in self.project.metrics_of(arm) if path.exists()]

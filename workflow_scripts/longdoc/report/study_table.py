@@ -7,7 +7,6 @@ from longdoc.report.rows import chosen_on_dev, result_cell
 from longdoc.report.table import Cell, Table, number
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.metrics import evaluate
-from longdoc.study.catalog import CORPORA
 
 # title -> (split, metric). Micro-F1 is accuracy when each document has one label.
 _COLUMNS = {
@@ -32,9 +31,9 @@ def _majority(gold: Gold, split: str, metric: str) -> Cell:
 
 
 def _columns(results: Results, corpus: str, first: str) -> dict[str, tuple[str, str]]:
-    headline, info = results.headline(corpus), CORPORA[corpus]
+    headline, info = results.headline(corpus), results.project.catalog[corpus]
     columns = {first: ("test", headline), **_COLUMNS}
-    columns |= _MULTILABEL if info.task == "multilabel" else {}
+    columns |= _MULTILABEL if results.task(corpus) == "multilabel" else {}
     columns["Long only"] = ("test_long", headline)
     columns |= {"Unseen": ("test_unseen", headline)} if "test_unseen" in info.splits else {}
     return columns | {"Dev": ("dev", headline)}

@@ -7,6 +7,8 @@ Task = Literal["binary", "multiclass", "multilabel"]
 SPLITS = ("train", "dev", "test")
 # A document is long above this many tokens of `length_tokenizer`, [CLS] and [SEP] included.
 LONG_TOKENS = 512
+# The limits on a user's own documents.
+MOST_CHARACTERS, MOST_LABELS = 10_000_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class CorpusInfo:
     title: str
     source: str
     reader: str
-    task: Task
+    task: Task | None  # None for a user's own, which has to be read to know
     published: tuple[int, int, int, int] | None = None  # train, dev, test and labels
     mean_tokens: int = 1000  # for estimates, before it is prepared
     splits: tuple[str, ...] = SPLITS

@@ -1,6 +1,6 @@
 """Rough costs of runs that have not been made: for `plan`, and for requests to SLURM."""
 
-from longdoc.study.catalog import CORPORA
+from longdoc.study.catalog import CORPORA, CorpusInfo
 from longdoc.study.methods import METHODS
 from longdoc.study.settings import Settings
 
@@ -22,7 +22,7 @@ def tokens_read(settings: Settings, length: float) -> float:
 
 def typical_size(corpus: str) -> tuple[int, int]:
     """Training documents and their mean tokens, as the papers give them."""
-    info = CORPORA[corpus]
+    info = CORPORA.get(corpus, CorpusInfo(corpus, "", "", None))
     return info.published[0] if info.published else 10_000, info.mean_tokens
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from longdoc.errors import LongdocError, suggest
-from longdoc.study.catalog import CORPORA
+from longdoc.study.catalog import CORPORA, CorpusInfo
 from longdoc.study.exhibits import EXHIBITS, PAPERS
 from longdoc.study.methods import METHODS
 from longdoc.study.schema import Config, Layer, Study
@@ -16,7 +16,18 @@ from longdoc.study.settings import Settings
 
 Place = tuple[str | int, ...]
 _SETTINGS = TypeAdapter(Settings)
-_TAKEN = ("all", "corpora", "lengths", "cost", "summary", "table", "figure", "page")
+_TAKEN = (
+    "all",
+    "corpora",
+    "lengths",
+    "cost",
+    "by_length",
+    "by_label",
+    "summary",
+    "table",
+    "figure",
+    "page",
+)
 _KEYS = [field.name for field in fields(Settings)]
 
 
@@ -55,6 +66,12 @@ def spelled(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
+def catalog_of(config: Config) -> dict[str, CorpusInfo]:
+    """The built-in corpora, and the user's own."""
+    own = (name for name, options in config.corpora.items() if options.path)
+    return {name: CorpusInfo(name, "", "", None) for name in own} | CORPORA
+
+
 def require(place: Place, kind: str, name: Any, known: Iterable[str]) -> None:
     known = list(known)
     if name not in known:
@@ -75,7 +92,7 @@ def _checked(config: Config, place: Place, key: str, value: Any) -> Any:
     require(place, "setting", key, _KEYS)
     if isinstance(value, dict):
         for corpus in value:
-            require((*place, corpus), "corpus", corpus, [*CORPORA, "default"])
+            require((*place, corpus), "corpus", corpus, [*catalog_of(config), "default"])
         return {name: _checked(config, (*place, name), key, v) for name, v in value.items()}
     if isinstance(value, list):
         values = [_checked(config, place, key, item) for item in value]
@@ -125,7 +142,7 @@ def _points(config: Config, corpus: str, given: Layer) -> Iterator[tuple[Layer, 
 def _arms(config: Config, name: str, study: Study, recipe: Layer, last: Layer) -> list[Arm]:
     place = ("studies", name)
     for corpus in study.corpora:
-        require((*place, "corpora"), "corpus", corpus, CORPORA)
+        require((*place, "corpora"), "corpus", corpus, catalog_of(config))
     for key in study.choose:
         require((*place, "choose"), "setting", key, _KEYS)
     shared = _layer(config, (*place, "settings"), study.settings)
@@ -138,7 +155,7 @@ def _arms(config: Config, name: str, study: Study, recipe: Layer, last: Layer) -
         own = _layer(config, here, {k: v for k, v in written.items() if k != "corpora"})
         only = written.get("corpora", study.corpora)
         for corpus in (only := only if isinstance(only, list) else [only]):
-            require((*here, "corpora"), "corpus", corpus, CORPORA)
+            require((*here, "corpora"), "corpus", corpus, catalog_of(config))
         corpora = [corpus for corpus in study.corpora if corpus in only]
         unread |= {(*here, key) for key in own if corpora}
         for corpus in corpora:
@@ -166,12 +183,19 @@ def _arms(config: Config, name: str, study: Study, recipe: Layer, last: Layer) -
 
 def expand(config: Config) -> dict[str, list[Arm]]:
     """Every study's arms, after checking every name and value in the config."""
-    for corpus in config.corpora:
-        require(("corpora", corpus), "corpus", corpus, CORPORA)
+    for corpus, options in config.corpora.items():
+        if corpus in CORPORA and options.model_dump(exclude_defaults=True).keys() - {"limit"}:
+            cause = "this corpus is built in, and takes only `limit`. Give yours another name."
+            raise ConfigError(("corpora", corpus), cause)
+        require(("corpora", corpus), "corpus", corpus, catalog_of(config))
     for corpus in config.tapt_models:
-        require(("tapt_models", corpus), "corpus", corpus, CORPORA)
+        require(("tapt_models", corpus), "corpus", corpus, catalog_of(config))
     for name in config.select:
         require(("select",), "study", name, [*config.studies, *PAPERS])
+    if config.recommend is not None:
+        require(("recommend",), "study", config.recommend, config.studies)
+        if not config.keep_weights or len(config.studies[config.recommend].corpora) > 1:
+            raise ConfigError(("recommend",), "this needs keep_weights, and a study on one corpus.")
     recipes = {n: _layer(config, ("recipes", n), layer) for n, layer in config.recipes.items()}
     overrides = _layer(config, ("overrides",), config.overrides)
     arms = {}

@@ -65,7 +65,7 @@ def _validated(merged: dict[str, Any]) -> Config:
         raise ConfigError(error.errors()[0]["loc"], first_complaint(error)) from error
 
 
-def _read(file: Path) -> dict[str, Any]:
+def read_config(file: Path) -> dict[str, Any]:
     try:
         content = yaml.safe_load(file.read_bytes())
     except yaml.YAMLError as error:
@@ -78,7 +78,7 @@ def _read(file: Path) -> dict[str, Any]:
 def load_project(files: Sequence[Path], flags: dict[str, Any] | None = None) -> Project:
     """`files` are config files, the default first. `flags` are the `--config` values."""
     merged: dict[str, Any] = {}
-    for layer in [*map(_read, files), flags or {}]:
+    for layer in [*map(read_config, files), flags or {}]:
         merged = overlay(merged, layer)
     try:
         return Project(_validated(merged))

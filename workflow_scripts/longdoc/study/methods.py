@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+# The model types whose layers are built as BERT's are, and so can be run packed or be converted.
+PACKED_MODEL_TYPES = ("bert", "roberta", "xlm-roberta", "camembert", "longformer")
 # Read by every method that fine-tunes a transformer.
 _FINE_TUNING = (
     *("backbone", "epochs", "patience", "batch_size", "learning_rate", "schedule"),

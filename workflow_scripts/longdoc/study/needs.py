@@ -29,6 +29,8 @@ class Needs:
         self.missing = {source: project.raw.missing(source) for source in SOURCES}
 
     def has_raw(self, corpus: str) -> bool:
+        if path := self.project.options(corpus).path:
+            return path.startswith("hf:") or Path(path).expanduser().exists()
         return not self.missing[CORPORA[corpus].source]
 
     def _prepared_from(self, corpus: str) -> dict[str, object]:
@@ -39,10 +41,12 @@ class Needs:
 
     def _outlives_raw(self, corpus: str) -> bool:
         """Whether the corpus is prepared as asked, and its raw files are gone."""
-        options = self.project.options(corpus).model_dump()
+        options = self.project.options(corpus).model_dump(exclude_defaults=True)
         return not self.has_raw(corpus) and self._prepared_from(corpus).get("options") == options
 
     def obtainable(self, corpus: str) -> bool:
+        if corpus not in CORPORA:
+            return True  # a file that the user named and that is not there is an error
         missing = self.missing[CORPORA[corpus].source]
         can_fetch = self.project.config.download and all(file.url for file in missing)
         return not missing or can_fetch or self._outlives_raw(corpus)
@@ -50,12 +54,14 @@ class Needs:
     def to_prepare(self, corpus: str) -> list[Path]:
         if self._outlives_raw(corpus):
             return []
-        project, info = self.project, CORPORA[corpus]
+        project, info = self.project, self.project.catalog[corpus]
         if not self.obtainable(corpus):
             raise LongdocError(
                 f"the raw files of {corpus} are missing. {self.how_to_add(info.source)}"
             )
-        inputs = [*project.raw.paths(info.source).values(), *code("corpora/*.py")]
+        # A user's files are watched by the stamp alone: a brace in a name would be a wildcard.
+        raw = project.raw.paths(info.source).values() if info.source else []
+        inputs = [*raw, *code("corpora/**/*.py")]
         if info.chosen_by_length:
             inputs.append(self.paths.tokenizer(project.length_tokenizer))
         origin = self._prepared_from(corpus)

@@ -50,6 +50,9 @@ class Paths:
     def metrics(self, corpus: str, run: str, seed: int | str) -> Path:
         return self.run(corpus, run, seed) / "metrics.json"
 
+    def run_model(self, corpus: str, run: str, seed: int | str) -> Path:
+        return self.run(corpus, run, seed) / "model"
+
     def tapt(self, corpus: str, run: str) -> Path:
         return self.runs(corpus) / "tapt" / run / "tapt.json"
 
@@ -82,6 +85,18 @@ class Paths:
     @property
     def report(self) -> Path:
         return self.root / "report.html"
+
+    @property
+    def model(self) -> Path:
+        return self.root / "model"
+
+    @property
+    def recommendation(self) -> Path:
+        return self.root / "recommendation.json"
+
+    @property
+    def examples(self) -> Path:
+        return self.root / "examples.json"
 
     @property
     def checkpoints(self) -> Path:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from longdoc.files import short_hash, write_text
-from longdoc.study.catalog import CORPORA
 from longdoc.study.exhibits import EXHIBITS
-from longdoc.study.grid import Arm, ConfigError, expand
+from longdoc.study.grid import Arm, ConfigError, catalog_of, expand
 from longdoc.study.methods import METHODS
 from longdoc.study.paths import Paths
 from longdoc.study.raw import RawFiles
@@ -26,8 +25,8 @@ class Project:
         self.config = config
         self.paths = Paths(Path(config.results_dir).expanduser())
         self.raw = RawFiles(Path(config.data_dir).expanduser(), self.paths.root / "downloads")
-        self.arms = expand(config)
-        self.selected = self.studies_named(config.select)
+        self.catalog, self.arms = catalog_of(config), expand(config)
+        self.selected = self.studies_named([*config.select, *filter(None, [config.recommend])])
         self.runs: dict[tuple[str, str], Settings] = {
             (arm.corpus, arm.settings.name): arm.settings for arm in self.arms_of(self.arms)
         }
@@ -78,6 +77,8 @@ class Project:
         """The studies that a table or figure shows."""
         if name in EXHIBITS:
             return [key for key, study in self.config.studies.items() if name in study.feeds]
+        if name in ("by_length", "by_label") and self.config.recommend:
+            return [self.config.recommend]
         return [name] if name in self.arms else self.selected
 
     def exhibits_of(self, studies: Iterable[str]) -> list[str]:
@@ -90,13 +91,17 @@ class Project:
 
     def origin(self, corpus: str) -> dict[str, Any]:
         """What a prepared corpus was made from. Times alone would miss an older file put back."""
-        files = self.raw.paths(CORPORA[corpus].source).values()
-        stats = [
-            (file.name, file.stat().st_size, file.stat().st_mtime_ns)
-            for file in files
-            if file.exists()
-        ]
-        return {"options": self.options(corpus).model_dump(), "files": short_hash(stats)}
+        options = self.options(corpus)
+        own = (
+            Path(name).expanduser() for name in (options.path, options.dev, options.test) if name
+        )
+        roots = own if options.path else self.raw.paths(self.catalog[corpus].source).values()
+        # Only a user's folders are walked. An unpacked EURLEX would slow every start.
+        files = (
+            f for root in roots for f in [root, *(sorted(root.rglob("*")) if options.path else [])]
+        )
+        stats = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.exists()]
+        return {"options": options.model_dump(exclude_defaults=True), "files": short_hash(stats)}
 
     def metrics_of(self, arm: Arm) -> list[Path]:
         return [self.paths.metrics(arm.corpus, arm.settings.name, seed) for seed in arm.seeds]

@@ -69,7 +69,23 @@ class Study(Section):
     seeds: Seeds | None = Field(None, description="Replaces the top-level `seeds`.")
 
 
-class CorpusOptions(Section):
+Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+
+
+class FileOptions(Section):
+    path: str | None = Field(None, description="Your own documents: a file, a folder or `hf:NAME`.")
+    dev: str | None = Field(None, description="A given dev split.")
+    test: str | None = Field(None, description="A given test split.")
+    text: Columns = Field([], description="The column of text, or several to join.")
+    label: Columns = Field([], description="The column of labels, or several of 0 and 1.")
+    separator: str | None = Field(None, description="Between a cell's labels, or `none`.")
+    group: str | None = Field(None, description="Rows that share this column stay in one split.")
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    sheet: str | None = Field(None, description="The sheet of a workbook.")
+    encoding: str | None = Field(None, description="Such as `cp1251`.")
+
+
+class CorpusOptions(FileOptions):
     limit: dict[Literal["train", "dev", "test", "test_unseen"], PositiveInt] = Field(
         {}, description="Keep a fixed random sample of this many documents, by split."
     )
@@ -119,6 +135,10 @@ class Config(Section):
         False, description="Train nothing: make tables and figures from the runs that exist."
     )
     keep_weights: bool = Field(False, description="Keep each new run's model, in its folder.")
+    recommend: str | None = Field(
+        None, description="A study on one corpus, to recommend a model from. Needs `keep_weights`."
+    )
+    examples: NonNegativeInt = Field(3, description="Explained documents beside a recommendation.")
     margin: float = Field(1.0, gt=0, description="Points within which a result is 'as good as'.")
     length_tokenizer: str = Field(
         "google-bert/bert-base-uncased", description="The tokenizer that decides what is long."
@@ -130,7 +150,7 @@ class Config(Section):
     cluster: Cluster = Field(Cluster(), description="Your SLURM site.")
     backbones: dict[str, str] = Field({}, description="Short names for Hub models and folders.")
     corpora: Annotated[dict[Name, CorpusOptions], Droppable] = Field(
-        {}, description="Options, by corpus."
+        {}, description="Options by corpus. A `path` declares one of your own."
     )
     recipes: dict[str, Layer] = Field({}, description="Named sets of settings.")
     tapt_models: dict[str, dict[str, str]] = Field(

@@ -21,10 +21,14 @@ def best_precision() -> str:
     return "bf16" if native and not torch.backends.mps.is_available() else "fp32"
 
 
-def start_accelerator(precision: str = "auto") -> Accelerator:
-    # oneDNN keeps a kernel for each shape, and every packed batch has a new one.
+def bound_kernel_caches() -> None:
+    """oneDNN keeps a kernel for each shape, and every packed batch has a new one."""
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "64")
+
+
+def start_accelerator(precision: str = "auto") -> Accelerator:
+    bound_kernel_caches()
     precision = best_precision() if precision == "auto" else precision
     return Accelerator(mixed_precision="no" if precision == "fp32" else precision)
 

@@ -11,6 +11,7 @@ from longdoc.cluster.claim import claim
 from longdoc.corpora.store import read_texts
 from longdoc.host import cpu_name, granted_cores, peak_resident_bytes
 from longdoc.models.linear import Linear, fit_features
+from longdoc.models.saved import saving
 from longdoc.models.svm import fit_weights
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.metrics import best_threshold, decide, micro_f1
@@ -87,5 +88,9 @@ def _fit(gold: Gold, settings: Settings, seed: int) -> None:
         "peak_memory_bytes": peak_resident_bytes(),
         "parameters": model.weights.size,
     }
+    if gold.project.config.keep_weights:
+        folder = gold.project.paths.run_model(gold.corpus, settings.name, seed)
+        with saving(folder, settings, gold.task, gold.labels) as scratch:
+            model.save(scratch)
     selected = {"c": max(trials, key=lambda trial: trial["dev"])["c"]}
     write_run(gold, settings, seed, scores, selected=selected, curve=trials, cost=cost)

@@ -1,0 +1,36 @@
+# With `recommend` set: that study's runs -> `model/`, the reason for it, and explained examples.
+
+
+rule recommend:
+    input:
+        recommendation_inputs,
+    output:
+        directory(PATHS.model),
+        PATHS.recommendation,
+    log:
+        PATHS.log("recommend"),
+    localrule: True
+    conda:
+        "../envs/report.yaml"
+    params:
+        job=job("recommend_model"),
+    shell:
+        "{params.job:q} --log {log:q}"
+
+
+rule explain_examples:
+    input:
+        PATHS.recommendation,
+        code("serving/*.py"),
+    output:
+        PATHS.examples,
+    log:
+        PATHS.log("examples"),
+    localrule: True
+    conda:
+        "../envs/report.yaml"
+    params:
+        # Snakemake's own Python, since no one environment can load every kind of model.
+        job=job("explain_examples", python=sys.executable),
+    shell:
+        "{params.job:q} --log {log:q}"

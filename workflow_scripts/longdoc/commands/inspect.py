@@ -1,0 +1,46 @@
+"""Show how a file of documents is read: its task, labels, lengths, duplicates and skipped rows."""
+
+import argparse
+import json
+from typing import Any
+
+from longdoc.commands.files import add_file_arguments, file_options
+
+_LABELS_SHOWN = 30
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def printable(text: str) -> str:
+    """A label cannot send commands to the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def as_text(found: dict[str, Any]) -> str:
+    labels = list(found["labels"].items())
+    lengths = "median {median:,}, mean {mean:,.0f}, 90th percentile {p90:,}, longest {max:,}"
+    lines = [
+        f"{found['documents']:,} documents, {found['task']}, {len(labels):,} labels",
+        f"Text: {', '.join(found['text_columns'])}. Labels: {', '.join(found['label_columns'])}.",
+        *(f"  {count:7,}  {label}" for label, count in labels[:_LABELS_SHOWN]),
+        *([f"  and {len(labels) - _LABELS_SHOWN:,} more"] if len(labels) > _LABELS_SHOWN else []),
+        f"Tokens, estimated: {lengths.format(**found['estimated_tokens'])}",
+        f"A limit of 512 tokens cuts {found['share_of_documents_over_512_tokens']:.0%} of the "
+        f"documents, and loses {found['share_of_text_lost_at_512_tokens']:.0%} of the text.",
+        f"Duplicates: {found['duplicates']:,}. Skipped rows: {len(found['skipped']):,}.",
+        *(f"  {row['place']}: {row['reason']}" for row in found["skipped"]),
+        *(f"warning: {warning}" for warning in found["warnings"]),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+def run(options: argparse.Namespace) -> None:
+    from longdoc.corpora.user.collection import read_collection
+    from longdoc.corpora.user.inspection import inspect_collection
+    from longdoc.study.schema import FileOptions
+
+    found = inspect_collection(read_collection(FileOptions(**file_options(options))))
+    print(json.dumps(found, indent=1, ensure_ascii=False) if options.json else as_text(found))

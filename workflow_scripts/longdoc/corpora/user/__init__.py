@@ -1,0 +1,1 @@
+"""A user's own documents, in whatever form they were saved."""

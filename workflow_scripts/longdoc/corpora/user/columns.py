@@ -1,0 +1,128 @@
+"""Finds the columns of text, labels and IDs, or asks for them."""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from longdoc.corpora.user import names
+from longdoc.corpora.user.labels import as_text, is_on, is_switch
+from longdoc.corpora.user.rows import Row, is_blank, too_long
+from longdoc.errors import LongdocError, suggest
+from longdoc.study.catalog import MOST_CHARACTERS
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(f"'{column}'" for column in columns)
+
+
+def named_column(source: str, columns: list[str], flag: str, wanted: str) -> str:
+    """By its name, in any case, or by its number from 1."""
+    matches = [c for c in columns if c == wanted] or [
+        c for c in columns if names.key(c) == names.key(wanted)
+    ]
+    if matches:
+        return matches[0]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
+        return columns[int(wanted) - 1]
+    raise LongdocError(
+        f"{source} has no column '{wanted}', which {flag} names. {suggest(wanted, columns)}"
+    )
+
+
+def _content(value: Any) -> str:
+    """A list is a document's paragraphs."""
+    if isinstance(value, list):
+        return "\n\n".join(map(_content, value))
+    text = value if isinstance(value, str) else "" if isinstance(value, dict) else as_text(value)
+    return text.encode(errors="replace").decode()
+
+
+def text_of(row: Row, columns: list[str]) -> str:
+    text = "\n\n".join(filter(None, (_content(row.cells.get(column)) for column in columns)))
+    if len(text) > MOST_CHARACTERS:
+        raise too_long(row.place)
+    return text if text.strip() else ""
+
+
+def text_columns(
+    source: str, columns: list[str], sample: list[Row], wanted: list[str]
+) -> list[str]:
+    if wanted:
+        return [named_column(source, columns, "--text", name) for name in wanted]
+    length = {
+        column: statistics.fmean([0, *(len(_content(row.cells.get(column))) for row in sample)])
+        for column in columns
+        if names.key(column) not in names.LABEL
+    }
+    longest = max(length.values(), default=0)
+    rivals = [column for column in length if length[column] >= longest / 2]
+    known = [column for column in rivals if names.key(column) in names.TEXT]
+    # A column called "text" is the text, unless another is far longer.
+    plain = [c for c in length if names.key(c) == "text" and 5 * length[c] + 50 >= longest]
+    for found in (plain, known, rivals):
+        if len(found) == 1 and not (found is plain and f"{plain[0]}#" in " ".join(columns)):
+            return found
+    raise LongdocError(
+        f"{source}: the text could be in {_listed(rivals or columns)}. Name its column with --text."
+    )
+
+
+def id_column(columns: list[str]) -> str | None:
+    found = [c for c in columns if names.key(c) == "id"] or list(filter(names.is_id, columns))
+    return found[0] if len(found) == 1 else None
+
+
+def _repeats(values: list[Any]) -> bool:
+    """Whether this could be a column of labels: its values, or their parts, recur."""
+    texts = [str(value) for value in values if not is_blank(value)]
+    if len(set(texts)) < 2:
+        return False
+    is_list = any(isinstance(v, list | dict) or re.search(r"[;|\[{]", str(v)) for v in values)
+    parts = (
+        [part for text in texts for part in set(re.findall(r"[^;|,\[\]{}]+", text))]
+        if is_list
+        else texts
+    )
+    return sum(count for count in Counter(parts).values() if count > 1) * 2 >= len(parts)
+
+
+def label_columns(
+    source: str, columns: list[str], rows: list[Row], wanted: list[str], taken: list[str]
+) -> list[str]:
+    """One column of labels, or several of 0 and 1."""
+    if wanted:
+        found = list(
+            dict.fromkeys(named_column(source, columns, "--label", name) for name in wanted)
+        )
+        if clash := set(found) & set(taken):
+            raise LongdocError(f"{source}: {_listed(sorted(clash))} cannot also be the label.")
+        return found
+    free = [column for column in columns if column not in taken]
+    known = [column for column in free if names.key(column.partition("#")[0]) in names.LABEL]
+    if len(known) == 1:
+        return known
+    values = {c: [row.cells.get(c) for row in rows] for c in free if not names.is_row_number(c)}
+    values = {c: cells for c, cells in values.items() if not all(map(is_blank, cells))}
+    switches = [c for c, cells in values.items() if all(map(is_switch, cells))]
+    others = [c for c, cells in values.items() if c not in switches and _repeats(cells)]
+    if (
+        not known
+        and len(switches) > 1
+        and not others
+        and any(is_on(v) for c in switches for v in values[c])
+    ):
+        return switches
+    rivals = known or switches + others or [column for column in values if not names.is_id(column)]
+    if len(rivals) == 1:
+        return rivals
+    if not rivals:
+        raise LongdocError(
+            f"{source}: no column of labels was found among {_listed(columns)}. Add one, or name "
+            "it with --label."
+        )
+    raise LongdocError(
+        f"{source}: the labels could be in {_listed(rivals)}. Name the column with --label, or "
+        "repeat --label for several columns of 0 and 1."
+    )

@@ -1,0 +1,83 @@
+"""Rows of cells, as CSV and spreadsheets have them: finds the header and any title above it."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from longdoc.corpora.user.names import KNOWN, key
+from longdoc.corpora.user.rows import SAMPLE, Row, Table, distinct_names, is_blank
+from longdoc.errors import LongdocError
+from longdoc.study.schema import FileOptions
+
+Grid = Callable[[], Iterator[tuple[str, list[Any]]]]
+
+
+def _filled(cells: list[Any]) -> int:
+    """The number of the last column that holds something."""
+    return max((index + 1 for index, cell in enumerate(cells) if not is_blank(cell)), default=0)
+
+
+def _texts(cells: list[Any]) -> list[str]:
+    return ["" if cell is None else " ".join(str(cell).split()) for cell in cells]
+
+
+def _is_header(first: list[str], below: list[list[str]], named: set[str]) -> bool:
+    columns = [[row[i] for row in below if i < len(row) and row[i]] for i in range(len(first))]
+    if any(cell in column for cell, column in zip(first, columns, strict=True) if cell):
+        return sum(key(cell) in KNOWN | named for cell in first) >= min(2, len(first))
+    if any(key(cell) in KNOWN | named for cell in first):
+        return max(map(len, first)) < 60
+    typical = [statistics.median(map(len, column)) if column else 0 for column in columns]
+    longest = first[typical.index(max(typical))]
+    return len(longest.split()) <= 5 and len(longest) < max(typical) / 2
+
+
+def table_of(path: object, grid: Grid, options: FileOptions) -> Table:
+    sample = [_texts(cells) for _, cells in islice((r for r in grid() if _filled(r[1])), SAMPLE)]
+    if not sample:
+        raise LongdocError(f"{path} is empty. Give a file with one document in each row.")
+    named = {key(name) for name in (*options.text, *options.label) if not name.isdecimal()}
+    counts = [sum(map(bool, row)) for row in sample]
+    usual = max(Counter(counts).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
+    # Titles are the short rows at the top, or whatever stands above a row of known column names.
+    start = next(index for index, count in enumerate(counts) if count >= min(usual, 2))
+    for index, row in enumerate(sample[:10]):
+        if sum(key(cell) in KNOWN | named for cell in row) >= 2 and max(map(len, row)) < 60:
+            start = index
+            break
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_header(sample[start], sample[start + 1 :], named)
+    header = sample[start][: _filled(sample[start])] if has_header else []
+    widths = Counter(map(_filled, sample[start + has_header :]))
+    # An unnamed last column counts if most rows fill it. One long row is a fault, not a column.
+    most_have = max(
+        (w for w in widths if sum(n for v, n in widths.items() if v >= w) * 2 > widths.total()),
+        default=0,
+    )
+    width = max(len(header), most_have if has_header and len(sample[start]) >= most_have else 0)
+    width = width if has_header else max(most_have, _filled(sample[start]))
+    columns = distinct_names(header + [""] * (width - len(header)))
+
+    def rows() -> Iterator[Row]:
+        for index, (place, cells) in enumerate(row for row in grid() if _filled(row[1])):
+            if index < start:
+                yield Row(place, {}, skip="it stands above the table")
+            elif (
+                has_header
+                and _filled(cells) == len(header)
+                and _texts(cells[: len(header)]) == header
+            ):
+                if index > start:
+                    yield Row(place, {}, skip="it repeats the header")
+            elif _filled(cells) > width:
+                raise LongdocError(
+                    f"{place}: this row has {_filled(cells)} cells, and the table has {width} "
+                    "columns. Put quotation marks around a cell that holds the delimiter."
+                )
+            else:
+                yield Row(place, dict(zip(columns, cells, strict=False)))
+
+    return Table(columns, rows)

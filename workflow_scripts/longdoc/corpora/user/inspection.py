@@ -1,0 +1,78 @@
+"""What `longdoc inspect` reports."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from longdoc.corpora.user.collection import Collection
+from longdoc.corpora.user.splitting import fingerprint
+from longdoc.study.catalog import LONG_TOKENS
+
+# A word, a mark, or one character of a script that is written without spaces.
+_PIECE = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff]|[^\W\u0e00-\u0e7f\u2e80-\u9fff]+|\S")
+_TOKENS_PER_PIECE = 1.06  # bert-base-uncased, on Hyperpartisan
+_FEW = 5
+_EXCELS_LIMIT = 32_767
+
+
+def estimated_tokens(text: str) -> int:
+    """With no tokenizer to download."""
+    return round(_TOKENS_PER_PIECE * _PIECE.subn("", text)[1])
+
+
+def _some(labels: list[str]) -> str:
+    return ", ".join(f"'{label}'" for label in labels[:8]) + (", ..." if len(labels) > 8 else "")
+
+
+def _warnings(collection: Collection, copies: list[list[int]]) -> list[str]:
+    counts, documents, warnings = collection.label_counts, collection.documents, []
+    if rare := sorted(label for label, count in counts.items() if count < _FEW):
+        warnings.append(
+            f"{len(rare)} label(s) have under {_FEW} documents: {_some(rare)}. A label's first "
+            "document goes to train, so these may be missing from dev and test, and unmeasured."
+        )
+    spellings = defaultdict(list)
+    for label in counts:
+        spellings[" ".join(label.casefold().split())].append(label)
+    if alike := [label for found in spellings.values() if len(found) > 1 for label in found]:
+        warnings.append(
+            f"These differ only in case or spacing, and count as different: {_some(alike)}."
+        )
+    if clashes := sum(len({tuple(documents[i].labels) for i in found}) > 1 for found in copies):
+        warnings.append(f"{clashes} text(s) occur more than once with different labels.")
+    if cut := sum(len(document.text) == _EXCELS_LIMIT for document in documents):
+        warnings.append(
+            f"{cut} text(s) have exactly {_EXCELS_LIMIT:,} characters. Excel cuts cells there."
+        )
+    return warnings
+
+
+def inspect_collection(collection: Collection) -> dict[str, Any]:
+    tokens = np.array([estimated_tokens(document.text) for document in collection.documents])
+    lost = np.maximum(tokens - (LONG_TOKENS - 2), 0)
+    by_text = defaultdict(list)
+    for index, document in enumerate(collection.documents):
+        by_text[fingerprint(document.text)].append(index)
+    copies = [found for found in by_text.values() if len(found) > 1]
+    return {
+        "documents": len(collection.documents),
+        "task": collection.task,
+        "labels": dict(
+            sorted(collection.label_counts.items(), key=lambda pair: (-pair[1], pair[0]))
+        ),
+        "text_columns": collection.text_columns,
+        "label_columns": collection.label_columns,
+        "estimated_tokens": {
+            "mean": round(tokens.mean(), 1),
+            "median": int(np.median(tokens)),
+            "p90": int(np.percentile(tokens, 90)),
+            "max": int(tokens.max()),
+        },
+        "share_of_documents_over_512_tokens": round(np.mean(lost > 0), 4),
+        "share_of_text_lost_at_512_tokens": round(lost.sum() / tokens.sum(), 4),
+        "duplicates": sum(len(found) - 1 for found in copies),
+        "skipped": [{"place": place, "reason": reason} for place, reason in collection.skipped],
+        "warnings": _warnings(collection, copies),
+    }

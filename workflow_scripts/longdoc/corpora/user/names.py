@@ -1,0 +1,27 @@
+"""What people call their columns and their splits."""
+
+import re
+
+TEXT = {"text", "texts", "document", "content", "body", "article", "review", "note", "facts"}
+# Only names that leave no doubt. Beside "category", "department" may as well be the label.
+LABEL = {"label", "labels", "class", "classes", "target"}
+SPLIT = {"split", "partition"}
+KNOWN = TEXT | LABEL | SPLIT | {"id", "category", "tags", "title"}
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def key(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def is_id(name: str) -> bool:
+    return bool(re.search(r"(?i)(^|[\W_])id$", name) or re.search(r"[a-z]I[dD]$", name))
+
+
+def is_row_number(name: str) -> bool:
+    """What pandas and R leave behind."""
+    return bool(re.fullmatch(r"(?i)unnamed: \d+|index|__index_level_\d+__|row|no\.?|nr\.?", name))

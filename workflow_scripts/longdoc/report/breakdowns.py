@@ -1,0 +1,76 @@
+"""Quality by document length and by label, on test."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from longdoc.report.plotting import METHOD_STYLES, canvas, footnote
+from longdoc.report.results import METRIC_NAMES, Results
+from longdoc.report.table import Cell, Table, mean_sd, number
+from longdoc.report.verdicts import tally
+from longdoc.scoring.metrics import decide
+from longdoc.scoring.record import read_scores
+
+_BANDS, _FEWEST_IN_A_BAND = 4, 10
+
+
+def length_breakdown(results: Results, study: str) -> Figure:
+    arms = [arm for arm in results.project.arms[study] if results.finished(arm)]
+    corpus = results.project.arms[study][0].corpus
+    lengths = results.gold(corpus).lengths("test")
+    count = min(max(len(lengths) // _FEWEST_IN_A_BAND, 1), _BANDS)
+    bands = np.array_split(np.argsort(lengths, kind="stable"), count)
+    weights = np.array([np.isin(np.arange(len(lengths)), band) for band in bands], float)
+    figure, (axes,) = canvas(1, 5.2, 3.0)
+    for index, arm in enumerate(arms):
+        points = 100 * tally(results, arm, "test").f1(weights)
+        spread = points.std(1, ddof=1) if points.shape[1] > 1 else None
+        places = np.arange(count) + 0.05 * (index - (len(arms) - 1) / 2)
+        axes.errorbar(
+            places,
+            points.mean(1),
+            spread,
+            label=arm.label,
+            linewidth=1,
+            **METHOD_STYLES[arm.settings.method],
+        )
+    names = [f"{lengths[b].min():,} to {lengths[b].max():,}\n({len(b):,} documents)" for b in bands]
+    axes.set_xticks(range(count), names)
+    axes.set(
+        xlabel="Tokens",
+        ylabel=f"{METRIC_NAMES[results.headline(corpus)]} on test (%)",
+        xlim=(-0.5, count - 0.5),
+    )
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    footnote(figure, f"Mean ± sd over seeds. {results.basis(arms)}")
+    return figure
+
+
+def label_breakdown(results: Results, study: str) -> Table:
+    arms = results.project.arms[study]
+    gold = results.gold(arms[0].corpus)
+    truth, in_train = gold.matrix("test"), gold.matrix("train").sum(0)
+    f1 = []
+    for arm in arms:
+        said = (
+            decide(read_scores(p, "test", len(gold.labels)), gold.task)
+            for p in results.finished(arm)
+        )
+        f1.append([2 * (truth & s).sum(0) / np.maximum(truth.sum(0) + s.sum(0), 1) for s in said])
+    table = Table(
+        "Results by label", ["Label", "In train", "In test", *(arm.label for arm in arms)]
+    )
+    for label in np.argsort(-in_train, kind="stable"):
+        cells = [
+            mean_sd(np.array([seed[label] for seed in seeds]), len(arm.seeds))
+            if truth[:, label].any()
+            else Cell("–")
+            for arm, seeds in zip(arms, f1, strict=True)
+        ]
+        table.add(
+            gold.labels[label], number(in_train[label], 0), number(truth[:, label].sum(), 0), *cells
+        )
+    table.notes = [
+        "F1 on test in per cent, mean ± sd over seeds. A label with no test document has none.",
+        results.basis(arms),
+    ]
+    return table

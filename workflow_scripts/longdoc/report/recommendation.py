@@ -1,0 +1,80 @@
+"""Chooses the method to use, on dev alone: the cheapest that is not clearly worse than the best."""
+
+import shutil
+from typing import Any
+
+import numpy as np
+
+from longdoc.errors import LongdocError
+from longdoc.files import atomic, write_record
+from longdoc.report.results import METRIC_NAMES, Results
+from longdoc.report.verdicts import tally
+from longdoc.scoring.statistics import paired_bootstrap
+from longdoc.study.grid import Arm
+from longdoc.study.project import Project
+
+FORMAT = 1
+_SMALL_DEV = 100
+
+
+def training_seconds(results: Results, arm: Arm) -> float:
+    costs = (record["cost"] for record in results.records(arm))
+    return float(np.mean([cost["train_seconds"] * cost["processes"] for cost in costs]))
+
+
+def recommend(results: Results, study: str) -> tuple[Arm, str]:
+    """The arm, and the reason in plain words."""
+    arms = [arm for arm in results.project.arms[study] if results.finished(arm)]
+    if not arms:
+        raise LongdocError(f"no run of {study} has finished, so there is nothing to recommend.")
+    arms.sort(key=lambda arm: training_seconds(results, arm))
+    best = results.best_on_dev(arms)
+    tallies = {arm: tally(results, arm, "dev") for arm in arms}
+    gaps = ((arm, paired_bootstrap([(tallies[arm], tallies[best])])) for arm in arms)
+    chosen, gap = next((arm, gap) for arm, gap in gaps if gap.high >= 0)
+
+    def quality(arm: Arm) -> str:
+        return f"{100 * results.values(arm, 'dev', 'micro_f1').mean():.1f}%"
+
+    metric = METRIC_NAMES[results.headline(chosen.corpus)].replace("M", "m").replace("A", "a")
+    reason = f"Use {chosen.label}. Its {metric} on dev is {quality(chosen)}"
+    if len(arms) == 1:
+        reason += ". No other method was run."
+    elif chosen == best:
+        others = (
+            "it is also the cheapest to train"
+            if chosen == arms[0]
+            else "every cheaper method is clearly worse"
+        )
+        reason += f", the best, and {others}."
+    else:
+        saving = training_seconds(results, best) / training_seconds(results, chosen)
+        reason += (
+            f". The best is {best.label}, with {quality(best)}, but its lead is not clear (95% "
+            f"interval {-100 * gap.high:+.1f} to {-100 * gap.low:+.1f} points), and it takes "
+            f"{saving:,.1f} times as long to train."
+        )
+    if (size := results.gold(chosen.corpus).counts["dev"]) < _SMALL_DEV and len(arms) > 1:
+        reason += f" Dev has only {size} documents, so only a large difference could show."
+    return chosen, reason
+
+
+def recommended_run(results: Results, arm: Arm) -> dict[str, Any]:
+    return max(results.records(arm), key=lambda record: record["metrics"]["dev"]["micro_f1"])
+
+
+def write_recommendation(project: Project) -> None:
+    results, paths = Results(project), project.paths
+    assert project.config.recommend
+    arm, reason = recommend(results, project.config.recommend)
+    seed = recommended_run(results, arm)["seed"]
+    source = paths.run_model(arm.corpus, arm.settings.name, seed)
+    if not source.exists():
+        raise LongdocError(
+            f"{source} is missing: that run was made without keep_weights. Delete "
+            f"{source.parent} to have it trained again."
+        )
+    with atomic(paths.model) as scratch:
+        shutil.copytree(source, scratch)
+    choice = {"corpus": arm.corpus, "setting": arm.label, "run": arm.settings.name, "seed": seed}
+    write_record(paths.recommendation, FORMAT, choice | {"reason": reason})

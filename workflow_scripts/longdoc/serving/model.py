@@ -1,0 +1,104 @@
+"""`longdoc.load`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from longdoc.errors import LongdocError
+from longdoc.files import read_record
+from longdoc.models.saved import CARD, FORMAT
+from longdoc.scoring.metrics import decide
+from longdoc.serving.explain import explain as explain_labels
+from longdoc.study.catalog import MOST_CHARACTERS
+from longdoc.study.methods import METHODS
+from longdoc.study.settings import Settings
+
+_TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 128, 1_000_000
+_MOST_LABELS_EXPLAINED = 10
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch, characters = [], 0
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str):
+            raise TypeError(f"text {number} is {type(text).__name__}, and must be str")
+        if len(text) > MOST_CHARACTERS:
+            raise LongdocError(
+                f"text {number} is over the limit of {MOST_CHARACTERS:,} characters."
+            )
+        batch.append(text.encode(errors="replace").decode())
+        characters += len(text)
+        if len(batch) == _TEXTS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+class Model:
+    """A trained classifier. It has `labels`, `task` and `method`."""
+
+    def __init__(self, folder: Path) -> None:
+        card = read_record(folder / CARD, FORMAT)
+        try:
+            settings = Settings.of(**card["settings"])
+            self.labels: list[str] = card["labels"]
+            self.task, self.method = card["task"], settings.method
+            scorer = "neural:NeuralScorer" if METHODS[self.method].neural else "linear:LinearScorer"
+            self._score = resolve_name(f"longdoc.serving.{scorer}")(
+                folder, settings, self.task, self.labels
+            )
+        except Exception as error:  # each library has its own errors for a damaged file
+            cause = str(error).strip().partition("\n")[0]
+            raise LongdocError(
+                f"{folder}: the model does not load ({cause}). Copy the whole folder again."
+            ) from error
+
+    def predict(self, texts: Iterable[str], explain: bool = False) -> list[dict[str, Any]]:
+        """For each text: its `labels`, best first; `scores`, by label; and whether it was `cut`.
+
+        With `explain`, also `explanation`: by label, passages with `start`, `end` and `weight`.
+        """
+        return list(self.stream(texts, explain))
+
+    def stream(self, texts: Iterable[str], explain: bool = False) -> Iterator[dict[str, Any]]:
+        """As `predict`, but holding only one batch at a time."""
+        if isinstance(texts, str):
+            raise TypeError("give a list of texts, not one text")
+        for batch in _batches(texts):
+            scores, cuts = self._score(batch)
+            for text, row, said, cut in zip(
+                batch, scores, decide(scores, self.task), cuts, strict=True
+            ):
+                chosen = sorted(np.flatnonzero(said), key=lambda label: -row[label])
+                names = [self.labels[label] for label in chosen]
+                result = {
+                    "labels": names,
+                    "scores": dict(zip(self.labels, row.tolist(), strict=True)),
+                    "cut": cut,
+                }
+                if explain:
+                    found = explain_labels(
+                        text,
+                        chosen[:_MOST_LABELS_EXPLAINED],
+                        lambda t: self._score(t)[0],
+                        self._score.stops_early,
+                    )
+                    result["explanation"] = dict(zip(names, found, strict=False))
+                yield result
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Load a model's folder, or the `--out` folder of `longdoc compare` that holds one."""
+    folder = Path(path).expanduser()
+    for candidate in (folder, folder / "model"):
+        if (candidate / CARD).is_file():
+            return Model(candidate)
+    raise LongdocError(
+        f"{path} is not a longdoc model: it has no {CARD}. Give the folder `model` that "
+        "`longdoc compare` wrote."
+    )

@@ -1,0 +1,60 @@
+"""Writes predictions as they come: JSON Lines, CSV or Parquet."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from longdoc.report.table import csv_text
+from longdoc.serving.model import Model
+
+Predictions = Iterator[dict[str, Any]]
+_ROWS_AT_ONCE = 1024
+
+
+def _json(value: Any) -> str:
+    # Some readers take these three for line ends.
+    escapes = {point: f"\\u{point:04x}" for point in (0x85, 0x2028, 0x2029)}
+    return json.dumps(value, ensure_ascii=False).translate(escapes)
+
+
+def print_json_lines(predictions: Iterable[dict[str, Any]], file: IO[str]) -> None:
+    file.writelines(_json(prediction) + "\n" for prediction in predictions)
+
+
+def _write_json_lines(predictions: Predictions, path: Path, model: Model, explain: bool) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        print_json_lines(predictions, file)
+
+
+def _write_csv(predictions: Predictions, path: Path, model: Model, explain: bool) -> None:
+    header = ["id", "labels", "cut", *(f"score_{label}" for label in model.labels)]
+    # The mark tells Excel that this is UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        file.write(csv_text([header + ["explanation"] * explain]))
+        for p in predictions:
+            labels = _json(p["labels"]) if model.task == "multilabel" else p["labels"][0]
+            row = [p["id"], labels, _json(p["cut"]), *p["scores"].values()]
+            file.write(csv_text([row + ([_json(p["explanation"])] if explain else [])]))
+
+
+def _write_parquet(predictions: Predictions, path: Path, model: Model, explain: bool) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    fields = {
+        "id": pa.string(),
+        "labels": pa.list_(pa.string()),
+        "scores": pa.struct(dict.fromkeys(model.labels, pa.float32())),
+        "cut": pa.bool_(),
+    }
+    if explain:
+        passage = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
+        fields["explanation"] = pa.map_(pa.string(), pa.list_(passage))
+    with pq.ParquetWriter(path, pa.schema(fields)) as writer:
+        while rows := list(islice(predictions, _ROWS_AT_ONCE)):
+            writer.write_table(pa.Table.from_pylist(rows, writer.schema))
+
+
+WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}
