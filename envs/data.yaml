@@ -1,7 +1,7 @@
 # Downloads, preparation, tokens, sentences and the linear baseline.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
-  - python=3.11.14
+  - python=3.12.12 # conda-forge has spaCy for 3.12
   - pip=25.3
   - numpy=2.4.6
   - scipy=1.17.1

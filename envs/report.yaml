@@ -1,5 +1,5 @@
 # Tables, figures and the page.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11.14
   - numpy=2.4.6

@@ -1,5 +1,5 @@
 # Fine-tuning, TAPT and timing.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11.14
   - pip=25.3

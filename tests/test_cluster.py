@@ -90,12 +90,12 @@ def test_the_environments_and_pyproject_are_in_step():
     pins = {}
     for file in (ROOT / "envs").iterdir():
         environment = yaml.safe_load(file.read_text())
-        assert environment["channels"] == ["conda-forge", "nodefaults"]
+        assert environment["channels"] == ["conda-forge"]
         for entry in environment["dependencies"]:
             for line in entry["pip"] if isinstance(entry, dict) else [entry]:
                 name, sign, version = re.fullmatch(r"([\w-]+)(==?)(\d+(?:\.\d+)+)", line).groups()
                 name = name.removesuffix("-base")
-                assert pins.setdefault(name, version) == version
+                assert name == "python" or pins.setdefault(name, version) == version
                 assert name not in ranges or version in ranges[name]
                 assert sign == "=" or version == tested[name]
     # Snakemake itself runs outside the environments.
@@ -128,4 +128,4 @@ def test_the_plan_counts_runs_and_names_failures(tmp_path, capsys):
     shown = capsys.readouterr().out
     assert re.search(r"dai_ecthr +1 +5 +0", shown)
     assert f"failed: {log}\n  no disk" in shown
-    assert "median pace of 1 finished runs" in shown
+    assert "median pace of 1 finished run" in " ".join(shown.split())

@@ -6,9 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from longdoc.models.conversion import as_bigbird, as_longformer
 from longdoc.models.dropout import dropout
 from longdoc.models.encoder import Encoder
-from longdoc.models.pretrained import as_longformer
 from support.models import documents, gradients, tiny_transformer
 
 lengths = st.lists(st.integers(1, 150), min_size=1, max_size=4)
@@ -61,6 +61,16 @@ def test_a_converted_model_equals_its_source_within_the_window(kind):
     assert torch.equal(table[512:1024], table[:512])
     attention = longformer.encoder.layer[0].attention.self
     assert attention.key.weight.data_ptr() != attention.key_global.weight.data_ptr()
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_a_converted_bigbird_equals_its_source_on_a_short_text(kind):
+    source = tiny_transformer(kind)
+    bigbird = as_bigbird(source, max_length=1000).eval()
+    tokens = torch.tensor(documents([30])[0].tokens)[None]
+    long = torch.tensor(documents([1000])[0].tokens)[None]
+    assert bigbird(long).last_hidden_state.shape[1] == 1000
+    torch.testing.assert_close(bigbird(tokens).to_tuple(), source(tokens).to_tuple()[:2])
 
 
 def test_a_new_window_reaches_every_layer_of_a_longformer():

@@ -27,7 +27,9 @@ def planted(count, seed):
 def scorer(method):
     texts, gold, _ = planted(120, 1)
     # A third kind, with no planted sentence, so that neither label is the default answer.
-    texts += [" ".join(w for w in text.split() if w not in TOPICS) for text in texts[:60]]
+    texts += [
+        " ".join(FILLER[0] if w in TOPICS else w for w in text.split()) for text in texts[:60]
+    ]
     gold = np.vstack([gold, np.zeros((60, 2), bool)])
     gold = np.hstack([gold, ~gold.any(1, keepdims=True)])
     if method == "linear":
@@ -38,7 +40,9 @@ def scorer(method):
         return [Tokenized.plain(tokenize(text)) for text in texts]
 
     options = {
-        "epochs": 6,
+        "epochs": 8,
+        "patience": None,
+        "keep_epoch": "last",
         "batch_size": 8,
         "learning_rate": 3e-3,
         "window": 16,

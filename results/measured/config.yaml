@@ -1,8 +1,24 @@
-# The runs whose records are in this folder. README.md here says how to redraw or repeat them.
+# The runs whose records are in this folder. docs/results.md says how to redraw or repeat them.
 
 results_dir: results/measured
-select: [bert]
+select: [bert, linear, small_methods, demo, small_length, small_tapt, small_window, small_segments]
 seeds: [1, 2, 3]
+hardware: {threads: 1}
+
+corpora:
+  imdb_long:
+    limit: {train: 800, dev: 200, test: 400}
+
+recipes:
+  small: # as in configs/demo.yaml
+    backbone: tiny
+    epochs: 2
+    batch_size: 8
+    learning_rate: 3.0e-4
+    attention_dropout: 0
+    window: 128
+    tapt_epochs: 2
+    tapt_learning_rate: 3.0e-4
 
 studies:
   bert:
@@ -12,3 +28,65 @@ studies:
     seeds: [1]
     variants:
       BERT: {method: truncate, learning_rate: 3.0e-5, epochs: 5}
+
+  linear:
+    title: TF-IDF and a linear SVM, on all of both corpora
+    corpora: [hyperpartisan, 20news]
+    seeds: [1] # the seed only orders the solver's passes
+    settings: {method: linear}
+
+  small_methods:
+    title: "Small scale: the methods on Hyperpartisan, with a 4M-parameter model"
+    corpora: [hyperpartisan]
+    recipe: small
+    settings: {epochs: 3}
+    variants:
+      linear: {method: linear}
+      truncate: {method: truncate}
+      textrank: {method: textrank}
+      random: {method: random}
+      longformer: {method: longformer}
+      bigbird: {method: bigbird}
+      hierarchical: {method: hierarchical}
+      tobert: {method: tobert}
+      cogltx: {method: cogltx}
+
+  demo:
+    title: "Demo: four methods on long IMDb reviews, with a 4M-parameter model"
+    corpora: [imdb_long]
+    recipe: small
+    variants:
+      linear: {method: linear}
+      truncate: {method: truncate}
+      longformer: {method: longformer}
+      hierarchical: {method: hierarchical}
+
+  small_length:
+    title: "Small scale: Longformer, by the length that it reads"
+    corpora: [imdb_long]
+    recipe: small
+    settings: {method: longformer}
+    vary: {max_length: [256, 512, 4096]}
+
+  small_tapt:
+    title: "Small scale: task-adaptive pre-training"
+    corpora: [imdb_long]
+    recipe: small
+    variants:
+      truncate: {method: truncate, tapt_batch_size: 32}
+      longformer: {method: longformer}
+    vary: {tapt: [false, true]}
+
+  small_window:
+    title: "Small scale: Longformer's window"
+    corpora: [imdb_long]
+    recipe: small
+    settings: {method: longformer}
+    vary: {window: [32, 128, 512]}
+
+  small_segments:
+    title: "Small scale: segment length and overlap"
+    corpora: [imdb_long]
+    recipe: small
+    settings: {method: hierarchical}
+    vary: {overlap: [0, 0.25], segment_length: [64, 128, 256]}

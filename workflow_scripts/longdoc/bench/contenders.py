@@ -91,7 +91,7 @@ def _floor(config: Any, sizes: list[int], documents: int, accelerator: Accelerat
                 with torch.set_grad_enabled(backward), accelerator.autocast():
                     outputs = dense(layer, inputs)
                 if backward:
-                    torch.autograd.grad(outputs, (inputs, layer.weight), rows[after][:count])
+                    torch.autograd.grad(outputs, (inputs, *layer.parameters()), rows[after][:count])
 
     work = {"training": lambda: products(True), "inference": lambda: products(False)}
     return Contender(layers, documents, work, lambda: products(True, 1))

@@ -102,7 +102,7 @@ class Plan:
             f"{estimates.ASSUMED_TOKENS_PER_SECOND:,} tokens a second, the pace that Dai et al. "
             "report for base-size models on a Quadro RTX 6000"
         )
-        pace = f"the median pace of {measured} finished runs on {', '.join(sorted(self.devices))}"
+        pace = f"the median pace of {measured} finished run(s) on {', '.join(sorted(self.devices))}"
         return (
             "Hours are the tokens read over all epochs, which early stopping can only lower, at "
             + (f"{pace}; for a backbone with none, at {assumed}. " if measured else f"{assumed}. ")

@@ -65,7 +65,7 @@ def members(path: Path, pattern: str) -> Iterator[tuple[str, bytes]]:
                     if member.isfile() and is_wanted(member.name):
                         yield member.name, tar.extractfile(member).read()  # type: ignore[union-attr]
                 # tarfile takes a cut between two members for the end of the archive.
-                if not tar.fileobj.read():  # type: ignore[union-attr]
+                if not tar.fileobj.read():  # type: ignore[call-arg]
                     raise EOFError("its end marker is missing")
         else:
             yield path.name, path.read_bytes()

@@ -63,7 +63,8 @@ class TextEncoder:
             breaks = np.zeros(len(tokens) + 1, np.uint8)
             starts = np.cumsum([0, *map(len, pieces)])[:-1]
             np.maximum.at(breaks, starts, np.array([begins for _, begins in document], np.uint8))
-            words = sum(piece.token_to_word(len(piece) - 1) + 1 for piece in pieces if len(piece))
+            last_words = (piece.token_to_word(len(piece) - 1) for piece in pieces if len(piece))
+            words = sum(last + 1 for last in last_words if last is not None)
             documents.append(Tokenized(tokens, breaks[:-1], words))
         return documents
 

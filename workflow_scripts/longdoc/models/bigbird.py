@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from longdoc.errors import LongdocError
 from longdoc.models.classifier import Problem
+from longdoc.models.conversion import as_bigbird
 from longdoc.models.truncate import Truncate
 from longdoc.study.settings import Settings
 
@@ -54,10 +54,6 @@ def _choose_mode_per_call(transformer: Any) -> None:
 
 class BigBird(Truncate):
     def __init__(self, transformer: Any, settings: Settings, problem: Problem) -> None:
-        if transformer.config.model_type != "big_bird":
-            raise LongdocError(
-                f"the method `bigbird` needs a BigBird backbone, and '{settings.backbone}' is "
-                f"{transformer.config.model_type}. Use google/bigbird-roberta-base."
-            )
+        transformer = as_bigbird(transformer, settings.max_length)
         _choose_mode_per_call(transformer)
         super().__init__(transformer, settings, problem)

@@ -17,7 +17,7 @@ _FEWEST_ROWS = 64
 
 @cache
 def _onednn_is_faster() -> bool:
-    abilities = getattr(torch.cpu, "get_capabilities", dict)()
+    abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     amd = "AMD" in abilities.get("cpu_name", "") and abilities.get("avx512_f", False)
     return amd and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
@@ -59,7 +59,7 @@ def _suits_onednn(rows: Tensor, weight: Tensor) -> bool:
         and rows.dtype == weight.dtype == torch.float32
         and len(rows) >= _FEWEST_ROWS
         and not torch.is_autocast_enabled("cpu")
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and _onednn_is_faster()
     )
 

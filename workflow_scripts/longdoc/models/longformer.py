@@ -10,7 +10,7 @@ import torch
 from longdoc.inputs.global_tokens import by_tfidf, evenly_spaced, inverse_document_frequency
 from longdoc.inputs.reading import Reading, Tokenized
 from longdoc.models.classifier import Problem
-from longdoc.models.pretrained import as_longformer
+from longdoc.models.conversion import as_longformer
 from longdoc.models.truncate import Truncate
 from longdoc.study.settings import Settings
 

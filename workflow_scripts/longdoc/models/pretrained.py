@@ -1,4 +1,4 @@
-"""Loads a backbone, and turns a BERT or RoBERTa into a Longformer."""
+"""Loads a backbone."""
 
 from pathlib import Path
 from typing import Any
@@ -7,18 +7,11 @@ import torch
 import transformers
 
 from longdoc.errors import LongdocError
-from longdoc.models.layers import first_position
-from longdoc.study.methods import PACKED_MODEL_TYPES
 from longdoc.study.settings import Settings
 
 # What different families call the same rate.
 _HIDDEN_DROPOUT = ("hidden_dropout_prob", "dropout")
 _ATTENTION_DROPOUT = ("attention_probs_dropout_prob", "attention_dropout")
-_SHARED_WITH_LONGFORMER = (
-    *("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "hidden_act"),
-    *("intermediate_size", "hidden_dropout_prob", "attention_probs_dropout_prob"),
-    *("type_vocab_size", "layer_norm_eps", "pad_token_id"),
-)
 
 
 def load_transformer(folder: Path, settings: Settings, kind: str = "AutoModel") -> Any:
@@ -47,32 +40,3 @@ def load_transformer(folder: Path, settings: Settings, kind: str = "AutoModel") 
             f"such as {missing[0]}. Choose a whole, pretrained checkpoint."
         )
     return model
-
-
-def as_longformer(model: Any, max_length: int, window: int) -> Any:
-    """The model as a Longformer with that window in every layer, and at least that length."""
-    source = model.config
-    if source.model_type not in PACKED_MODEL_TYPES:
-        raise LongdocError(
-            f"the method `longformer` needs a Longformer, BERT or RoBERTa backbone, and this one "
-            f"is {source.model_type}. Change `backbone`, or use `hierarchical`."
-        )
-    state = dict(model.state_dict())
-    name = "embeddings.position_embeddings.weight"
-    learned = state[name][first_position(model.embeddings) :]
-    length = max(max_length, len(learned))
-    unused = learned.new_zeros(source.pad_token_id + 1, learned.shape[1])
-    state[name] = torch.cat([unused, learned[torch.arange(length) % len(learned)]])
-    config = transformers.LongformerConfig(
-        **{key: getattr(source, key) for key in _SHARED_WITH_LONGFORMER},
-        max_position_embeddings=len(state[name]),
-        attention_window=[window] * source.num_hidden_layers,
-    )
-    with torch.device("meta"):
-        longformer = transformers.LongformerModel(config)
-    weights = {
-        key: state[key] if key in state else state[key.replace("_global", "")].clone()
-        for key in longformer.state_dict()
-    }
-    longformer.load_state_dict(weights, assign=True)
-    return longformer

@@ -79,7 +79,7 @@ class _TiledAttention(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     @torch.autocast("cpu", enabled=False)
-    def backward(ctx: Any, gradient: Tensor) -> Any:
+    def backward(ctx: Any, gradient: Tensor) -> Any:  # type: ignore[override]
         query, key, value, output = ctx.saved_tensors
         masks, scale = Masks(ctx.rate, ctx.seed), query.shape[-1] ** -0.5
         # Softmax's backward needs each row's sum of weight * its gradient, which equals this.

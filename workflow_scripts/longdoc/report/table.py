@@ -87,9 +87,9 @@ def as_csv(table: Table) -> str:
     for index, name in enumerate(table.header):
         cells = [row[index] for row in table.rows]
         columns.append([name, *(c.text if c.value is None else round(c.value, 4) for c in cells)])
-        extras = {
+        extras: dict[str, list[float | None]] = {
             "sd": [cell.sd for cell in cells],
-            "published": [cell.published and cell.published.value for cell in cells],
+            "published": [cell.published.value if cell.published else None for cell in cells],
             "difference": [cell.difference for cell in cells],
             "uncertainty": [cell.uncertainty for cell in cells],
         }

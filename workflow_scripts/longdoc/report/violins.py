@@ -1,5 +1,7 @@
 """Violin plots over seeds."""
 
+from typing import Any
+
 import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -16,8 +18,14 @@ def draw_violin(
     left, right = (position + 0.36 * edge for edge in {0: (-1, 1), -1: (-1, 0), 1: (0, 1)}[side])
     if not len(points):
         where = axes.get_xaxis_transform()
-        style = {"ha": "center", "va": "center", "color": FAINT, "fontsize": 7, "rotation": 90}
-        axes.text((left + right) / 2, 0.5, "not run", transform=where, **style)  # type: ignore[arg-type]
+        style: dict[str, Any] = {
+            "ha": "center",
+            "va": "center",
+            "color": FAINT,
+            "fontsize": 7,
+            "rotation": 90,
+        }
+        axes.text((left + right) / 2, 0.5, "not run", transform=where, **style)
         return
     if np.ptp(points) > 1e-9:
         sns.violinplot(
@@ -45,7 +53,9 @@ def draw_violin(
 
 def name_positions(axes: Axes, names: list[str]) -> None:
     crowded = len(names) * max(len(line) for name in names for line in name.split("\n")) > 52
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = (
+        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
     axes.set_xticks(range(len(names)), names, **slant)
     axes.set_xlim(-0.6, len(names) - 0.4)
     axes.grid(visible=False, axis="x")

@@ -74,7 +74,7 @@ class Model:
             for text, row, said, cut in zip(
                 batch, scores, decide(scores, self.task), cuts, strict=True
             ):
-                chosen = sorted(np.flatnonzero(said), key=lambda label: -row[label])
+                chosen = sorted(np.flatnonzero(said).tolist(), key=lambda label: -row[label])
                 names = [self.labels[label] for label in chosen]
                 result = {
                     "labels": names,

@@ -134,7 +134,7 @@ def _points(config: Config, corpus: str, given: Layer) -> Iterator[tuple[Layer, 
         ready = config.tapt_models.get(corpus, {})
         ready = {config.backbones.get(name, name): model for name, model in ready.items()}
         if settings.tapt and settings.backbone in ready:
-            adapted = {"backbone": ready[settings.backbone], "tapt": False}
+            adapted: Layer = {"backbone": ready[settings.backbone], "tapt": False}
             settings = Settings.of(**given | point | adapted)
         yield point, settings
 
@@ -148,7 +148,8 @@ def _arms(config: Config, name: str, study: Study, recipe: Layer, last: Layer) -
     shared = _layer(config, (*place, "settings"), study.settings)
     axes = _layer(config, (*place, "vary"), study.vary)
     # A setting that nothing reads would give rows that look different and are the same run.
-    unread = {(*place, "vary", key) for key in axes} | {(*place, "settings", key) for key in shared}
+    unread: set[Place] = {(*place, "vary", key) for key in axes}
+    unread |= {(*place, "settings", key) for key in shared}
     arms: dict[tuple[str, str], Arm] = {}
     for variant, written in (study.variants or {"": {}}).items():
         here = (*place, "variants", variant)

@@ -52,42 +52,55 @@ class Section(BaseModel):
 
 
 class Study(Section):
-    title: str = Field("", description="The heading in the report.")
-    paper: Literal["dai", "park"] | None = Field(None, description="The paper that it is part of.")
+    title: str = Field(default="", description="The heading in the report.")
+    paper: Literal["dai", "park"] | None = Field(
+        default=None, description="The paper that it is part of."
+    )
     corpora: Names = Field(min_length=1, description="The corpora that it runs on.")
-    recipe: str | None = Field(None, description="A key of `recipes`, to start from.")
-    settings: Layer = Field({}, description="Settings for all its runs, over the recipe's.")
+    recipe: str | None = Field(default=None, description="A key of `recipes`, to start from.")
+    settings: Layer = Field(default={}, description="Settings for all its runs, over the recipe's.")
     variants: Annotated[dict[str, Layer], Droppable] = Field(
-        {},
+        default={},
         description="Named alternatives, each a few settings and, if need be, its own `corpora`.",
     )
     vary: Annotated[dict[str, Annotated[list[Any], Field(min_length=1), Distinct]], Droppable] = (
-        Field({}, description="Settings and their values. Every variant runs every combination.")
+        Field(
+            default={},
+            description="Settings and their values. Every variant runs every combination.",
+        )
     )
-    choose: Names = Field([], description="Varied settings whose best value on dev is reported.")
-    feeds: Names = Field([], description="The papers' tables and figures that show it.")
-    seeds: Seeds | None = Field(None, description="Replaces the top-level `seeds`.")
+    choose: Names = Field(
+        default=[], description="Varied settings whose best value on dev is reported."
+    )
+    feeds: Names = Field(default=[], description="The papers' tables and figures that show it.")
+    seeds: Seeds | None = Field(default=None, description="Replaces the top-level `seeds`.")
 
 
 Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
 class FileOptions(Section):
-    path: str | None = Field(None, description="Your own documents: a file, a folder or `hf:NAME`.")
-    dev: str | None = Field(None, description="A given dev split.")
-    test: str | None = Field(None, description="A given test split.")
-    text: Columns = Field([], description="The column of text, or several to join.")
-    label: Columns = Field([], description="The column of labels, or several of 0 and 1.")
-    separator: str | None = Field(None, description="Between a cell's labels, or `none`.")
-    group: str | None = Field(None, description="Rows that share this column stay in one split.")
-    header: bool | None = Field(None, description="Whether the first row names the columns.")
-    sheet: str | None = Field(None, description="The sheet of a workbook.")
-    encoding: str | None = Field(None, description="Such as `cp1251`.")
+    path: str | None = Field(
+        default=None, description="Your own documents: a file, a folder or `hf:NAME`."
+    )
+    dev: str | None = Field(default=None, description="A given dev split.")
+    test: str | None = Field(default=None, description="A given test split.")
+    text: Columns = Field(default=[], description="The column of text, or several to join.")
+    label: Columns = Field(default=[], description="The column of labels, or several of 0 and 1.")
+    separator: str | None = Field(default=None, description="Between a cell's labels, or `none`.")
+    group: str | None = Field(
+        default=None, description="Rows that share this column stay in one split."
+    )
+    header: bool | None = Field(
+        default=None, description="Whether the first row names the columns."
+    )
+    sheet: str | None = Field(default=None, description="The sheet of a workbook.")
+    encoding: str | None = Field(default=None, description="Such as `cp1251`.")
 
 
 class CorpusOptions(FileOptions):
     limit: dict[Literal["train", "dev", "test", "test_unseen"], PositiveInt] = Field(
-        {}, description="Keep a fixed random sample of this many documents, by split."
+        default={}, description="Keep a fixed random sample of this many documents, by split."
     )
 
 
@@ -95,68 +108,90 @@ class Hardware(Section):
     """Changes speed and memory, and no run's name."""
 
     token_budget: PositiveInt | None = Field(
-        None, description="Tokens in one forward pass; `null` sizes it by the device."
+        default=None, description="Tokens in one forward pass; `null` sizes it by the device."
     )
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
-        "auto",
+        default="auto",
         description="`auto` is bf16 where the device has it, else fp16 on a GPU and fp32 on a CPU.",
     )
-    timed_documents: PositiveInt = Field(256, description="Documents behind a speed cell.")
-    processes: PositiveInt = Field(1, description="GPUs for a training job outside SLURM.")
-    checkpoint_minutes: float = Field(10, ge=0, description="Time between checkpoints.")
-    threads: PositiveInt = Field(4, description="CPU cores for a training job.")
+    timed_documents: PositiveInt = Field(default=256, description="Documents behind a speed cell.")
+    processes: PositiveInt = Field(default=1, description="GPUs for a training job outside SLURM.")
+    checkpoint_minutes: float = Field(default=10, ge=0, description="Time between checkpoints.")
+    threads: PositiveInt = Field(default=4, description="CPU cores for a training job.")
 
 
 class Cluster(Section):
     """Used under `--profile slurm` only."""
 
-    account: str | None = Field(None, description="Leave it out on a cluster without accounting.")
-    cpu_partition: str | None = Field(None, description="`null` is the cluster's default.")
-    gpu_partition: str | None = Field(None, description="For fine-tuning, TAPT and timing.")
-    gpus: NonNegativeInt = Field(1, description="GPUs for a training job; 0 trains on CPUs.")
-    gpu_type: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.]+$")] | None = Field(
-        None, description="Such as `a100`. The SLURM plugin allows no hyphen."
+    account: str | None = Field(
+        default=None, description="Leave it out on a cluster without accounting."
     )
-    gpu_flag: Literal["gpus", "gres"] = Field("gpus", description="Ask by `--gpus` or `--gres`.")
-    require_gpu: bool = Field(True, description="Fail a GPU job at once if it sees no GPU.")
-    max_minutes: PositiveInt = Field(1440, description="The longest job to ask for.")
-    max_memory_mb: PositiveInt = Field(64_000, description="The most memory to ask for.")
+    cpu_partition: str | None = Field(default=None, description="`null` is the cluster's default.")
+    gpu_partition: str | None = Field(default=None, description="For fine-tuning, TAPT and timing.")
+    gpus: NonNegativeInt = Field(
+        default=1, description="GPUs for a training job; 0 trains on CPUs."
+    )
+    gpu_type: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.]+$")] | None = Field(
+        default=None, description="Such as `a100`. The SLURM plugin allows no hyphen."
+    )
+    gpu_flag: Literal["gpus", "gres"] = Field(
+        default="gpus", description="Ask by `--gpus` or `--gres`."
+    )
+    require_gpu: bool = Field(default=True, description="Fail a GPU job at once if it sees no GPU.")
+    max_minutes: PositiveInt = Field(default=1440, description="The longest job to ask for.")
+    max_memory_mb: PositiveInt = Field(default=64_000, description="The most memory to ask for.")
 
 
 class Config(Section):
-    data_dir: Folder = Field("data", description="Raw files, in `<data_dir>/<source>/`.")
-    results_dir: Folder = Field("results", description="Everything that the workflow makes.")
-    seeds: Seeds = Field([1, 2, 3, 4, 5], description="Each setting runs once per seed.")
-    select: Names = Field([], description="The studies, or papers, that `all` builds.")
+    data_dir: Folder = Field(default="data", description="Raw files, in `<data_dir>/<source>/`.")
+    results_dir: Folder = Field(
+        default="results", description="Everything that the workflow makes."
+    )
+    seeds: Seeds = Field(default=[1, 2, 3, 4, 5], description="Each setting runs once per seed.")
+    select: Names = Field(default=[], description="The studies, or papers, that `all` builds.")
     download: bool = Field(
-        True, description="Fetch missing raw files. With `false`, their corpora are left out."
+        default=True,
+        description="Fetch missing raw files. With `false`, their corpora are left out.",
     )
     partial: bool = Field(
-        False, description="Train nothing: make tables and figures from the runs that exist."
+        default=False,
+        description="Train nothing: make tables and figures from the runs that exist.",
     )
-    keep_weights: bool = Field(False, description="Keep each new run's model, in its folder.")
+    keep_weights: bool = Field(
+        default=False, description="Keep each new run's model, in its folder."
+    )
     recommend: str | None = Field(
-        None, description="A study on one corpus, to recommend a model from. Needs `keep_weights`."
+        default=None,
+        description="A study on one corpus, to recommend a model from. Needs `keep_weights`.",
     )
-    examples: NonNegativeInt = Field(3, description="Explained documents beside a recommendation.")
-    margin: float = Field(1.0, gt=0, description="Points within which a result is 'as good as'.")
+    examples: NonNegativeInt = Field(
+        default=3, description="Explained documents beside a recommendation."
+    )
+    margin: float = Field(
+        default=1.0, gt=0, description="Points within which a result is 'as good as'."
+    )
     length_tokenizer: str = Field(
-        "google-bert/bert-base-uncased", description="The tokenizer that decides what is long."
+        default="google-bert/bert-base-uncased",
+        description="The tokenizer that decides what is long.",
     )
     subtoken_model: str = Field(
-        "FacebookAI/roberta-base", description="The model behind Dai's Tables 1 and 5 and Figure 2."
+        default="FacebookAI/roberta-base",
+        description="The model behind Dai's Tables 1 and 5 and Figure 2.",
     )
-    hardware: Hardware = Field(Hardware(), description="How jobs use the machine.")
-    cluster: Cluster = Field(Cluster(), description="Your SLURM site.")
-    backbones: dict[str, str] = Field({}, description="Short names for Hub models and folders.")
+    hardware: Hardware = Field(default=Hardware(), description="How jobs use the machine.")
+    cluster: Cluster = Field(default=Cluster(), description="Your SLURM site.")
+    backbones: dict[str, str] = Field(
+        default={}, description="Short names for Hub models and folders."
+    )
     corpora: Annotated[dict[Name, CorpusOptions], Droppable] = Field(
-        {}, description="Options by corpus. A `path` declares one of your own."
+        default={}, description="Options by corpus. A `path` declares one of your own."
     )
-    recipes: dict[str, Layer] = Field({}, description="Named sets of settings.")
+    recipes: dict[str, Layer] = Field(default={}, description="Named sets of settings.")
     tapt_models: dict[str, dict[str, str]] = Field(
-        {}, description="By corpus and backbone, a model that has had TAPT, to use in its place."
+        default={},
+        description="By corpus and backbone, a model that has had TAPT, to use in its place.",
     )
-    overrides: Layer = Field({}, description="Settings that win over every study's.")
+    overrides: Layer = Field(default={}, description="Settings that win over every study's.")
     studies: Annotated[dict[Name, Study], Droppable] = Field(
-        {}, description="The experiments. `null` drops one."
+        default={}, description="The experiments. `null` drops one."
     )

@@ -30,7 +30,9 @@ def bound_kernel_caches() -> None:
 def start_accelerator(precision: str = "auto") -> Accelerator:
     bound_kernel_caches()
     precision = best_precision() if precision == "auto" else precision
-    return Accelerator(mixed_precision="no" if precision == "fp32" else precision)
+    # Unless told that they are on CPUs, several processes there would each train alone.
+    on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.cuda.is_available()
+    return Accelerator(cpu=on_cpus, mixed_precision="no" if precision == "fp32" else precision)
 
 
 def precision_of(accelerator: Accelerator) -> str:

@@ -5,8 +5,9 @@ import logging
 import torch
 
 from longdoc.files import atomic, file_digest
+from longdoc.models.conversion import as_longformer
 from longdoc.models.masked_lm import MaskedLM
-from longdoc.models.pretrained import as_longformer, load_transformer
+from longdoc.models.pretrained import load_transformer
 from longdoc.scoring.record import write_measurement
 from longdoc.study.project import Project
 from longdoc.study.settings import Settings

@@ -28,7 +28,7 @@ _DECODER = json.JSONDecoder(
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested fields get dotted names, except in a mapping of labels to 0 or 1."""
-    cells = {}
+    cells: dict[str, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict) and not all(map(is_switch, value.values())):
             cells |= _flat(value, f"{prefix}{name.strip()}.")
