@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Modules compile when first imported, which is much quicker than compiling them all.
+# Docker images often forbid keeping the result, and every job would then compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: demo test lint smoke conda-envs test-slurm smoke-slurm
