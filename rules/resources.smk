@@ -5,6 +5,7 @@ import shutil
 from longdoc.cluster import requests
 from longdoc.cluster.claim import forget_finished
 from longdoc.cluster.controller import take_control
+from longdoc.cluster.job_step import keep_slurm_conf
 from longdoc.study.estimates import tokens_read
 
 CLUSTER, HARDWARE = PROJECT.config.cluster, PROJECT.config.hardware
@@ -12,6 +13,9 @@ CLUSTER, HARDWARE = PROJECT.config.cluster, PROJECT.config.hardware
 IN_CLUSTER_JOB = workflow.remote_exec
 HAS_LOCAL_GPU = shutil.which("nvidia-smi") is not None
 HELD = []
+
+if IN_CLUSTER_JOB:
+    keep_slurm_conf()
 
 
 def start_campaign():

@@ -229,3 +229,20 @@ def test_splits_are_stratified_and_a_lone_example_goes_to_train():
     for label, expected in (("a", [140, 30, 30]), ("b", [14, 3, 3]), ("c", [1, 0, 0])):
         found = [sum(label in doc.labels for doc in docs) for docs in corpus.splits.values()]
         assert found == pytest.approx(expected, abs=label != "c")
+
+
+def test_a_file_without_its_text_is_not_read_by_its_ids(tmp_path):
+    (tmp_path / "a.csv").write_text("id,label\nd1,a\nd2,b\n")
+    with pytest.raises(LongdocError, match="no column of text"):
+        read(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("twin", ["Lease", "lease.", "ｌｅａｓｅ"])
+def test_labels_that_look_alike_get_a_warning(twin):
+    found = inspect_collection(collection_of(["a", "b"], [["lease"], [twin]], ["", ""]))
+    assert any("look alike" in warning for warning in found["warnings"])
+
+
+def test_an_accent_is_the_same_however_it_is_spelled():
+    found = inspect_collection(collection_of(["café", "cafe\u0301"], [["a"], ["b"]], ["", ""]))
+    assert (found["duplicates"], found["estimated_tokens"]["max"]) == (1, 1)

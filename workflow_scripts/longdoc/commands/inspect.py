@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from typing import Any
 
 from longdoc.commands.files import add_file_arguments, file_options
@@ -19,6 +20,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def _cautions(found: dict[str, Any]) -> list[str]:
+    return [
+        *(f"skipped: {row['place']}: {row['reason']}" for row in found["skipped"]),
+        *(f"warning: {warning}" for warning in found["warnings"]),
+    ]
+
+
 def as_text(found: dict[str, Any]) -> str:
     labels = list(found["labels"].items())
     lengths = "median {median:,}, mean {mean:,.0f}, 90th percentile {p90:,}, longest {max:,}"
@@ -31,8 +39,7 @@ def as_text(found: dict[str, Any]) -> str:
         f"A limit of 512 tokens cuts {found['share_of_documents_over_512_tokens']:.0%} of the "
         f"documents, and loses {found['share_of_text_lost_at_512_tokens']:.0%} of the text.",
         f"Duplicates: {found['duplicates']:,}. Skipped rows: {len(found['skipped']):,}.",
-        *(f"  {row['place']}: {row['reason']}" for row in found["skipped"]),
-        *(f"warning: {warning}" for warning in found["warnings"]),
+        *_cautions(found),
     ]
     return "\n".join(map(printable, lines))
 
@@ -43,4 +50,9 @@ def run(options: argparse.Namespace) -> None:
     from longdoc.study.schema import FileOptions
 
     found = inspect_collection(read_collection(FileOptions(**file_options(options))))
-    print(json.dumps(found, indent=1, ensure_ascii=False) if options.json else as_text(found))
+    if not options.json:
+        print(as_text(found))
+        return
+    print(json.dumps(found, indent=1, ensure_ascii=False))
+    for line in _cautions(found):
+        print(printable(line), file=sys.stderr)

@@ -54,9 +54,14 @@ def text_columns(
     length = {
         column: statistics.fmean([0, *(len(_content(row.cells.get(column))) for row in sample)])
         for column in columns
-        if names.key(column) not in names.LABEL
+        if names.key(column) not in names.LABEL and not names.is_id(column)
     }
-    longest = max(length.values(), default=0)
+    if not length:
+        raise LongdocError(
+            f"{source}: no column of text was found among {_listed(columns)}. Add one, or name it "
+            "with --text."
+        )
+    longest = max(length.values())
     rivals = [column for column in length if length[column] >= longest / 2]
     known = [column for column in rivals if names.key(column) in names.TEXT]
     # A column called "text" is the text, unless another is far longer.
@@ -65,7 +70,7 @@ def text_columns(
         if len(found) == 1 and not (found is plain and f"{plain[0]}#" in " ".join(columns)):
             return found
     raise LongdocError(
-        f"{source}: the text could be in {_listed(rivals or columns)}. Name its column with --text."
+        f"{source}: the text could be in {_listed(rivals)}. Name its column with --text."
     )
 
 

@@ -1,6 +1,7 @@
 """What `longdoc inspect` reports."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from typing import Any
 
@@ -19,7 +20,7 @@ _EXCELS_LIMIT = 32_767
 
 def estimated_tokens(text: str) -> int:
     """With no tokenizer to download."""
-    return round(_TOKENS_PER_PIECE * _PIECE.subn("", text)[1])
+    return round(_TOKENS_PER_PIECE * _PIECE.subn("", unicodedata.normalize("NFC", text))[1])
 
 
 def _some(labels: list[str]) -> str:
@@ -35,10 +36,12 @@ def _warnings(collection: Collection, copies: list[list[int]]) -> list[str]:
         )
     spellings = defaultdict(list)
     for label in counts:
-        spellings[" ".join(label.casefold().split())].append(label)
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        spellings[" ".join(plain.split())].append(label)
     if alike := [label for found in spellings.values() if len(found) > 1 for label in found]:
         warnings.append(
-            f"These differ only in case or spacing, and count as different: {_some(alike)}."
+            f"These labels look alike, and count as different: {_some(alike)}. If they are one, "
+            "spell it one way."
         )
     if clashes := sum(len({tuple(documents[i].labels) for i in found}) > 1 for found in copies):
         warnings.append(f"{clashes} text(s) occur more than once with different labels.")

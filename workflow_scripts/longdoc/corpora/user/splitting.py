@@ -1,6 +1,7 @@
 """Makes the splits that were not given: seeded, stratified, and with related documents together."""
 
 import hashlib
+import unicodedata
 from collections import defaultdict
 
 import numpy as np
@@ -16,8 +17,9 @@ _SHARES = {"train": 0.7, "dev": 0.15, "test": 0.15}
 
 
 def fingerprint(text: str) -> bytes:
-    """The same for texts that differ only in case and white space."""
-    return hashlib.blake2b(" ".join(text.casefold().split()).encode(), digest_size=16).digest()
+    """The same for texts that differ only in case, white space and the spelling of accents."""
+    words = unicodedata.normalize("NFC", text).casefold().split()
+    return hashlib.blake2b(" ".join(words).encode(), digest_size=16).digest()
 
 
 def _families(collection: Collection, members: list[int]) -> list[list[int]]:
