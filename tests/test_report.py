@@ -10,10 +10,12 @@ import pytest
 from scipy import stats
 
 from longdoc.report.exhibits import build_table
+from longdoc.report.plotting import canvas
 from longdoc.report.published import published
 from longdoc.report.results import Results
 from longdoc.report.table import Table, as_csv, as_latex, as_markdown
 from longdoc.report.verdicts import judge_claims
+from longdoc.report.violins import draw_violin
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.record import read_scores, write_run
 from longdoc.scoring.statistics import Tally, paired_bootstrap, welch_half_width
@@ -252,3 +254,11 @@ def test_the_latex_tables_compile(tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:]
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_half_a_violin_stays_on_its_side(side):
+    _, (axes,) = canvas(1, 3, 3)
+    draw_violin(axes, 2, np.array([60.0, 61.0, 63.0]), 0, side)
+    offsets = side * (axes.collections[0].get_paths()[0].vertices[:, 0] - 2)
+    assert (offsets.min(), offsets.max()) == pytest.approx((0, 0.36))

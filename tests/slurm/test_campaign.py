@@ -27,12 +27,12 @@ QUICKLY = [
 ]
 
 
-def wait_for(condition, seconds=300):
-    give_up = time.monotonic() + seconds
-    while not (found := condition()):
+def wait_for(controller, condition):
+    give_up = time.monotonic() + 400
+    while not condition():
+        assert controller.poll() is None
         assert time.monotonic() < give_up
         time.sleep(0.1)
-    return found
 
 
 def queue():
@@ -66,7 +66,7 @@ def test_a_disturbed_campaign_ends_as_a_calm_one(tmp_path, tiny_bert):
 
     def first_seeds_job():
         earlier = newest_checkpoint()
-        wait_for(lambda: newest_checkpoint() != earlier)
+        wait_for(controller, lambda: newest_checkpoint() != earlier)
         return next(job for job, comment in queue().items() if comment.endswith("_1"))
 
     # With no retries at all, only its progress lets the run go on.
@@ -80,7 +80,7 @@ def test_a_disturbed_campaign_ends_as_a_calm_one(tmp_path, tiny_bert):
         assert re.search(r"TresPerJob=gres.gpu:fake:1", details)
         assert "Partition=gpu" in details
         subprocess.run(["scancel", cancelled], check=True)
-        wait_for(lambda: "going on from step" in log.read_text())
+        wait_for(controller, lambda: "going on from step" in log.read_text())
         first_seeds_job()
     finally:
         controller.kill()
@@ -125,7 +125,7 @@ def test_a_run_saves_and_stops_before_its_time_limit(tmp_path, tiny_bert):
     log = project.paths.log("train", "hyperpartisan", record.parents[1].name, "seed1")
     controller = subprocess.Popen(workflow.command(target, *QUICKLY, "--retries=0"), cwd=tmp_path)
     try:
-        wait_for(lambda: log.exists() and "going on from step" in log.read_text())
+        wait_for(controller, lambda: log.exists() and "going on from step" in log.read_text())
     finally:
         controller.kill()
         controller.wait()

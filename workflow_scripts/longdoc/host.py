@@ -33,3 +33,10 @@ def reset_peak_resident() -> None:
     with suppress(OSError, AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
+
+
+def load_cpp_runtime() -> None:
+    """Call before importing torch, which loads the system's: too old for conda's own pyarrow."""
+    library = Path(sys.prefix, "lib", "libstdc++.so.6")
+    if library.exists():
+        ctypes.CDLL(str(library))

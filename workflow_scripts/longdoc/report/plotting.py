@@ -14,10 +14,14 @@ from longdoc.files import atomic
 from longdoc.study.methods import METHODS
 
 COLOURS = sns.color_palette("colorblind")
-# Shape as well as colour tells the methods apart.
+# Shape as well as colour tells the methods apart. The order keeps look-alike colours from the
+# methods that most often share a plot.
+_METHOD_COLOURS = [COLOURS[index] for index in (7, 1, 9, 8, 2, 5, 0, 4, 3, 6)]
 METHOD_STYLES: dict[str, dict[str, Any]] = {
     method: {"color": colour, "marker": marker}
-    for method, colour, marker in zip(METHODS, cycle(COLOURS), cycle("osD^vP<X>*"), strict=False)
+    for method, colour, marker in zip(
+        METHODS, cycle(_METHOD_COLOURS), cycle("osD^vP<X>*"), strict=False
+    )
 }
 INK, FAINT = "#222222", "#666666"
 

@@ -27,6 +27,13 @@ class Cell:
     difference: float | None = None  # ours minus theirs, where the two compare
     uncertainty: float | None = None  # half the width of the difference's 95% interval
 
+    @property
+    def difference_text(self) -> str:
+        """To as many decimals as our own figure has."""
+        digits = len(self.text.split()[0].partition(".")[2])
+        spread = "" if self.uncertainty is None else f" ± {self.uncertainty:.{digits}f}"
+        return f"Δ {self.difference:+z,.{digits}f}{spread}".replace("-", "−")
+
 
 def number(value: float | None, digits: int = 1, sd: float | None = None) -> Cell:
     if value is None:

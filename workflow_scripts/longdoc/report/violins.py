@@ -36,6 +36,7 @@ def draw_violin(
             palette=[COLOURS[colour]] * 2 if side else None,
             color=None if side else COLOURS[colour],
             split=bool(side),
+            dodge=bool(side),
             native_scale=True,
             width=0.72,
             cut=1,
