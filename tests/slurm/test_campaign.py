@@ -35,6 +35,15 @@ def wait_for(controller, condition):
         time.sleep(0.1)
 
 
+def resumed_from(log):
+    """The step, or 0. Snakemake deletes a job's log before each try."""
+    try:
+        found = re.search(r"going on from step (\d+)", log.read_text())
+    except FileNotFoundError:
+        return 0
+    return int(found[1]) if found else 0
+
+
 def queue():
     listed = subprocess.check_output(["squeue", "-h", "-t", "running", "-o", "%i %k"], text=True)
     return dict(line.split() for line in listed.splitlines())
@@ -80,14 +89,15 @@ def test_a_disturbed_campaign_ends_as_a_calm_one(tmp_path, tiny_bert):
         assert re.search(r"TresPerJob=gres.gpu:fake:1", details)
         assert "Partition=gpu" in details
         subprocess.run(["scancel", cancelled], check=True)
-        wait_for(controller, lambda: "going on from step" in log.read_text())
+        wait_for(controller, lambda: resumed_from(log))
+        after_cancel = resumed_from(log)
         first_seeds_job()
     finally:
         controller.kill()
         controller.wait()
     orphans = set(queue())
     workflow.run("all", *QUICKLY)
-    assert log.read_text().count("going on from step") == 2
+    assert resumed_from(log) > after_cancel
 
     accounts = (Path(os.environ["SLURM_CONF"]).parent / "jobs.txt").read_text()
     assert all(re.search(rf"JobId={job} .*JobState=CANCELLED", accounts) for job in orphans)
@@ -125,10 +135,10 @@ def test_a_run_saves_and_stops_before_its_time_limit(tmp_path, tiny_bert):
     log = project.paths.log("train", "hyperpartisan", record.parents[1].name, "seed1")
     controller = subprocess.Popen(workflow.command(target, *QUICKLY, "--retries=0"), cwd=tmp_path)
     try:
-        wait_for(controller, lambda: log.exists() and "going on from step" in log.read_text())
+        wait_for(controller, lambda: resumed_from(log))
     finally:
         controller.kill()
         controller.wait()
         subprocess.run(["scancel", *queue()], check=True)
-    step = re.search(r"saved at step (\d+), before the job's time limit", log.read_text())[1]
-    assert f"going on from step {step}" in log.read_text()
+    said = "".join(file.read_text() for file in tmp_path.glob(".snakemake/slurm_logs/*/*/*.log"))
+    assert f"saved at step {resumed_from(log)}, before the job's time limit" in said
