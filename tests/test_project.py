@@ -7,28 +7,10 @@ import runpy
 from longdoc.study.exhibits import EXHIBITS
 from support.workflow import ROOT
 
-LAYERS = [
-    "__version__",
-    "errors",
-    "files",
-    "host",
-    "study",
-    "corpora",
-    "inputs",
-    "models",
-    "scoring",
-]
-LAYERS += [
-    "cluster",
-    "training",
-    "report",
-    "serving",
-    "bench",
-    "job",
-    "commands",
-    "cli",
-    "__main__",
-]
+LAYERS = (
+    *("__version__", "errors", "files", "host", "study", "corpora", "inputs", "models", "scoring"),
+    *("cluster", "training", "report", "serving", "bench", "job", "commands", "cli", "__main__"),
+)
 
 
 def test_imports_run_one_way():

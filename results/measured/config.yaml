@@ -17,17 +17,17 @@ recipes:
     learning_rate: 3.0e-4
     attention_dropout: 0
     window: 128
-    tapt_epochs: 2
+    tapt_epochs: 1
     tapt_learning_rate: 3.0e-4
 
 studies:
   bert:
-    title: BERT on Hyperpartisan by Park et al.'s recipe, cut to one seed and five epochs
+    title: BERT on Hyperpartisan by Park et al.'s recipe, cut to one seed and three epochs
     corpora: [hyperpartisan]
     recipe: park
     seeds: [1]
     variants:
-      BERT: {method: truncate, learning_rate: 3.0e-5, epochs: 5}
+      BERT: {method: truncate, learning_rate: 3.0e-5, epochs: 3}
 
   linear:
     title: TF-IDF and a linear SVM, on all of both corpora
@@ -82,11 +82,11 @@ studies:
     corpora: [imdb_long]
     recipe: small
     settings: {method: longformer}
-    vary: {window: [32, 128, 512]}
+    vary: {window: [32, 128]}
 
   small_segments:
     title: "Small scale: segment length and overlap"
     corpora: [imdb_long]
     recipe: small
     settings: {method: hierarchical}
-    vary: {overlap: [0, 0.25], segment_length: [64, 128, 256]}
+    vary: {overlap: [0, 0.25], segment_length: [64, 128]}

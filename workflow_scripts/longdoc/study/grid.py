@@ -17,16 +17,8 @@ from longdoc.study.settings import Settings
 Place = tuple[str | int, ...]
 _SETTINGS = TypeAdapter(Settings)
 _TAKEN = (
-    "all",
-    "corpora",
-    "lengths",
-    "cost",
-    "by_length",
-    "by_label",
-    "summary",
-    "table",
-    "figure",
-    "page",
+    *("all", "corpora", "summary", "table", "figure", "page"),  # rules
+    *("lengths", "cost", "by_length", "by_label"),  # figures and tables
 )
 _KEYS = [field.name for field in fields(Settings)]
 
