@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -103,3 +104,11 @@ def test_the_snakefile_and_the_report_load_no_torch():
     modules = "longdoc.study.loading, longdoc.study.needs, longdoc.report.page"
     check = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_no_study_may_take_a_rules_name(tmp_path):
+    source = "".join(file.read_text() for file in (ROOT / "Snakefile", *ROOT.glob("rules/*")))
+    for name in re.findall(r"^(?:rule|checkpoint) (\w+):", source, re.MULTILINE):
+        study = {"corpora": ["20news"], "settings": {"method": "linear"}}
+        with pytest.raises(LongdocError, match="has this name already"):
+            project_of(tmp_path, studies={name: study})

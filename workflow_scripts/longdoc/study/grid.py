@@ -17,8 +17,11 @@ from longdoc.study.settings import Settings
 Place = tuple[str | int, ...]
 _SETTINGS = TypeAdapter(Settings)
 _TAKEN = (
-    *("all", "corpora", "summary", "table", "figure", "page"),  # rules
-    *("lengths", "cost", "by_length", "by_label"),  # figures and tables
+    *("all", "corpora", "download", "prepare", "prepare_with_unseen", "describe", "tokenize"),
+    *("rank_sentences", "tokenize_sentences", "fetch_tokenizer", "fetch_weights", "tapt"),
+    *("fine_tune", "fit_linear", "measure_lengths", "measure_masked_lm", "measure_speed"),
+    *("recommend", "explain_examples", "summary", "table", "figure", "page"),
+    *("lengths", "cost", "by_length", "by_label"),  # these are figures and tables, not rules
 )
 _KEYS = [field.name for field in fields(Settings)]
 
