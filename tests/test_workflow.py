@@ -9,6 +9,7 @@ from support import sources
 from support.workflow import Workflow
 
 TRAINING = {"fine_tune", "fit_linear"}
+SUMMARY = "results/summary.csv"
 
 
 def small_workflow(folder, backbone):
@@ -90,15 +91,15 @@ def test_edits_and_the_same_data_again_retrain_nothing(finished):
 
 
 def test_a_new_seed_trains_only_itself(finished):
-    jobs = finished.run(seeds=[1, 2]).jobs
+    jobs = finished.run(SUMMARY, seeds=[1, 2]).jobs
     assert (jobs["fine_tune"], jobs["fit_linear"], jobs["summary"]) == (1, 1, 1)
-    assert finished.run(seeds=[1]).jobs["summary"] == 1
+    assert finished.run(SUMMARY, seeds=[1]).jobs["summary"] == 1
     assert ",2,test," not in (finished.results / "summary.csv").read_text()
 
 
 def test_changed_data_retrains_and_keeps_the_earlier_runs(finished):
     sources.hyperpartisan(finished.raw, seed=1)
-    jobs = finished.run().jobs
+    jobs = finished.run(SUMMARY).jobs
     assert (jobs["fine_tune"], jobs["fit_linear"]) == (1, 1)
     assert len(list(finished.results.glob("superseded/hyperpartisan-*/*/seed1/metrics.json"))) == 2
 
@@ -128,7 +129,7 @@ def test_a_cut_off_raw_file(tmp_path, tiny_bert):
 
 def test_an_unknown_model(finished, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    message = finished.error(overrides={"backbone": "nobody/no-such-model"})
+    message = finished.error(SUMMARY, overrides={"backbone": "nobody/no-such-model"})
     assert "backbone 'nobody/no-such-model'" in message
     assert not [
         p
@@ -139,7 +140,7 @@ def test_an_unknown_model(finished, monkeypatch):
 
 def test_a_non_finite_loss(finished):
     before = set(finished.results.glob("runs/**/*.*"))
-    message = finished.error(overrides={"learning_rate": 1e30, "batch_size": 2})
+    message = finished.error(SUMMARY, overrides={"learning_rate": 1e30, "batch_size": 2})
     assert "not finite" in message
     assert "learning_rate" in message
     assert set(finished.results.glob("runs/**/*.*")) == before

@@ -55,7 +55,7 @@ def test_a_disturbed_campaign_ends_as_a_calm_one(tmp_path, tiny_bert):
         "backbone": "tiny",
         "batch_size": 1,
         "patience": None,
-        "epochs": 100,
+        "epochs": 60,
     }
     config = yaml.safe_load((ROOT / "configs/local_slurm.yaml").read_text()) | {
         "select": ["a"],
@@ -84,23 +84,24 @@ def test_a_disturbed_campaign_ends_as_a_calm_one(tmp_path, tiny_bert):
         controller = subprocess.Popen(command, cwd=tmp_path, stdout=output, stderr=output)
     try:
         cancelled = first_seeds_job()
-        assert len(queue()) == 2  # side by side
+        wait_for(controller, lambda: len(queue()) == 2)  # side by side
         details = subprocess.check_output(["scontrol", "show", "job", cancelled], text=True)
         assert re.search(r"TresPerJob=gres.gpu:fake:1", details)
         assert "Partition=gpu" in details
         subprocess.run(["scancel", cancelled], check=True)
         wait_for(controller, lambda: resumed_from(log))
         after_cancel = resumed_from(log)
-        first_seeds_job()
+        orphan = first_seeds_job()
+        # Held, so that it is still there for the next controller however fast the machine is.
+        subprocess.run(["scontrol", "suspend", orphan], check=True)
     finally:
         controller.kill()
         controller.wait()
-    orphans = set(queue())
     workflow.run("all", *QUICKLY)
     assert resumed_from(log) > after_cancel
 
     accounts = (Path(os.environ["SLURM_CONF"]).parent / "jobs.txt").read_text()
-    assert all(re.search(rf"JobId={job} .*JobState=CANCELLED", accounts) for job in orphans)
+    assert re.search(rf"JobId={orphan} .*JobState=CANCELLED", accounts)
     assert re.search(r"Partition=cpu", accounts)
     # The venv has another version, so this came from the conda environment.
     assert (

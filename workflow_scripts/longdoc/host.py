@@ -1,12 +1,16 @@
-"""Facts about the machine that need no torch."""
+"""The machine and the process, without torch."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 def cpu_name() -> str:
@@ -40,3 +44,14 @@ def load_cpp_runtime() -> None:
     library = Path(sys.prefix, "lib", "libstdc++.so.6")
     if library.exists():
         ctypes.CDLL(str(library))
+
+
+def collect_garbage_rarely() -> None:
+    """The collector's passes over newly imported modules take a third of a job's start-up."""
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+
+
+def collect_garbage_as_usual() -> None:
+    """Call before training, where a few objects in a cycle can hold gigabytes."""
+    gc.set_threshold(*_USUAL_THRESHOLDS)

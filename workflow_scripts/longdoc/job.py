@@ -9,9 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from longdoc.errors import LongdocError, OutOfTimeError
+from longdoc.host import collect_garbage_rarely
 from longdoc.study.project import Project
 
 log = logging.getLogger("longdoc")
+collect_garbage_rarely()  # here, since a script imports its heavy libraries after this module
 
 
 def _start_log(path: Path) -> None:

@@ -16,6 +16,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from longdoc.errors import LongdocError, OutOfTimeError
+from longdoc.host import collect_garbage_as_usual
 from longdoc.models.encoder import set_token_budget
 from longdoc.study.settings import Settings
 from longdoc.training.batching import draw_batches, slice_batch
@@ -94,6 +95,7 @@ class Trainer:
         self.steps_per_epoch = math.ceil(len(objective) / settings.batch_size)
         self.progress = Progress()
         self.best_weights: dict[str, Tensor] = {}
+        collect_garbage_as_usual()
 
     def my_slices(self, sizes: list[int]) -> list[list[int]]:
         ranks = self.accelerator.process_index, self.accelerator.num_processes
