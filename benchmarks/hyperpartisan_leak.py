@@ -1,0 +1,57 @@
+"""What Hyperpartisan's leak is worth to `linear`, on the same test articles with and without it.
+
+    .venv/bin/python benchmarks/hyperpartisan_leak.py [RESULTS_DIR]
+
+The corpus must be prepared there. The control drops as many other articles, to tell the leak from
+the mere loss of training data.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from longdoc.corpora.documents import Document
+from longdoc.corpora.store import read_corpus
+from longdoc.study.paths import Paths
+from longdoc.study.settings import Settings
+from longdoc.training.linear import Labelled, tune
+
+DRAWS = 5
+
+
+def main() -> None:
+    paths = Paths(Path(sys.argv[1] if sys.argv[1:] else "results"))
+    corpus = read_corpus(paths, "hyperpartisan")
+    in_test = {document.id for document in corpus.splits["test"]}
+
+    def labelled(documents: list[Document]) -> Labelled:
+        gold = [[label in document.labels for label in corpus.labels] for document in documents]
+        return [document.text for document in documents], np.array(gold)
+
+    def accuracy_without(dropped: set[str]) -> float:
+        train, dev = (
+            labelled([document for document in corpus.splits[split] if document.id not in dropped])
+            for split in ("train", "dev")
+        )
+        model, _ = tune(train, dev, "binary", Settings.of("linear").ngrams, seed=1)
+        texts, gold = labelled(corpus.splits["test"])
+        scores = model.scores(model.features.transform(texts))
+        return 100 * float(np.mean(scores.argmax(1) == gold.argmax(1)))
+
+    def as_many_others(rng: np.random.Generator) -> set[str]:
+        chosen = set()
+        for split in ("train", "dev"):
+            others = [doc.id for doc in corpus.splits[split] if doc.id not in in_test]
+            chosen |= set(rng.permutation(others)[: len(corpus.splits[split]) - len(others)])
+        return chosen
+
+    rng = np.random.default_rng(0)
+    control = [accuracy_without(as_many_others(rng)) for _ in range(DRAWS)]
+    print(f"as published:              {accuracy_without(set()):.1f}")
+    print(f"without the test articles: {accuracy_without(in_test):.1f}")
+    print(f"without as many others:    {np.mean(control):.1f} ± {np.std(control, ddof=1):.1f}")
+
+
+if __name__ == "__main__":
+    main()
