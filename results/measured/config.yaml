@@ -39,7 +39,6 @@ studies:
     title: "Small scale: the methods on Hyperpartisan, with a 4M-parameter model"
     corpora: [hyperpartisan]
     recipe: small
-    settings: {epochs: 3}
     variants:
       linear: {method: linear}
       truncate: {method: truncate}
@@ -69,12 +68,10 @@ studies:
     vary: {max_length: [256, 512, 4096]}
 
   small_tapt:
-    title: "Small scale: task-adaptive pre-training"
+    title: "Small scale: truncate with and without task-adaptive pre-training"
     corpora: [imdb_long]
     recipe: small
-    variants:
-      truncate: {method: truncate, tapt_batch_size: 32}
-      longformer: {method: longformer}
+    settings: {method: truncate, tapt_batch_size: 32}
     vary: {tapt: [false, true]}
 
   small_window:
