@@ -118,7 +118,9 @@ def test_a_disturbed_campaign_ends_as_a_calm_one(tmp_path, tiny_bert):
     for name in ("slurm/config.yaml", "envs/train.yaml"):
         with (tmp_path / name).open("a") as file:
             file.write("# a comment\n")
-    assert "fine_tune" not in workflow.run("all", "--dry-run", *QUICKLY).output
+    due = re.findall(r"rule (\w+):", workflow.run("all", "--dry-run", *QUICKLY).output)
+    assert "summary" in due  # the first seed's record is newer than it
+    assert "fine_tune" not in due
 
 
 def test_a_run_saves_and_stops_before_its_time_limit(tmp_path, tiny_bert):

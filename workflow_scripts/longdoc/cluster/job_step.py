@@ -14,8 +14,8 @@ def keep_slurm_conf() -> None:
         return
     import snakemake_executor_plugin_slurm_jobstep as plugin
 
-    def popen(*arguments: Any, env: dict[str, str] | None = None, **named: Any) -> Any:
+    def popen(command: str, env: dict[str, str] | None = None, **named: Any) -> Any:
         env = {**(env or os.environ), "SLURM_CONF": os.environ["SLURM_CONF"]}
-        return subprocess.Popen(*arguments, env=env, **named)
+        return subprocess.Popen(command, env=env, **named)
 
     plugin.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": popen})
