@@ -19,7 +19,7 @@ results/smoke/raw: | .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m support.smoke results/smoke
 
 test: lint .venv/spacy-model
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # These three need conda 24.7.1 or later, and the last two also what tools/local-slurm needs.
 export SNAKEMAKE_CONDA_PREFIX ?= $(CURDIR)/.snakemake/conda

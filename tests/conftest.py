@@ -31,3 +31,11 @@ def tiny_bert(tmp_path_factory):
     from support.models import save_backbone
 
     return save_backbone(tmp_path_factory.mktemp("backbones") / "tiny-bert")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that no core is idle at the end."""
+    place = {"test_smoke.py": 0, "test_workflow.py": 1, "test_resuming.py": 3, "test_compare.py": 3}
+    # A worker takes a second file at once, so the smoke test's is a short one.
+    place["test_metrics.py"] = 2
+    items.sort(key=lambda item: place.get(item.path.name, 4))
