@@ -86,4 +86,7 @@ studies:
     corpora: [imdb_long]
     recipe: small
     settings: {method: hierarchical}
-    vary: {overlap: [0, 0.25], segment_length: [64, 128]}
+    variants:
+      "128, disjoint": {overlap: 0}
+      "128, overlapping": {overlap: 0.25}
+      "64, overlapping": {overlap: 0.25, segment_length: 64}
