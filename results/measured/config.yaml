@@ -64,6 +64,7 @@ studies:
     title: "Small scale: Longformer, by the length that it reads"
     corpora: [imdb_long]
     recipe: small
+    seeds: [1]
     settings: {method: longformer}
     vary: {max_length: [256, 512, 4096]}
 
@@ -71,6 +72,7 @@ studies:
     title: "Small scale: truncate with and without task-adaptive pre-training"
     corpora: [imdb_long]
     recipe: small
+    seeds: [1]
     settings: {method: truncate, tapt_batch_size: 32}
     vary: {tapt: [false, true]}
 
@@ -78,6 +80,7 @@ studies:
     title: "Small scale: Longformer's window"
     corpora: [imdb_long]
     recipe: small
+    seeds: [1]
     settings: {method: longformer}
     vary: {window: [32, 128]}
 
@@ -85,6 +88,7 @@ studies:
     title: "Small scale: segment length and overlap"
     corpora: [imdb_long]
     recipe: small
+    seeds: [1]
     settings: {method: hierarchical}
     variants:
       "128, disjoint": {overlap: 0}
