@@ -35,7 +35,12 @@ def tiny_bert(tmp_path_factory):
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that no core is idle at the end."""
-    place = {"test_smoke.py": 0, "test_workflow.py": 1, "test_resuming.py": 3, "test_compare.py": 3}
-    # A worker takes a second file at once, so the smoke test's is a short one.
-    place["test_metrics.py"] = 2
+    place = {
+        "test_smoke.py": 0,
+        "test_workflow.py": 1,
+        # A worker takes a second file at once, so the smoke test's is a short one.
+        "test_metrics.py": 2,
+        "test_resuming.py": 3,
+        "test_compare.py": 3,
+    }
     items.sort(key=lambda item: place.get(item.path.name, 4))
