@@ -3,12 +3,12 @@
 .venv/bin/python benchmarks/predict_memory.py MODEL [WORDS_PER_DOCUMENT]
 """
 
-import os
 import random
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from child_process import seconds_and_peak_bytes
 
 WORDS = [f"{start}{end}" for start in ("re", "in", "de", "con") for end in ("form", "duce", "fer")]
 
@@ -24,11 +24,7 @@ def main() -> None:
                 for number in range(count):
                     opened.write(f"{number},{' '.join(rng.choices(WORDS, k=words))}\n")
             command = [sys.executable, "-m", "longdoc", "predict", model, str(file)]
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            if status:
-                sys.exit("predict failed")
-            print(f"{count:,} documents: {usage.ru_maxrss * 1024 / 1e6:.0f} MB")
+            print(f"{count:,} documents: {seconds_and_peak_bytes(command)[1] / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

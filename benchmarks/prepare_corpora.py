@@ -10,14 +10,13 @@ import csv
 import io
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from pathlib import Path
 
 import numpy as np
+from child_process import seconds_and_peak_bytes
 
 from longdoc.study.catalog import SPLITS
 
@@ -94,16 +93,9 @@ def write_eurlex(folder: Path, scale: float) -> Path:
 
 
 def measure(name: str, file: Path, program: str, *arguments: object) -> None:
-    started = time.perf_counter()
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(process.stderr.read() if process.stderr else status)
-    seconds, size = time.perf_counter() - started, file.stat().st_size / 1e9
-    print(
-        f"| {name} | {size:.2f} | {seconds:.1f} | {usage.ru_maxrss * 1024 / 1e9:.2f} |", flush=True
-    )
+    seconds, peak = seconds_and_peak_bytes([sys.executable, "-c", program, *map(str, arguments)])
+    size = file.stat().st_size
+    print(f"| {name} | {size / 1e9:.2f} | {seconds:.1f} | {peak / 1e9:.2f} |", flush=True)
 
 
 def main() -> None:

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 
@@ -7,7 +6,7 @@ import pytest
 from longdoc.errors import LongdocError
 from longdoc.study.loading import load_project
 from longdoc.study.settings import Settings
-from support.workflow import ROOT, project_of
+from support.workflow import ROOT, project_of, rule_names
 
 
 def study(**fields):
@@ -107,8 +106,7 @@ def test_the_snakefile_and_the_report_load_no_torch():
 
 
 def test_no_study_may_take_a_rules_name(tmp_path):
-    source = "".join(file.read_text() for file in (ROOT / "Snakefile", *ROOT.glob("rules/*")))
-    for name in re.findall(r"^(?:rule|checkpoint) (\w+):", source, re.MULTILINE):
+    for name in rule_names("Snakefile", "rules/*"):
         study = {"corpora": ["20news"], "settings": {"method": "linear"}}
         with pytest.raises(LongdocError, match="has this name already"):
             project_of(tmp_path, studies={name: study})

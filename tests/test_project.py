@@ -8,8 +8,9 @@ from longdoc.study.exhibits import EXHIBITS
 from support.workflow import ROOT
 
 LAYERS = (
-    *("__version__", "errors", "files", "host", "study", "corpora", "inputs", "models", "scoring"),
-    *("cluster", "training", "report", "serving", "bench", "job", "commands", "cli", "__main__"),
+    *("__version__", "errors", "text", "files", "host", "study", "corpora", "inputs", "models"),
+    *("scoring", "cluster", "training", "report", "serving", "bench", "job", "commands", "cli"),
+    "__main__",
 )
 
 

@@ -14,7 +14,7 @@ from longdoc.study.exhibits import EXHIBITS, is_figure
 from longdoc.study.methods import METHODS
 from longdoc.study.paths import Paths
 from support.smoke import write_smoke_inputs
-from support.workflow import ROOT, Workflow
+from support.workflow import ROOT, Workflow, rule_names
 
 KINDS = ("method", "backbone", "head", "global_choice", "split", "tapt")
 
@@ -25,11 +25,8 @@ def test_the_smoke_config(tmp_path):
     write_smoke_inputs(results)
     jobs = workflow.run().jobs
 
-    source = "".join(file.read_text() for file in (ROOT / "rules").iterdir())
     # tests/test_download.py covers the one rule that needs a server.
-    assert set(re.findall(r"^(?:rule|checkpoint) (\w+):", source, re.MULTILINE)) - set(jobs) == {
-        "download"
-    }
+    assert rule_names("rules/*") - set(jobs) == {"download"}
     with (results / "summary.csv").open() as file:
         assert {row["method"] for row in csv.DictReader(file)} == set(METHODS)
     for name in EXHIBITS:

@@ -15,6 +15,11 @@ from longdoc.study.loading import load_project
 ROOT = Path(__file__).parents[2]
 
 
+def rule_names(*patterns):
+    source = "".join(file.read_text() for pattern in patterns for file in ROOT.glob(pattern))
+    return set(re.findall(r"^(?:rule|checkpoint) (\w+):", source, re.MULTILINE))
+
+
 def project_of(folder, **config):
     file = folder / "mine.yaml"
     places = {"data_dir": str(folder / "raw"), "results_dir": str(folder / "results")}

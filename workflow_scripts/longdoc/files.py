@@ -1,8 +1,9 @@
-"""Atomic writes, and versioned JSON records."""
+"""Files: atomic writes, links, digests and versioned JSON records."""
 
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from longdoc.errors import LongdocError
+
+_LITTER = re.compile(r"(?i)\..*|__macosx|thumbs\.db|desktop\.ini|~\$.*")
+
+
+def is_litter(name: str) -> bool:
+    """What macOS, Windows and Office leave in a folder that they have packed, shown or used."""
+    return bool(_LITTER.fullmatch(name))
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def remove(path: Path) -> None:

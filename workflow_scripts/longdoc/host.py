@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_USUAL_THRESHOLDS = gc.get_threshold()
+_USUAL_THRESHOLDS, _RARELY = gc.get_threshold(), 1_000_000
 
 
 def cpu_name() -> str:
@@ -48,10 +48,11 @@ def load_cpp_runtime() -> None:
 
 def collect_garbage_rarely() -> None:
     """The collector's passes over newly imported modules take a third of a job's start-up."""
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(_RARELY)
     atexit.register(gc.freeze)
 
 
 def collect_garbage_as_usual() -> None:
-    """Call before training, where a few objects in a cycle can hold gigabytes."""
-    gc.set_threshold(*_USUAL_THRESHOLDS)
+    """Call once the models are loaded, before work in which a few cycles can hold gigabytes."""
+    if gc.get_threshold()[0] == _RARELY:
+        gc.set_threshold(*_USUAL_THRESHOLDS)

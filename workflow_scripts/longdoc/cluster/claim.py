@@ -4,14 +4,13 @@ import errno
 import fcntl
 import json
 import logging
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from longdoc.files import atomic, remove
+from longdoc.files import atomic, link_or_copy, remove
 from longdoc.study.paths import Paths
 
 log = logging.getLogger(__name__)
@@ -38,20 +37,13 @@ def is_claimed(paths: Paths, record: Path) -> bool:
         return not try_lock(file)
 
 
-def _link(source: str | Path, target: str | Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
-
-
 def _put_back(copy: Path, record: Path) -> None:
     for entry in sorted(copy.iterdir(), key=lambda entry: entry.name == record.name):
         with atomic(record.with_name(entry.name)) as scratch:
             if entry.is_dir():
-                shutil.copytree(entry, scratch, copy_function=_link)
+                shutil.copytree(entry, scratch, copy_function=link_or_copy)
             else:
-                _link(entry, scratch)
+                link_or_copy(entry, scratch)
 
 
 @contextmanager
@@ -77,7 +69,7 @@ def claim(paths: Paths, record: Path, data_digest: str) -> Iterator[None]:
             _put_back(copy, record)
         yield
         with atomic(copy) as scratch:
-            shutil.copytree(record.parent, scratch, copy_function=_link)
+            shutil.copytree(record.parent, scratch, copy_function=link_or_copy)
         for checkpoint in folder.glob("step-*"):
             checkpoint.unlink()
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from longdoc.cluster.claim import is_claimed
 from longdoc.scoring.gold import Gold
-from longdoc.scoring.record import read_run
+from longdoc.scoring.record import BEST_KEPT, device_seconds, read_run
 from longdoc.study import estimates
 from longdoc.study.grid import Arm
 from longdoc.study.methods import METHODS
@@ -17,7 +17,7 @@ from longdoc.study.needs import Needs
 from longdoc.study.project import Project
 from longdoc.study.settings import Settings
 
-_BYTES_PER_SCORE, _MOST_SCORES = 6, 64
+_BYTES_PER_SCORE = 6
 _LOG_LINE = re.compile(r"^\d{4}-\d\d-\d\d \S+ (\w+) (.*)", re.MULTILINE)
 
 
@@ -62,8 +62,7 @@ class Plan:
             if job.record.exists() and METHODS[job.settings.method].neural:
                 record = read_run(job.record)
                 tokens = self._tokens(job) * len(record["curve"]) / job.settings.epochs
-                seconds = record["cost"]["train_seconds"] * record["cost"]["processes"]
-                self.rates[job.settings.backbone].append(tokens / seconds)
+                self.rates[job.settings.backbone].append(tokens / device_seconds(record))
                 self.devices.add(record["cost"]["device"])
 
     def _size(self, corpus: str) -> tuple[int, float]:
@@ -81,7 +80,7 @@ class Plan:
 
     def _bytes(self, job: Job) -> float:
         keeps_model = job.is_tapt or self.project.config.keep_weights
-        scores = self.sizes[job.corpus][0] / 4 * _MOST_SCORES * _BYTES_PER_SCORE
+        scores = self.sizes[job.corpus][0] / 4 * BEST_KEPT * _BYTES_PER_SCORE
         return keeps_model * estimates.BASE_MODEL_BYTES + scores
 
     def _row(self, name: str, jobs: list[Job]) -> dict[str, Any]:

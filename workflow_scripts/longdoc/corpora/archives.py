@@ -10,10 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from longdoc.errors import LongdocError
+from longdoc.files import is_litter
 
 REPLACE_IT = "Replace it with a whole copy, or delete it to have it downloaded."
-# What macOS and Windows leave in a folder that they have packed or shown.
-_LITTER = re.compile(r"(^|/)(__MACOSX/|\.[^/]*$|Thumbs\.db$|desktop\.ini$)")
 
 
 def is_web_page(path: Path) -> bool:
@@ -43,7 +42,8 @@ def members(path: Path, pattern: str) -> Iterator[tuple[str, bytes]]:
     wanted = re.compile(pattern)
 
     def is_wanted(name: str) -> bool:
-        return bool(wanted.search(name)) and not _LITTER.search(name)
+        *folders, file = name.split("/")
+        return bool(wanted.search(name)) and not is_litter(file) and "__MACOSX" not in folders
 
     with reading(path) as place:
         if path.is_dir():

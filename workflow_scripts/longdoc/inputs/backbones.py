@@ -7,12 +7,12 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from longdoc.errors import LongdocError
-from longdoc.files import atomic, file_digest, write_text
+from longdoc.errors import LongdocError, first_line
+from longdoc.files import atomic, file_digest, link_or_copy, write_text
 from longdoc.inputs.reading import Vocabulary
 from longdoc.study.project import Project
 from longdoc.study.settings import is_folder
@@ -62,8 +62,9 @@ def _loading(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise LongdocError(f"backbone '{name}': its tokenizer does not load: {cause}") from error
+        raise LongdocError(
+            f"backbone '{name}': its tokenizer does not load: {first_line(error)}"
+        ) from error
 
 
 def fetch_tokenizer(project: Project, backbone: str) -> None:
@@ -96,12 +97,11 @@ def fetch_tokenizer(project: Project, backbone: str) -> None:
 
 def _place(source: Path, target: Path) -> None:
     """Share the Hub cache's copy, which never changes, and copy anything else."""
-    try:
-        if not source.is_symlink():
-            raise OSError
-        os.link(source.resolve(), target)
-        os.utime(target)
-    except OSError:
+    if source.is_symlink():
+        link_or_copy(source.resolve(), target)
+        with suppress(PermissionError):  # in a cache that another user filled
+            os.utime(target)
+    else:
         shutil.copyfile(source, target)
 
 

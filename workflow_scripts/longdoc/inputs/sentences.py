@@ -11,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from longdoc.errors import LongdocError
+from longdoc.host import collect_garbage_as_usual
 
 SPACY_MODEL = "en_core_web_sm"
 # spaCy's parser needs about 1 GB per 100,000 characters.
@@ -41,6 +42,7 @@ def pipeline() -> Any:
             f"installed. Run: python -m spacy download {SPACY_MODEL}"
         ) from error
     nlp.add_pipe("textrank")
+    collect_garbage_as_usual()  # a ranked document refers to itself
     return nlp
 
 

@@ -15,10 +15,10 @@ from longdoc.errors import LongdocError
 from longdoc.files import write_text
 from longdoc.models.saved import WEIGHTS
 from longdoc.study.catalog import Task
+from longdoc.text import UNSPACED
 
 # A word of two or more characters, or one character of a script that is written without spaces.
-_UNSPACED = r"\u0e00-\u0e7f\u2e80-\u9fff"
-_WORD = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0900-\u0963]){{2,}}"
+_WORD = rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0900-\u0963]){{2,}}"
 _TERMS = "terms.json"
 _MOST_FEATURES = 500_000
 _MOST_WEIGHTS = 200_000_000  # features times labels: 0.8 GB

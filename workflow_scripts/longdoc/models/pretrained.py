@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import transformers
 
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, first_line
 from longdoc.study.settings import Settings
 
 # What different families call the same rate.
@@ -28,9 +28,8 @@ def load_transformer(folder: Path, settings: Settings, kind: str = "AutoModel") 
             folder, config=config, dtype=torch.float32, output_loading_info=True
         )
     except Exception as error:  # transformers, torch and safetensors each raise their own
-        cause = str(error).strip().partition("\n")[0]
         raise LongdocError(
-            f"backbone '{settings.backbone}' does not load from {folder}: {cause} "
+            f"backbone '{settings.backbone}' does not load from {folder}: {first_line(error)} "
             "If the copy is damaged, delete that folder to have it fetched again."
         ) from error
     # transformers would fill these in at random. Only a pooler may rightly be new.

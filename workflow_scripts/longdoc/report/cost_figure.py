@@ -1,11 +1,9 @@
 """Quality against cost."""
 
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from longdoc.report.plotting import METHOD_STYLES, canvas, footnote, say_missing
+from longdoc.report.plotting import METHOD_STYLES, canvas, footnote, plain_log_ticks, say_missing
 from longdoc.report.results import METRIC_NAMES, Results
 
 
@@ -22,9 +20,8 @@ def cost_figure(results: Results, studies: list[str]) -> Figure:
             say_missing(axes)
             continue
         for arm in done:
-            costs = [record["cost"] for record in results.records(arm)]
-            devices |= {cost["device"] for cost in costs}
-            minutes = np.mean([cost["train_seconds"] * cost["processes"] / 60 for cost in costs])
+            devices |= {record["cost"]["device"] for record in results.records(arm)}
+            minutes = results.training_seconds(arm) / 60
             points = 100 * results.values(arm, split, metric)
             style = methods[arm.settings.method] = METHOD_STYLES[arm.settings.method]
             spread = points.std(ddof=1) if len(points) > 1 else None
@@ -32,9 +29,7 @@ def cost_figure(results: Results, studies: list[str]) -> Figure:
         axes.set(xscale="log", xlabel="Device minutes to train one run (log scale)")
         low, high = axes.get_xlim()
         axes.set_xlim(low / 1.6, high * 1.6)
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 20 else (1,)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        plain_log_ticks(axes, "g", every_decade_only=high / low >= 20)
     handles = [Line2D([], [], linestyle="", label=m, **style) for m, style in methods.items()]
     if handles:
         figure.legend(

@@ -3,12 +3,12 @@
 from typing import Any
 
 from longdoc.report.published import beside_published
-from longdoc.report.results import Results
+from longdoc.report.results import Results, backbones_of
 from longdoc.report.rows import arms_in, key_columns, result_cell
 from longdoc.report.table import Cell, Table, number
+from longdoc.scoring.record import device_seconds
 from longdoc.study.exhibits import caption
 from longdoc.study.grid import Arm
-from longdoc.study.settings import backbone_identity
 
 _RATES = {"train": "train_docs_per_s", "test": "predict_docs_per_s"}
 
@@ -22,11 +22,10 @@ def _timed(results: Results, name: str) -> tuple[list[Arm], list[dict[str, Any]]
     runs = results.measurement(corpus, project.paths.speed(corpus, timing)).get("runs", {})
     note = "Speed has not been measured."
     if first := next(iter(runs.values()), None):
-        backbones = dict.fromkeys(backbone_identity(arm.settings.backbone) for arm in arms)
         note = (
             f"Timed in one job, on {first['documents']:,} training documents of "
             f"{results.title(corpus)}. Device: {first['device']}, {first['precision']}. Backbone: "
-            f"{', '.join(backbones)}. The paper's speeds are of other code on other hardware."
+            f"{backbones_of(arms)}. The paper's speeds are of other code on other hardware."
         )
     return arms, [runs.get(arm.settings.name, {}) for arm in arms], note
 
@@ -98,7 +97,7 @@ def tapt(results: Results, name: str) -> Table:
             arm.corpus, results.project.paths.tapt(arm.corpus, settings.name)
         )
         cost, losses = record.get("cost"), record.get("dev_loss", {})
-        hours = number(cost and cost["train_seconds"] * cost["processes"] / 3600, 2)
+        hours = number(device_seconds(record) / 3600 if record else None, 2)
         devices |= {cost["device"]} if cost else set()
         table.add(
             *(results.title(arm.corpus), arm.variant or arm.label),
@@ -107,9 +106,8 @@ def tapt(results: Results, name: str) -> Table:
             beside_published(hours, (name, arm.corpus, arm.label, "train", "gpu_hours"), False),
             *(number(losses.get(when), 3) for when in ("before", "after")),
         )
-    backbones = dict.fromkeys(backbone_identity(arm.settings.backbone) for arm in arms)
     table.notes = [
-        f"The loss is the masked-LM loss. Backbone: {', '.join(backbones) or 'none'}. Device: "
+        f"The loss is the masked-LM loss. Backbone: {backbones_of(arms) or 'none'}. Device: "
         f"{', '.join(sorted(devices)) or 'none yet'}.",
         results.sizes(results.corpora_feeding(name)),
     ]

@@ -3,9 +3,8 @@
 import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from longdoc.report.plotting import COLOURS, INK, canvas, footnote, say_missing
+from longdoc.report.plotting import COLOURS, INK, canvas, footnote, plain_log_ticks, say_missing
 from longdoc.report.results import Results
 from longdoc.study.catalog import LONG_TOKENS, SPLITS
 from longdoc.study.settings import backbone_identity
@@ -25,9 +24,7 @@ def length_figure(results: Results, corpora: list[str], tokenizer: str) -> Figur
         sns.histplot(x=lengths, bins=bins, log_scale=True, color=COLOURS[0], linewidth=0.3, ax=axes)
         axes.axvline(LONG_TOKENS, color=INK, linestyle="--", linewidth=1)
         axes.set_title(f"{results.title(corpus)}: {np.mean(lengths > LONG_TOKENS):.0%} long")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        plain_log_ticks(axes, ",.0f", every_decade_only=high / low >= 150)
         axes.set(xlabel="Tokens (log scale)", ylabel="Documents")
     name = backbone_identity(results.project.backbones[tokenizer])
     note = f"Dashed: {LONG_TOKENS} tokens. Tokenizer: {name}. {results.sizes(corpora)}"

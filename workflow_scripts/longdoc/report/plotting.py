@@ -9,6 +9,7 @@ import matplotlib
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from longdoc.files import atomic
 from longdoc.study.methods import METHODS
@@ -43,6 +44,13 @@ def canvas(panels: int, width: float, height: float, columns: int = 2) -> tuple[
 def say_missing(axes: Axes, text: str = "not run") -> None:
     axes.text(0.5, 0.5, text, ha="center", va="center", color=FAINT, transform=axes.transAxes)
     axes.set(xticks=[], yticks=[])
+
+
+def plain_log_ticks(axes: Axes, form: str, every_decade_only: bool) -> None:
+    """Numbers such as 200 on a logarithmic x axis, in place of powers of ten."""
+    axes.xaxis.set_major_locator(LogLocator(subs=(1,) if every_decade_only else (1, 2, 5)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format(value, form)))
+    axes.xaxis.set_minor_formatter(NullFormatter())
 
 
 def footnote(figure: Figure, text: str) -> None:

@@ -3,8 +3,6 @@
 import shutil
 from typing import Any
 
-import numpy as np
-
 from longdoc.errors import LongdocError
 from longdoc.files import atomic, write_record
 from longdoc.report.results import METRIC_NAMES, Results
@@ -13,13 +11,8 @@ from longdoc.scoring.statistics import paired_bootstrap
 from longdoc.study.grid import Arm
 from longdoc.study.project import Project
 
-FORMAT = 1
+FORMAT = 1  # also of the examples that go with it
 _SMALL_DEV = 100
-
-
-def training_seconds(results: Results, arm: Arm) -> float:
-    costs = (record["cost"] for record in results.records(arm))
-    return float(np.mean([cost["train_seconds"] * cost["processes"] for cost in costs]))
 
 
 def recommend(results: Results, study: str) -> tuple[Arm, str]:
@@ -27,7 +20,7 @@ def recommend(results: Results, study: str) -> tuple[Arm, str]:
     arms = [arm for arm in results.project.arms[study] if results.finished(arm)]
     if not arms:
         raise LongdocError(f"no run of {study} has finished, so there is nothing to recommend.")
-    arms.sort(key=lambda arm: training_seconds(results, arm))
+    arms.sort(key=results.training_seconds)
     best = results.best_on_dev(arms)
     tallies = {arm: tally(results, arm, "dev") for arm in arms}
     gaps = ((arm, paired_bootstrap([(tallies[arm], tallies[best])])) for arm in arms)
@@ -48,7 +41,7 @@ def recommend(results: Results, study: str) -> tuple[Arm, str]:
         )
         reason += f", the best, and {others}."
     else:
-        saving = training_seconds(results, best) / training_seconds(results, chosen)
+        saving = results.training_seconds(best) / results.training_seconds(chosen)
         reason += (
             f". The best is {best.label}, with {quality(best)}, but its lead is not clear (95% "
             f"interval {-100 * gap.high:+.1f} to {-100 * gap.low:+.1f} points), and it takes "

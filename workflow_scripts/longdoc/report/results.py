@@ -8,7 +8,7 @@ import numpy as np
 
 from longdoc.errors import LongdocError
 from longdoc.scoring.gold import Gold
-from longdoc.scoring.record import read_run
+from longdoc.scoring.record import device_seconds, read_run
 from longdoc.study.grid import Arm
 from longdoc.study.loading import load_project
 from longdoc.study.methods import METHODS
@@ -29,6 +29,11 @@ METRIC_NAMES = {
 def span(values: list[int]) -> str:
     low, high = min(values), max(values)
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def backbones_of(arms: list[Arm]) -> str:
+    neural = (arm.settings for arm in arms if METHODS[arm.settings.method].neural)
+    return ", ".join(dict.fromkeys(backbone_identity(settings.backbone) for settings in neural))
 
 
 class Results:
@@ -123,14 +128,16 @@ class Results:
         found = (record["metrics"].get(split, {}).get(metric) for record in self.records(arm))
         return np.array([value for value in found if value is not None])
 
+    def training_seconds(self, arm: Arm) -> float:
+        """Device time for one seed."""
+        return float(np.mean([device_seconds(record) for record in self.records(arm)]))
+
     def basis(self, arms: list[Arm]) -> str:
         """Which backbones, how much data and how many seeds produced these results."""
         done = [arm for arm in arms if self.finished(arm) and self.has(arm.corpus)]
         if not done:
             return "Nothing has been run yet."
-        neural = (arm.settings for arm in done if METHODS[arm.settings.method].neural)
-        backbones = dict.fromkeys(backbone_identity(settings.backbone) for settings in neural)
-        parts = [f"Backbone: {', '.join(backbones)}."] if backbones else []
+        parts = [f"Backbone: {backbones}."] if (backbones := backbones_of(done)) else []
         parts.append(self.sizes(list(dict.fromkeys(arm.corpus for arm in done))))
         parts.append(f"Seeds: {span([len(self.finished(arm)) for arm in done])}.")
         return " ".join(parts)

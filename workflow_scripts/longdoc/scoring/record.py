@@ -20,7 +20,7 @@ from longdoc.study.settings import Settings
 
 FORMAT = 1
 # With more labels than this, a document keeps its best scores and all that were predicted.
-_KEEP_ALL_UP_TO, _BEST_KEPT = 256, 64
+_KEEP_ALL_UP_TO, BEST_KEPT = 256, 64
 _PACKAGES = ("torch", "transformers", "accelerate", "tokenizers", "scikit-learn", "numpy")
 
 
@@ -41,7 +41,7 @@ def _predictions(gold: Gold, split: str, scores: np.ndarray) -> pa.Table:
     kept = np.ones(scores.shape, bool)
     if scores.shape[1] > _KEEP_ALL_UP_TO:
         kept = decide(scores, gold.task)
-        best = np.argpartition(scores, -_BEST_KEPT, axis=1)[:, -_BEST_KEPT:]
+        best = np.argpartition(scores, -BEST_KEPT, axis=1)[:, -BEST_KEPT:]
         np.put_along_axis(kept, best, True, axis=1)
     ends = np.append(0, kept.sum(1).cumsum()).astype(np.int32)
     columns = {
@@ -96,6 +96,11 @@ def write_run(
 
 def read_run(metrics: Path) -> dict[str, Any]:
     return read_record(metrics, FORMAT)
+
+
+def device_seconds(record: dict[str, Any]) -> float:
+    """What a run, or TAPT, cost to train, over all its devices."""
+    return record["cost"]["train_seconds"] * record["cost"]["processes"]
 
 
 def read_scores(metrics: Path, split: str, labels: int) -> np.ndarray:

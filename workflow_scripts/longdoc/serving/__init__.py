@@ -1,1 +1,1 @@
-"""Saved models: writing, loading, predicting and explaining."""
+"""Saved models: loading, predicting and explaining."""

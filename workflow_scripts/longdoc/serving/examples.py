@@ -4,10 +4,10 @@ import re
 
 from longdoc.corpora.store import read_corpus
 from longdoc.files import read_record, write_record
+from longdoc.report.recommendation import FORMAT
 from longdoc.serving.model import load
 from longdoc.study.project import Project
 
-FORMAT = 1
 _CONTEXT = 80
 # MIMIC's marks for what was taken out to hide a patient's identity.
 _FROM_MIMIC = re.compile(r"\[\*\*.{0,80}\*\*\]")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, first_line
 from longdoc.files import read_record
 from longdoc.models.saved import CARD, FORMAT
 from longdoc.scoring.metrics import decide
@@ -16,6 +16,7 @@ from longdoc.serving.explain import explain as explain_labels
 from longdoc.study.catalog import MOST_CHARACTERS
 from longdoc.study.methods import METHODS
 from longdoc.study.settings import Settings
+from longdoc.text import storable
 
 _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 128, 1_000_000
 _MOST_LABELS_EXPLAINED = 10
@@ -30,7 +31,7 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
             raise LongdocError(
                 f"text {number} is over the limit of {MOST_CHARACTERS:,} characters."
             )
-        batch.append(text.encode(errors="replace").decode())
+        batch.append(storable(text))
         characters += len(text)
         if len(batch) == _TEXTS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
             yield batch
@@ -53,9 +54,9 @@ class Model:
                 folder, settings, self.task, self.labels
             )
         except Exception as error:  # each library has its own errors for a damaged file
-            cause = str(error).strip().partition("\n")[0]
             raise LongdocError(
-                f"{folder}: the model does not load ({cause}). Copy the whole folder again."
+                f"{folder}: the model does not load ({first_line(error)}). "
+                "Copy the whole folder again."
             ) from error
 
     def predict(self, texts: Iterable[str], explain: bool = False) -> list[dict[str, Any]]:

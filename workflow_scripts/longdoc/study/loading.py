@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from longdoc.errors import LongdocError, suggest
-from longdoc.study.grid import ConfigError, Place, first_complaint
+from longdoc.study.checks import ConfigError, Place, first_complaint
 from longdoc.study.project import Project
 from longdoc.study.schema import Config
 

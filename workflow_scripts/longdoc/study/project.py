@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from longdoc.files import short_hash, write_text
+from longdoc.study.checks import ConfigError, catalog_of
 from longdoc.study.exhibits import EXHIBITS
-from longdoc.study.grid import Arm, ConfigError, catalog_of, expand
+from longdoc.study.grid import Arm, expand
 from longdoc.study.methods import METHODS
 from longdoc.study.paths import Paths
 from longdoc.study.raw import RawFiles

@@ -13,7 +13,8 @@ from torch import Tensor
 from longdoc.inputs.reading import Reading, Tokenized
 from longdoc.models.classifier import Classifier
 from longdoc.scoring.metrics import decide, micro_f1
-from longdoc.training.loop import Example, Objective, Trainer
+from longdoc.training.loop import Trainer
+from longdoc.training.objective import Example, Objective
 
 # Documents whose readings are held, and sorted by length, at one time.
 _POOL = 512

@@ -12,7 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from longdoc.inputs.relevance import initial_relevance, label_queries
 from longdoc.models.cogltx import CogLTX, Memories
 from longdoc.training.classification import Classification, Labelled
-from longdoc.training.loop import Example
+from longdoc.training.objective import Example
 
 _RISE, _FALL = 0.2, 0.05  # in the reasoner's loss, when a block is taken away
 _LOWEST, _HIGHEST = -1, 2

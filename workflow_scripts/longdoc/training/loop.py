@@ -3,7 +3,6 @@
 import logging
 import math
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -21,6 +20,7 @@ from longdoc.models.encoder import set_token_budget
 from longdoc.study.settings import Settings
 from longdoc.training.batching import draw_batches, slice_batch
 from longdoc.training.checkpoints import Checkpoints
+from longdoc.training.objective import Example, Objective
 from longdoc.training.processes import sum_gradients
 from longdoc.training.schedule import learning_rate
 from longdoc.training.state import restore, state_of
@@ -28,37 +28,6 @@ from longdoc.training.state import restore, state_of
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 _LEAST_BUDGET = 256
-
-
-@dataclass(frozen=True)
-class Example:
-    content: Any
-    size: int  # tokens
-    weight: int = 1  # its share of the step's mean: one document, or so many masked tokens
-
-
-class Objective(ABC):
-    """What the loop trains a model on."""
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.state: dict[str, Tensor] = {}  # whatever else training changes, for checkpoints
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def example(self, index: int, rng: np.random.Generator) -> Example: ...
-
-    @abstractmethod
-    def summed_loss(self, contents: list[Any], epoch: int) -> Tensor: ...
-
-    def after_step(self, gather: Callable[[list[Any]], list[Any]]) -> None:  # noqa: B027
-        """The place to change `state`. `gather` joins a list from every process."""
-
-    def dev_score(self, trainer: "Trainer") -> float | None:
-        """Higher is better. With None, the last epoch's weights are the result."""
-        return None
 
 
 @dataclass
@@ -201,6 +170,8 @@ class Trainer:
         if save:
             is_first = self.accelerator.is_main_process
             checkpoints.save(self.progress.step, state_of(self) if is_first else None)
+            most = self.steps_per_epoch * self.settings.epochs
+            log.info("saved at step %d of at most %d", self.progress.step, most)
         if stop:
             self.accelerator.wait_for_everyone()
             raise OutOfTimeError(

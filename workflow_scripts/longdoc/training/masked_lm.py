@@ -12,7 +12,8 @@ from longdoc.inputs.reading import Tokenized, Vocabulary
 from longdoc.inputs.segments import even_segments
 from longdoc.models.masked_lm import Masked, MaskedLM
 from longdoc.training.batching import draw_batches
-from longdoc.training.loop import Example, Objective, Trainer
+from longdoc.training.loop import Trainer
+from longdoc.training.objective import Example, Objective
 
 _MASKED = 0.15
 

@@ -26,7 +26,8 @@ from longdoc.study.settings import Settings, backbone_slug
 from longdoc.training import device
 from longdoc.training.checkpoints import Checkpoints
 from longdoc.training.classification import Labelled
-from longdoc.training.loop import Objective, Trainer
+from longdoc.training.loop import Trainer
+from longdoc.training.objective import Objective
 
 
 class Workbench:

@@ -11,6 +11,7 @@ from longdoc.corpora.user.labels import as_text, is_on, is_switch
 from longdoc.corpora.user.rows import Row, is_blank, too_long
 from longdoc.errors import LongdocError, suggest
 from longdoc.study.catalog import MOST_CHARACTERS
+from longdoc.text import storable
 
 
 def _listed(columns: Sequence[str]) -> str:
@@ -36,7 +37,7 @@ def _content(value: Any) -> str:
     if isinstance(value, list):
         return "\n\n".join(map(_content, value))
     text = value if isinstance(value, str) else "" if isinstance(value, dict) else as_text(value)
-    return text.encode(errors="replace").decode()
+    return storable(text)
 
 
 def text_of(row: Row, columns: list[str]) -> str:

@@ -11,6 +11,7 @@ from longdoc.corpora.user.delimited import read_delimited
 from longdoc.corpora.user.names import SPLIT_NAMES, key
 from longdoc.corpora.user.rows import Row, Table, open_bytes, too_long
 from longdoc.errors import LongdocError
+from longdoc.files import is_litter
 from longdoc.study.catalog import MOST_CHARACTERS
 from longdoc.study.schema import FileOptions
 
@@ -24,8 +25,7 @@ def _suffix(path: Path) -> str:
 
 
 def _entries(folder: Path) -> list[Path]:
-    litter = re.compile(r"(?i)\..*|__macosx|thumbs\.db|desktop\.ini|~\$.*")
-    return sorted(entry for entry in folder.iterdir() if not litter.fullmatch(entry.name))
+    return sorted(entry for entry in folder.iterdir() if not is_litter(entry.name))
 
 
 def _read_file(path: Path, options: FileOptions) -> Table:
@@ -38,7 +38,7 @@ def _read_file(path: Path, options: FileOptions) -> Table:
         raise LongdocError(f"{path} is cut off or damaged ({error}). Copy it again.") from error
     # Each reader is imported only for its own format: predicting a CSV need not load the rest.
     if start.startswith(b"PAR1") or _suffix(path) == ".parquet":
-        from longdoc.corpora.user.records import read_parquet
+        from longdoc.corpora.user.arrow_files import read_parquet
 
         return read_parquet(path, options)
     if _suffix(path) in (".xlsx", ".xlsm"):
@@ -48,7 +48,7 @@ def _read_file(path: Path, options: FileOptions) -> Table:
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"\x89PNG")):
         raise LongdocError(f"{path} is not a format that longdoc reads. Save it as {_FORMATS}.")
     if _suffix(path) in (".json", ".jsonl", ".ndjson") or re.match(rb'\s*\[?\s*\{\s*"', start):
-        from longdoc.corpora.user.records import read_json
+        from longdoc.corpora.user.json_files import read_json
 
         return read_json(path, options)
     return read_delimited(path, options)
@@ -106,7 +106,7 @@ def open_table(source: str, options: FileOptions) -> Table:
     if source.startswith("hf:") or any(
         (path / n).exists() for n in ("dataset_dict.json", "state.json")
     ):
-        from longdoc.corpora.user.records import read_dataset
+        from longdoc.corpora.user.arrow_files import read_dataset
 
         return read_dataset(source, options)
     if path.is_dir():

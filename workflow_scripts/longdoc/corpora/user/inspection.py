@@ -10,9 +10,10 @@ import numpy as np
 from longdoc.corpora.user.collection import Collection
 from longdoc.corpora.user.splitting import fingerprint
 from longdoc.study.catalog import LONG_TOKENS
+from longdoc.text import UNSPACED
 
 # A word, a mark, or one character of a script that is written without spaces.
-_PIECE = re.compile(r"[\u0e00-\u0e7f\u2e80-\u9fff]|[^\W\u0e00-\u0e7f\u2e80-\u9fff]+|\S")
+_PIECE = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
 _TOKENS_PER_PIECE = 1.06  # bert-base-uncased, on Hyperpartisan
 _FEW = 5
 _EXCELS_LIMIT = 32_767

@@ -10,6 +10,7 @@ from typing import Any
 
 from longdoc.corpora.user.rows import is_blank
 from longdoc.errors import LongdocError
+from longdoc.text import storable
 
 _ON, _OFF = (
     {"1", "1.0", "1,0", "true", "yes", "x", "wahr"},
@@ -30,8 +31,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # a column of integers with gaps
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-    # Half of a surrogate pair, which JSON can spell, cannot be stored.
-    text = text.encode(errors="replace").decode().replace("\xa0", " ")
+    text = storable(text).replace("\xa0", " ")
     return unicodedata.normalize("NFC", text).strip().strip("\u200b\ufeff")
 
 

@@ -1,0 +1,115 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import ijson
+
+from longdoc.corpora.user.decoding import encoding_of, lines_of
+from longdoc.corpora.user.names import SPLIT_NAMES, key
+from longdoc.corpora.user.records import table_of_records
+from longdoc.corpora.user.rows import Table, open_bytes
+from longdoc.errors import LongdocError
+from longdoc.study.schema import FileOptions
+
+# Numbers keep their spelling: 250.00 and 250.0 are two codes.
+_DECODER = json.JSONDecoder(
+    parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False
+)
+
+
+def _numbered(
+    path: Path, found: Callable[[], Iterable[tuple[Any, str | None]]], options: FileOptions
+) -> Table:
+    return table_of_records(
+        path, lambda: ((f"{path}, record {n}", *r) for n, r in enumerate(found(), 1)), options
+    )
+
+
+def _not_json(path: Path, line: int, error: json.JSONDecodeError) -> LongdocError:
+    return LongdocError(
+        f"{path}, line {line}, column {error.colno}: not valid JSON ({error.msg}). "
+        "Correct it there, or export the file again."
+    )
+
+
+def _values(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+    """One JSON value from each line."""
+    for number, line in enumerate(lines_of(path, encoding), 1):
+        if line.strip():
+            try:
+                yield f"{path}, line {number}", _DECODER.decode(line.strip().removesuffix(","))
+            except json.JSONDecodeError as error:
+                raise _not_json(path, number, error) from error
+
+
+def _whole(path: Path, encoding: str) -> Any:
+    try:
+        return _DECODER.decode("".join(lines_of(path, encoding)).strip() or "[]")
+    except json.JSONDecodeError as error:
+        raise _not_json(path, error.lineno, error) from error
+
+
+def _array(path: Path, encoding: str) -> Iterator[Any]:
+    """Streams. Whatever ijson does not take, such as NaN or UTF-16, is read whole."""
+    done = 0
+    try:
+        with open_bytes(path) as file:
+            for done, item in enumerate(ijson.items(file, "item"), 1):  # noqa: B007
+                yield item
+    except (ijson.JSONError, UnicodeError):
+        yield from _whole(path, encoding)[done:]
+
+
+def _inside(path: Path, content: dict[str, Any]) -> list[tuple[Any, str | None]]:
+    """The records of a JSON object: by split, under one key, by column or by ID."""
+    lists = {name: value for name, value in content.items() if isinstance(value, list)}
+    tables = {name: value for name, value in lists.items() if value and isinstance(value[0], dict)}
+    if tables and all(key(name) in SPLIT_NAMES for name in tables):
+        return [(record, SPLIT_NAMES[key(name)]) for name in tables for record in tables[name]]
+    if {"columns", "data"} <= set(lists):
+        return [(dict(zip(lists["columns"], row, strict=False)), None) for row in lists["data"]]
+    if len(tables) > 1:
+        raise LongdocError(f"{path} holds several lists of records: {', '.join(tables)}. Keep one.")
+    if tables:
+        return [(record, None) for record in next(iter(tables.values()))]
+    if len(lists) == len(content) and len(set(map(len, lists.values()))) == 1:
+        return [
+            (dict(zip(lists, row, strict=True)), None) for row in zip(*lists.values(), strict=True)
+        ]
+    if content and all(isinstance(value, dict) for value in content.values()):
+        inner = list(next(iter(content.values())))
+        if all(name.isdecimal() for name in inner):  # pandas' default
+            return [({c: content[c].get(row) for c in content}, None) for row in inner]
+        return [({"id": name} | record, None) for name, record in content.items()]
+    return [(content, None)]
+
+
+def read_json(path: Path, options: FileOptions) -> Table:
+    """JSON Lines is told by its content, since it is often saved as .json."""
+    encoding = encoding_of(path, options.encoding)
+    with open_bytes(path) as file:
+        opening = file.read(4096).decode(encoding, "ignore").strip()
+    if re.match(r"\[\s*[{\[]", opening) or (
+        opening.startswith("[") and ".jsonl" not in path.name.lower()
+    ):
+        return _numbered(
+            path, lambda: ((record, None) for record in _array(path, encoding)), options
+        )
+    try:
+        by_line = len(list(islice(_values(path, encoding), 2))) == 2
+    except LongdocError:
+        by_line = (
+            opening.partition("\n")[0].rstrip().endswith("}") or path.suffix.lower() == ".jsonl"
+        )
+    if by_line:
+        return table_of_records(
+            path, lambda: ((*value, None) for value in _values(path, encoding)), options
+        )
+    content = _whole(path, encoding)
+    found = _inside(path, content) if isinstance(content, dict) else []
+    return _numbered(path, lambda: found, options)
