@@ -1,0 +1,66 @@
+"""What a released longdoc stored still opens. Never make tests/stored/ again: add a folder."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import longdoc
+from longdoc.corpora.prepare import content_digest
+from longdoc.corpora.store import read_corpus, read_texts
+from longdoc.report.summary import write_summary
+from longdoc.scoring.record import read_run, read_scores
+from longdoc.study.loading import load_project
+from longdoc.training.checkpoints import Checkpoints
+from support.models import labelled, trainer
+from support.workflow import ROOT
+
+STORED = Path(__file__).parent / "stored" / "format1"
+METHODS = sorted(run.name.partition("-")[0] for run in STORED.glob("results/runs/documents/*-*"))
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    results = shutil.copytree(STORED / "results", tmp_path_factory.mktemp("stored") / "results")
+    files = [ROOT / "config.yaml", STORED / "config.yaml"]
+    return load_project(files, {"results_dir": str(results)})
+
+
+def record_of(project, method):
+    arm = next(arm for arm in project.arms["stored"] if arm.label == method)
+    return project.metrics_of(arm)[0]
+
+
+def test_prepared_data_is_still_what_its_runs_were_trained_on(project):
+    digest = read_run(record_of(project, "linear"))["data_digest"]
+    assert content_digest(read_corpus(project.paths, "documents")) == digest
+
+
+def test_runs_keep_their_names_and_are_reported(project):
+    write_summary(project)
+    with project.paths.summary.open() as file:
+        reported = {row["method"] for row in csv.DictReader(file)}
+    assert sorted(reported) == METHODS and len(METHODS) == 9
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_gives_the_scores_that_it_gave(project, method):
+    record = record_of(project, method)
+    predictions = longdoc.load(record.parent).predict(
+        read_texts(project.paths, "documents", "test")
+    )
+    scores = [list(prediction["scores"].values()) for prediction in predictions]
+    np.testing.assert_allclose(scores, read_scores(record, "test", 3), atol=1e-5)
+
+
+def test_a_checkpoint_is_gone_on_from(project, tmp_path):
+    model = longdoc.load(record_of(project, "longformer").parent)._score.model
+    run = trainer(model, labelled([20] * 32))  # two steps, of which the first is stored
+    folder = shutil.copytree(STORED / "checkpoints", tmp_path / "checkpoints")
+    taken, step = [], run.step
+    run.step = lambda batch, epoch: taken.append(step(batch, epoch))
+    assert run.fit(Checkpoints(folder, "data", every_seconds=1e9)).step == 2
+    assert len(taken) == 1
+    assert {int(state["step"]) for state in run.optimizer.state.values()} == {2}
