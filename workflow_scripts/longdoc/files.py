@@ -5,9 +5,10 @@ import json
 import os
 import re
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,18 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def _finish(file: Path) -> None:
+    with file.open("rb") as written:
+        os.fsync(written.fileno())
+    # safetensors writes for the owner alone, so a colleague could not load the model.
+    status = file.stat()
+    if stat.S_IMODE(status.st_mode) == 0o600 and status.st_nlink == 1:
+        umask = os.umask(0o077)
+        os.umask(umask)
+        with suppress(PermissionError):  # not every file system has modes
+            file.chmod(0o666 & ~umask)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that replaces `path` if the block succeeds."""
@@ -44,8 +57,7 @@ def atomic(path: Path) -> Iterator[Path]:
         yield scratch
         for file in scratch.rglob("*") if scratch.is_dir() else [scratch]:
             if file.is_file():
-                with file.open("rb") as written:
-                    os.fsync(written.fileno())
+                _finish(file)
         if scratch.is_dir():
             remove(path)
         scratch.replace(path)
