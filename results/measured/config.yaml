@@ -22,12 +22,12 @@ recipes:
 
 studies:
   bert:
-    title: BERT on Hyperpartisan by Park et al.'s recipe, cut to one seed and two epochs
+    title: BERT on Hyperpartisan by Park et al.'s recipe, cut to one seed and five epochs
     corpora: [hyperpartisan]
     recipe: park
     seeds: [1]
     variants:
-      BERT: {method: truncate, learning_rate: 3.0e-5, epochs: 2}
+      BERT: {method: truncate, learning_rate: 3.0e-5, epochs: 5}
 
   linear:
     title: TF-IDF and a linear SVM, on all of both corpora
