@@ -3,7 +3,8 @@
     .venv/bin/python benchmarks/hyperpartisan_leak.py [RESULTS_DIR]
 
 The corpus must be prepared there. The control drops as many other articles, to tell the leak from
-the mere loss of training data.
+the mere loss of training data. Last, the committed BERT run is scored on the test articles that it
+trained on, and on the rest.
 """
 
 import sys
@@ -13,11 +14,26 @@ import numpy as np
 
 from longdoc.corpora.documents import Document
 from longdoc.corpora.store import read_corpus
+from longdoc.scoring.gold import Gold
+from longdoc.scoring.record import read_scores
+from longdoc.study.loading import load_project
 from longdoc.study.paths import Paths
 from longdoc.study.settings import Settings
 from longdoc.training.linear import Labelled, tune
 
 DRAWS = 5
+ROOT = Path(__file__).parents[1]
+
+
+def print_bert_by_exposure() -> None:
+    measured = ROOT / "results" / "measured"
+    files = [ROOT / "config.yaml", measured / "config.yaml"]
+    project = load_project(files, {"results_dir": str(measured)})
+    gold, (record,) = Gold(project, "hyperpartisan"), project.metrics_of(project.arms["bert"][0])
+    right = read_scores(record, "test", 2).argmax(1) == gold.matrix("test").argmax(1)
+    trained_on = np.isin(gold.ids("test"), gold.ids("train"))
+    for name, chosen in (("in train", trained_on), ("not in train", ~trained_on)):
+        print(f"BERT, test articles {name}: {right[chosen].sum()} of {chosen.sum()} right")
 
 
 def main() -> None:
@@ -51,6 +67,7 @@ def main() -> None:
     print(f"as published:              {accuracy_without(set()):.1f}")
     print(f"without the test articles: {accuracy_without(in_test):.1f}")
     print(f"without as many others:    {np.mean(control):.1f} ± {np.std(control, ddof=1):.1f}")
+    print_bert_by_exposure()
 
 
 if __name__ == "__main__":

@@ -29,6 +29,12 @@ def test_the_config_reference_is_current():
     assert (ROOT / "docs/config.md").read_text() == reference() + "\n"
 
 
+def test_the_results_page_gives_the_committed_runs_and_none_is_missing():
+    page = runpy.run_path(str(ROOT / "tools/results_page.py"))["page"]()
+    assert (ROOT / "docs/results.md").read_text() == page
+    assert not re.search(r"\| not run|\(\d+ of \d+\) \|", page)
+
+
 def test_every_table_and_figure_is_in_the_fidelity_page():
     named = re.findall(
         r"`((?:dai|park)_(?:table|figure)\d+)`", (ROOT / "docs/fidelity.md").read_text()

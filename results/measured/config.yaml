@@ -64,33 +64,29 @@ studies:
     title: "Small scale: Longformer, by the length that it reads"
     corpora: [imdb_long]
     recipe: small
-    seeds: [1]
     settings: {method: longformer}
     vary: {max_length: [256, 512, 4096]}
 
   small_tapt:
-    title: "Small scale: truncate with and without task-adaptive pre-training"
+    title: "Small scale: with and without task-adaptive pre-training"
     corpora: [imdb_long]
     recipe: small
-    seeds: [1]
-    settings: {method: truncate, tapt_batch_size: 32}
+    variants:
+      truncate: {method: truncate, tapt_batch_size: 32}
+      longformer: {method: longformer, tapt_batch_size: 8}
+      hierarchical: {method: hierarchical, tapt_batch_size: 32}
     vary: {tapt: [false, true]}
 
   small_window:
     title: "Small scale: Longformer's window"
     corpora: [imdb_long]
     recipe: small
-    seeds: [1]
     settings: {method: longformer}
-    vary: {window: [32, 128]}
+    vary: {window: [32, 128, 512]}
 
   small_segments:
     title: "Small scale: segment length and overlap"
     corpora: [imdb_long]
     recipe: small
-    seeds: [1]
     settings: {method: hierarchical}
-    variants:
-      "128, disjoint": {overlap: 0}
-      "128, overlapping": {overlap: 0.25}
-      "64, overlapping": {overlap: 0.25, segment_length: 64}
+    vary: {segment_length: [64, 128, 256], overlap: [0, 0.25]}

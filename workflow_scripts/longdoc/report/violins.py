@@ -1,5 +1,6 @@
 """Violin plots over seeds."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from matplotlib.figure import Figure
 
 from longdoc.report.plotting import COLOURS, FAINT, INK, canvas, footnote, say_missing
 from longdoc.report.results import METRIC_NAMES, Results
+from longdoc.report.rows import axis_name
+from longdoc.study.grid import Arm, spelled
 
 
 def draw_violin(
@@ -62,6 +65,17 @@ def name_positions(axes: Axes, names: list[str]) -> None:
     axes.grid(visible=False, axis="x")
 
 
+def _name_arms(axes: Axes, arms: list[Arm]) -> None:
+    """Settings that every arm varies are named once, under the axis."""
+    keys = [key for key, _ in arms[0].varied]
+    if not keys or any([key for key, _ in arm.varied] != keys for arm in arms):
+        name_positions(axes, [arm.label for arm in arms])
+        return
+    values = ([arm.variant, *(spelled(value) for _, value in arm.varied)] for arm in arms)
+    name_positions(axes, [", ".join(filter(None, parts)) for parts in values])
+    axes.set_xlabel(", ".join(map(axis_name, keys)))
+
+
 def study_figure(results: Results, study: str) -> Figure:
     corpora, arms = results.project.corpora_of([study]), results.project.arms[study]
     most = max(sum(arm.corpus == corpus for arm in arms) for corpus in corpora)
@@ -78,6 +92,8 @@ def study_figure(results: Results, study: str) -> Figure:
         for position, arm in enumerate(here):
             colour = variants.index(arm.variant or arm.settings.method) % len(COLOURS)
             draw_violin(axes, position, 100 * results.values(arm, split, metric), colour)
-        name_positions(axes, [arm.label for arm in here])
+        _name_arms(axes, here)
+    if title := results.project.config.studies[study].title:
+        figure.suptitle(textwrap.fill(title, int(figure.get_figwidth() * 13)), fontsize=10)
     footnote(figure, f"A dot is one seed, and a bar is their mean. {results.basis(arms)}")
     return figure

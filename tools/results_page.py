@@ -1,0 +1,41 @@
+"""Fills the tables of docs/results.md from the committed runs.
+
+.venv/bin/python tools/results_page.py
+"""
+
+import re
+from pathlib import Path
+
+from longdoc.files import write_text
+from longdoc.report.results import Results
+from longdoc.report.study_table import study_table
+from longdoc.study.loading import load_project
+
+ROOT = Path(__file__).parents[1]
+PAGE, MEASURED = ROOT / "docs" / "results.md", ROOT / "results" / "measured"
+SLOT = re.compile(r"(<!-- study: (\w+) -->\n)(?:\|.*\n)*")
+COLUMNS = {"Accuracy": "`test`", "Unseen": "`test_unseen`", "Dev": "`dev`"}
+
+
+def table(results: Results, study: str) -> str:
+    made = study_table(results, study)
+    rows = [dict(zip(made.header, (cell.text for cell in row), strict=True)) for row in made.rows]
+    keys = ["Corpus", "Setting"] if len({row["Corpus"] for row in rows}) > 1 else ["Setting"]
+    shown = [name for name in COLUMNS if name in made.header]
+    lines = [
+        [*map(str.lower, keys), *(COLUMNS[name] for name in shown)],
+        ["---"] * len(keys) + ["---:"] * len(shown),
+        *([row[name] for name in keys + shown] for row in rows),
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def page() -> str:
+    files = [ROOT / "config.yaml", MEASURED / "config.yaml"]
+    results = Results(load_project(files, {"results_dir": str(MEASURED)}))
+    text = PAGE.read_text(encoding="utf-8")
+    return SLOT.sub(lambda slot: slot[1] + table(results, slot[2]), text)
+
+
+if __name__ == "__main__":
+    write_text(PAGE, page())
