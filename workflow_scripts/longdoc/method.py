@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from longdoc.text import composed
+from longdoc.text import composed, fingerprint
 
 
 class Setting:
@@ -34,9 +34,13 @@ class Split:
     """Labelled documents: `texts`, and `labels`, a documents-by-labels array of 0 and 1."""
 
     def __init__(
-        self, name: str, read_texts: Callable[[], Sequence[str]], gold: np.ndarray
+        self,
+        name: str,
+        read_texts: Callable[[], Sequence[str]],
+        gold: np.ndarray,
+        groups: np.ndarray | None = None,
     ) -> None:
-        self.name, self._read_texts = name, read_texts
+        self.name, self._read_texts, self._groups = name, read_texts, groups
         self.gold = gold  # `labels`, in booleans
 
     @cached_property
@@ -46,6 +50,23 @@ class Split:
     @cached_property
     def labels(self) -> np.ndarray:
         return self.gold.astype(np.int32)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number for each document. Those that share one must stay in one fold."""
+        if self._groups is not None:
+            return self._groups
+        first: dict[bytes, int] = {}
+        return np.array([first.setdefault(fingerprint(t), n) for n, t in enumerate(self.texts)])
+
+
+@dataclass(frozen=True)
+class CorpusSize:
+    """What the time to fit a method depends on."""
+
+    documents: int
+    characters: int
+    labels: int
 
 
 @dataclass(frozen=True)
@@ -94,6 +115,8 @@ class Method(ABC):
 
     neural: ClassVar[bool] = False
     reads_sentences: ClassVar[bool] = False
+    is_seeded: ClassVar[bool] = True  # False if every seed gives the same model
+    can_refit: ClassVar[bool] = False
     shared_defaults: ClassVar[dict[str, Any]] = {}  # a base class's settings, under `defaults`
     setting_rules: ClassVar[dict[str, Setting]] = {}
 
@@ -134,6 +157,19 @@ class Method(ABC):
     def tokens_read(cls, settings: Mapping[str, Any], length: float) -> float:
         """Tokens through an encoder, for one training pass over a document of that length."""
         return 0
+
+    @classmethod
+    def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float | None:
+        """Roughly, for a method that is not neural, on cores of a 2 GHz Xeon. None if unknown."""
+        return None
+
+    def held_out_scores(self) -> dict[str, np.ndarray]:
+        """After `fit`: for "train", "dev" or both, scores that no fitting or tuning saw."""
+        return {}
+
+    def refit(self, documents: Split, seed: int) -> None:
+        """After `load`, if `can_refit`: learn from these, and keep what was chosen in `fit`."""
+        raise NotImplementedError
 
     def scores_and_truncation(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
         """`scores`, and for each text whether some of it was left out."""

@@ -1,5 +1,6 @@
 """Text helpers that all readers share."""
 
+import hashlib
 import re
 import unicodedata
 from bisect import bisect_right
@@ -18,6 +19,12 @@ def storable(text: str) -> str:
 def composed(text: str) -> str:
     """Unicode's NFC, the form in which methods get text, however its accents were typed."""
     return unicodedata.normalize("NFC", text)
+
+
+def fingerprint(text: str) -> bytes:
+    """The same for texts that differ only in case, white space and Unicode normalisation."""
+    words = composed(text).casefold().split()
+    return hashlib.blake2b(" ".join(words).encode(), digest_size=16).digest()
 
 
 def offsets_before_composing(text: str) -> Callable[[int], int]:

@@ -53,6 +53,12 @@ class Paths:
     def run_model(self, corpus: str, run: str, seed: int | str) -> Path:
         return self.run(corpus, run, seed) / "model"
 
+    def refit(self, corpus: str, run: str, seed: int | str) -> Path:
+        return self.run(corpus, run, seed) / "refit" / "refit.json"
+
+    def curve(self, corpus: str, name: str) -> Path:
+        return self.runs(corpus) / "curves" / f"{name}.json"
+
     def tapt(self, corpus: str, run: str) -> Path:
         return self.runs(corpus) / "tapt" / run / "tapt.json"
 
@@ -99,6 +105,10 @@ class Paths:
     @property
     def recommendation(self) -> Path:
         return self.root / "recommendation.json"
+
+    @property
+    def schedule(self) -> Path:
+        return self.root / "schedule.json"
 
     @property
     def examples(self) -> Path:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from longdoc.corpora.user.collection import Collection
-from longdoc.corpora.user.splitting import fingerprint
 from longdoc.study.catalog import LONG_TOKENS
-from longdoc.text import UNSPACED
+from longdoc.text import UNSPACED, fingerprint
 
 # A word, a punctuation mark, or one character of a script that is written without spaces.
 _PIECE = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")

@@ -1,7 +1,5 @@
 """Makes the splits that were not given: seeded, stratified, and with related documents together."""
 
-import hashlib
-import unicodedata
 from collections import defaultdict
 
 import numpy as np
@@ -12,14 +10,9 @@ from longdoc.corpora.documents import Corpus
 from longdoc.corpora.user.collection import Collection
 from longdoc.errors import LongdocError
 from longdoc.study.catalog import SPLITS
+from longdoc.text import fingerprint
 
 _SHARES = {"train": 0.7, "dev": 0.15, "test": 0.15}
-
-
-def fingerprint(text: str) -> bytes:
-    """The same for texts that differ only in case, white space and Unicode normalisation."""
-    words = unicodedata.normalize("NFC", text).casefold().split()
-    return hashlib.blake2b(" ".join(words).encode(), digest_size=16).digest()
 
 
 def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
