@@ -117,6 +117,7 @@ class Method(ABC):
     reads_sentences: ClassVar[bool] = False
     is_seeded: ClassVar[bool] = True  # False if every seed gives the same model
     can_refit: ClassVar[bool] = False
+    combines: ClassVar[bool] = False  # True if it is made from the runs of other methods
     shared_defaults: ClassVar[dict[str, Any]] = {}  # a base class's settings, under `defaults`
     setting_rules: ClassVar[dict[str, Setting]] = {}
 
