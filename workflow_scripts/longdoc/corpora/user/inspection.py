@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,12 @@ _EXCELS_LIMIT = 32_767
 def estimated_tokens(text: str) -> int:
     """An estimate that needs no tokenizer."""
     return round(_TOKENS_PER_PIECE * _PIECE.subn("", unicodedata.normalize("NFC", text))[1])
+
+
+def first_tokens(text: str, tokens: int) -> str:
+    """The start of a composed text that has this many tokens, by the same estimate."""
+    pieces = islice(_PIECE.finditer(text), round(tokens / _TOKENS_PER_PIECE), None)
+    return text[: beyond.start()] if (beyond := next(pieces, None)) else text
 
 
 def _short_list(labels: list[str]) -> str:
