@@ -17,6 +17,7 @@ from longdoc.method import Method
 GROUP = "longdoc.methods"
 BUILT_IN = {
     "linear": "linear:Linear",
+    "ngram": "ngram:Ngram",
     "truncate": "truncate:Truncate",
     "textrank": "textrank:TextRank",
     "random": "random_sentences:RandomSentences",
