@@ -168,6 +168,9 @@ class Method(ABC):
         """After `fit`: for "train", "dev" or both, scores that no fitting or tuning saw."""
         return {}
 
+    def recall_choices(self, record: Mapping[str, Any]) -> None:  # noqa: B027
+        """Before `refit`: take from the run's record what an earlier format did not save."""
+
     def refit(self, documents: Split, seed: int) -> None:
         """After `load`, if `can_refit`: learn from these, and keep what was chosen in `fit`."""
         raise NotImplementedError

@@ -94,7 +94,9 @@ def claim(paths: Paths, record: Path, data_digest: str) -> Iterator[None]:
 
 def forget_finished(paths: Paths) -> None:
     """Drop the links of the runs whose own files are in place."""
-    for copy in list(paths.checkpoints.glob("*/*/*/finished")):
+    of_refits = paths.checkpoints.glob("*/*/*/refit/finished")
+    for copy in [*of_refits, *paths.checkpoints.glob("*/*/*/finished")]:
         home = paths.root / "runs" / copy.parent.relative_to(paths.checkpoints)
         if all((home / entry.name).exists() for entry in copy.iterdir()):
-            remove(copy.parent)
+            # An unfinished refit keeps its checkpoints inside its run's folder.
+            remove(copy if (copy.parent / "refit").exists() else copy.parent)

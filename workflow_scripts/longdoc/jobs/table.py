@@ -13,12 +13,14 @@ _BY_ENVIRONMENT = {
         "tokenize_sentences": "longdoc.inputs.cache:tokenize_sentences",
         "measure_lengths": "longdoc.inputs.cache:measure_lengths",
         "fit_linear": "longdoc.jobs.fit:fit",
+        "refit": "longdoc.jobs.refit:refit",
     },
     "train": {
         "run_canary": "longdoc.jobs.canary:run_canary",
         "pretrain": "longdoc.jobs.tapt:pretrain",
         "measure_masked_lm": "longdoc.jobs.tapt:measure_masked_lm",
         "fine_tune": "longdoc.jobs.fine_tune:fine_tune",
+        "refit_neural": "longdoc.jobs.refit_neural:refit_neural",
         "measure_speed": "longdoc.jobs.speed:measure_speed",
     },
     "report": {

@@ -1,6 +1,6 @@
 """What the jobs on a device share: the corpus, the accelerator, and the trainer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -32,9 +32,13 @@ class TrainingJob:
         self.accelerator = device.start_accelerator(project.config.hardware.precision)
 
     @contextmanager
-    def claimed(self, record: Path) -> Iterator[Checkpoints | None]:
-        """The run's checkpoints, or None if another process has finished it."""
-        digest, is_first = self.gold.description["digest"], self.accelerator.is_main_process
+    def claimed(self, record: Path, digest: str | None = None) -> Iterator[Checkpoints | None]:
+        """The run's checkpoints, or None if another process has finished it.
+
+        Those made with another `digest`, by default the data's, are not used.
+        """
+        digest = digest or self.gold.description["digest"]
+        is_first = self.accelerator.is_main_process
         with claim(self.paths, record, digest) if is_first else nullcontext():
             every = 60 * self.project.config.hardware.checkpoint_minutes
             finished = gather_object([record.exists()])[0]
@@ -76,12 +80,19 @@ class TrainingJob:
         )
         return method
 
-    def trainer(self, objective: Objective, settings: Settings, seed: int, title: str) -> Trainer:
+    def trainer(
+        self,
+        objective: Objective,
+        settings: Settings,
+        seed: int,
+        title: str,
+        build: Callable[..., Trainer] = Trainer,
+    ) -> Trainer:
         budget = self.project.config.hardware.token_budget or device.default_token_budget(
             self.accelerator.device, objective.model.encoder.transformer.config
         )
         title = f"{self.corpus} {title}"
-        return Trainer(objective, settings, seed, self.accelerator, budget, title)
+        return build(objective, settings, seed, self.accelerator, budget, title)
 
     def hardware(self) -> dict[str, Any]:
         return {

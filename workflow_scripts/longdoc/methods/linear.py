@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,14 @@ from longdoc.saved import WEIGHTS
 from longdoc.scoring.metrics import best_threshold, decide, micro_f1
 
 log = logging.getLogger(__name__)
-_TERMS = "terms.json"
+_TERMS, _CHOICES_FILE = "terms.json", "choices.json"
 _MOST_FEATURES = 500_000
 _MOST_WEIGHTS = 200_000_000  # features times labels: 0.8 GB
 # The SVM's C. The usual value comes first, so that it wins a tie.
 _COSTS = (1.0, 0.3, 3.0, 0.1, 10.0)
 # With more labels, C is chosen on a sample of them, from every band of frequency.
 _MOST_LABELS_TRIED = 128
+_CHOICES = ("c", "margin_threshold")
 
 
 class Linear(Method):
@@ -34,6 +35,8 @@ class Linear(Method):
     }
     weights: np.ndarray  # (features + 1, outputs), with the bias last
     word_rule = LATEST_RULE
+    can_refit = True
+    choices: dict[str, float] | None = None  # `c` and `margin_threshold`, as chosen on dev
 
     def _vectorizer(self, **options: Any) -> Any:
         from sklearn.feature_extraction.text import TfidfVectorizer
@@ -86,11 +89,30 @@ class Linear(Method):
         for cost in _COSTS:
             outcome = trial(cost, tried)
             if all(outcome["dev"] > other["dev"] for other in self.trials):
-                best_weights, self.cost = self.weights, cost
+                best_weights, self.cost, chosen = self.weights, cost, outcome
             self.trials.append(outcome)
         self.weights = best_weights
         if len(tried) < train.gold.shape[1]:
-            trial(self.cost, np.arange(train.gold.shape[1]))
+            chosen = trial(self.cost, np.arange(train.gold.shape[1]))
+        self.choices = {key: float(chosen[key]) for key in _CHOICES}
+
+    def recall_choices(self, record: Mapping[str, Any]) -> None:
+        if self.choices is None:
+            chosen = next(t for t in record["curve"] if t["c"] == record["selected"]["c"])
+            self.choices = {key: chosen[key] for key in _CHOICES}
+
+    def refit(self, documents: Split, seed: int) -> None:
+        from longdoc.classical.svm import fit_weights
+
+        if self.choices is None:
+            raise LongdocError(
+                "this `linear` model does not record its C, so it cannot be refitted. Delete its "
+                "run's folder to train it again."
+            )
+        gold = documents.gold[:, 1:] if self.task == "binary" else documents.gold
+        rows = self._fit_features(documents)
+        self.weights = fit_weights(rows, gold, self.choices["c"], seed, granted_cores())
+        self.weights[-1] -= self.choices["margin_threshold"]
 
     def training_record(self) -> dict[str, Any]:
         cost = {"parameters": self.weights.size}
@@ -117,6 +139,8 @@ class Linear(Method):
         write_text(folder / _TERMS, json.dumps(self.features.get_feature_names_out().tolist()))
         arrays = {"idf": self.features.idf_, "weights": self.weights}
         save_file(arrays, folder / WEIGHTS, metadata={"word_rule": str(self.word_rule)})
+        if self.choices:
+            write_text(folder / _CHOICES_FILE, json.dumps(self.choices))
 
     def load(self, folder: Path) -> None:
         from safetensors import safe_open
@@ -124,6 +148,8 @@ class Linear(Method):
 
         with safe_open(folder / WEIGHTS, "numpy") as file:
             self.word_rule = int((file.metadata() or {}).get("word_rule", 1))
+        if (folder / _CHOICES_FILE).exists():
+            self.choices = json.loads((folder / _CHOICES_FILE).read_bytes())
         arrays = load_file(folder / WEIGHTS)
         self.features = self._vectorizer(vocabulary=json.loads((folder / _TERMS).read_bytes()))
         self.features.idf_, self.weights = arrays["idf"], arrays["weights"]

@@ -1,20 +1,20 @@
-"""Copies the recommended run's model to `model/`, and records the choice."""
+"""Copies the recommended run's model, refitted if it was, to `model/`, and records the choice."""
 
 import copy
-import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 from longdoc.errors import LongdocError
-from longdoc.files import atomic, file_digest, link_or_copy, write_record
+from longdoc.files import atomic, link_or_copy, write_record
 from longdoc.report.recommendation import FORMAT, recommend
 from longdoc.report.results import Results
-from longdoc.saved import CARD, WEIGHTS
+from longdoc.scoring.gold import Gold
 from longdoc.study import exported
 from longdoc.study.grid import Arm
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
-from longdoc.study.registry import is_plugin
+from longdoc.study.refits import can_be_refitted, current_refit
 
 
 def _runs(results: Results, arm: Arm) -> dict[int, Path]:
@@ -24,28 +24,20 @@ def _runs(results: Results, arm: Arm) -> dict[int, Path]:
     return {r["seed"]: paths.run(arm.corpus, arm.settings.name, r["seed"]) for r in records}
 
 
-def _has_own_model(run: Path) -> bool:
-    """Whether it is whole. People free disk by deleting the folder, or just its large files."""
-    folder = run / "model"
-    try:
-        card = json.loads((folder / CARD).read_bytes())
-        if "sha256" in card:
-            return all(file_digest(folder / name) == sha for name, sha in card["sha256"].items())
-        return (folder / WEIGHTS).exists() or is_plugin(card["settings"]["method"])
-    except (OSError, ValueError, KeyError):
-        return False
-
-
 def _best_seed_with_model(results: Results, arm: Arm) -> int | None:
     paths = results.project.paths
     for seed, run in _runs(results, arm).items():
-        if _has_own_model(run) or exported.is_exported(paths, run / "metrics.json"):
+        has_own = exported.model_of(paths, run / "metrics.json")
+        if has_own or current_refit(paths, arm.corpus, arm.settings.name, seed):
             return seed
     return None
 
 
-def _choose(project: Project, study: str) -> tuple[Arm, int, str]:
+def choose(project: Project) -> tuple[Arm, int, str]:
     """The arm, the seed and the reason, from the runs whose model still exists."""
+    study = project.config.recommend
+    assert study
+    exported.record_earlier_export(project.paths)
     results = Results(project)
     arm, reason = recommend(results, study)
     best_seed, best_run = next(iter(_runs(results, arm).items()))
@@ -76,9 +68,10 @@ def _choose(project: Project, study: str) -> tuple[Arm, int, str]:
     return second, kept[second], reason
 
 
-def _export(paths: Paths, run: Path) -> None:
+def _export(paths: Paths, made_by: Path) -> None:
     """Replace the files of the last export, and carry over those that the user added."""
-    source, ours = run / "model", {exported.RECORD, *exported.unchanged_files(paths)}
+    source = made_by.with_name("model")
+    ours = {exported.RECORD, *exported.unchanged_files(paths)}
     names = exported.files_in(source)
     theirs = [name for name in exported.files_in(paths.model) if name not in ours]
     if clash := next((name for name in theirs if name in names), None):
@@ -88,7 +81,7 @@ def _export(paths: Paths, run: Path) -> None:
         )
     with atomic(paths.model) as scratch:
         shutil.copytree(source, scratch)
-        exported.write_export_record(scratch, run / "metrics.json", names)
+        exported.write_export_record(scratch, made_by, names)
         for name in theirs:
             file, target = paths.model / name, scratch / name
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -98,16 +91,41 @@ def _export(paths: Paths, run: Path) -> None:
                 link_or_copy(file, target)
 
 
+def _training_documents(gold: Gold, arm: Arm, refit: dict[str, Any] | None) -> str:
+    """A sentence on what the exported model learned from, where the run's figures do not say."""
+    if not can_be_refitted(arm.settings.kind):
+        return (
+            f" The model was trained on the {gold.counts['train']:,} documents of the training set "
+            f"alone, since longdoc cannot refit the plug-in method '{arm.settings.method}'."
+        )
+    if not refit:
+        return ""
+    count = f"{refit['documents']:,}"
+    documents = f"all {count} labelled documents"
+    if "test" not in refit["splits"]:
+        documents = f"the {count} documents of the training and dev sets"
+    sentence = f" The exported model was then refitted on {documents}."
+    if kept := refit.get("members_not_refitted"):
+        sentence += f" Of its members, {len(kept)} stayed as trained on the training set."
+    return sentence
+
+
 def write_recommendation(project: Project) -> None:
     paths = project.paths
-    assert project.config.recommend
     exported.check_model_folder(paths)
-    exported.record_earlier_export(paths)
-    arm, seed, reason = _choose(project, project.config.recommend)
-    run = paths.run(arm.corpus, arm.settings.name, seed)
-    if not _has_own_model(run):
+    arm, seed, reason = choose(project)
+    gold, run = Gold(project, arm.corpus), (arm.corpus, arm.settings.name, seed)
+    refit = current_refit(paths, *run)
+    made_by = paths.refit(*run) if refit else paths.metrics(*run)
+    reason += _training_documents(gold, arm, refit)
+    if exported.model_of(paths, made_by) == paths.model:
         reason += " Its run's model is gone or damaged, so the copy in model/ was kept."
-    elif not exported.is_exported(paths, run / "metrics.json"):
-        _export(paths, run)
+    elif not exported.is_exported(paths, made_by):
+        _export(paths, made_by)
     choice = {"corpus": arm.corpus, "setting": arm.label, "run": arm.settings.name, "seed": seed}
-    write_record(paths.recommendation, FORMAT, choice | {"reason": reason})
+    training = {
+        "trained_on": refit["splits"] if refit else ["train"],
+        "documents": refit["documents"] if refit else gold.counts["train"],
+        "refitted": bool(refit),
+    }
+    write_record(paths.recommendation, FORMAT, choice | training | {"reason": reason})

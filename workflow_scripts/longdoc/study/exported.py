@@ -7,6 +7,7 @@ from typing import Any
 from longdoc.errors import LongdocError
 from longdoc.files import file_digest, is_system_file, read_record, write_record
 from longdoc.study.paths import Paths
+from longdoc.study.registry import is_plugin
 
 RECORD, FORMAT = ".exported.json", 1
 # What the built-in methods saved before exports had a record.
@@ -22,10 +23,10 @@ def files_in(folder: Path) -> list[str]:
     return sorted(file.relative_to(folder).as_posix() for file in found)
 
 
-def write_export_record(folder: Path, metrics: Path, names: list[str]) -> None:
-    """The run is known by the digest of its metrics, which changes if it is trained again."""
+def write_export_record(folder: Path, made_by: Path, names: list[str]) -> None:
+    """A run or refit is known by the digest of its record, which changes if it is done again."""
     files = {name: file_digest(folder / name) for name in names}
-    run = file_digest(metrics) if metrics.exists() else None
+    run = file_digest(made_by) if made_by.exists() else None
     write_record(folder / RECORD, FORMAT, {"run": run, "files": files})
 
 
@@ -48,10 +49,28 @@ def is_whole(paths: Paths) -> bool:
     return all((paths.model / name).exists() for name in ("longdoc.json", *_record(paths)["files"]))
 
 
-def is_exported(paths: Paths, metrics: Path) -> bool:
-    """Whether `model/` holds the whole model of this run."""
+def is_exported(paths: Paths, made_by: Path) -> bool:
+    """Whether `model/` holds the whole model of the run or refit that has this record."""
     record = _record(paths)
-    return record["run"] == file_digest(metrics) and unchanged_files(paths) == set(record["files"])
+    return record["run"] == file_digest(made_by) and unchanged_files(paths) == set(record["files"])
+
+
+def _is_intact(folder: Path) -> bool:
+    """People free disk by deleting a model's folder, or just its large files."""
+    try:
+        card = json.loads((folder / "longdoc.json").read_bytes())
+        if "sha256" in card:
+            return all(file_digest(folder / name) == sha for name, sha in card["sha256"].items())
+        return (folder / "model.safetensors").exists() or is_plugin(card["settings"]["method"])
+    except (OSError, ValueError, KeyError):
+        return False
+
+
+def model_of(paths: Paths, made_by: Path) -> Path | None:
+    """The model of a run or refit: the one beside its record, or else the copy in `model/`."""
+    if _is_intact(own := made_by.with_name("model")):
+        return own
+    return paths.model if is_exported(paths, made_by) else None
 
 
 def _earlier_export(paths: Paths) -> Path | None:
