@@ -1,5 +1,6 @@
 """Checks a prepared corpus. The findings are counts, and hold no text."""
 
+from collections import Counter
 from itertools import combinations
 from typing import Any
 
@@ -10,10 +11,16 @@ from longdoc.study.catalog import SPLITS, CorpusInfo
 def _overlaps(corpus: Corpus) -> list[dict[str, Any]]:
     """For each pair of splits, how many documents of the later one are in the earlier."""
     ids = {split: [doc.id for doc in docs] for split, docs in corpus.splits.items()}
+    # Only a document that shares its group can be a duplicate.
+    sizes = Counter(group for groups in corpus.groups.values() for group in groups)
+    suspects = corpus.splits | {
+        split: [doc for doc, n in zip(corpus.splits[split], groups, strict=True) if sizes[n] > 1]
+        for split, groups in corpus.groups.items()
+    }
     # Hashes avoid a second copy of the corpus. Empty documents are counted separately.
     texts = {
         split: [hash(words) for doc in docs if (words := " ".join(doc.text.split()))]
-        for split, docs in corpus.splits.items()
+        for split, docs in suspects.items()
     }
     found = []
     for earlier, later in combinations(corpus.splits, 2):

@@ -10,15 +10,13 @@ from longdoc.study.project import Project
 
 def describe(project: Project, corpus: str) -> None:
     paths = project.paths
-    prepared = store.read_corpus(paths, corpus)
-    rows = [
-        {"split": split, "id": document.id, "labels": document.labels}
-        for split, documents in prepared.splits.items()
-        for document in documents
-    ]
-    schema = pa.schema({"split": pa.string(), "id": pa.string(), "labels": pa.list_(pa.string())})
+    facts, tables = store.read_manifest(paths, corpus), []
+    for split, count in facts["counts"].items():
+        file = pq.ParquetFile(paths.prepared(corpus, split))
+        # An earlier release recorded no groups.
+        table = file.read([n for n in ("id", "labels", "group") if n in file.schema_arrow.names])
+        tables.append(table.replace_schema_metadata().add_column(0, "split", [[split] * count]))
     with atomic(paths.gold(corpus)) as scratch:
-        pq.write_table(pa.Table.from_pylist(rows, schema), scratch, compression="zstd")
-    facts = store.read_manifest(paths, corpus)
+        pq.write_table(pa.concat_tables(tables), scratch, compression="zstd")
     del facts["origin"]
     write_record(paths.description(corpus), store.FORMAT, facts)

@@ -3,19 +3,24 @@
 import hashlib
 import json
 import logging
+from collections.abc import Sequence
+from itertools import islice
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from longdoc.corpora import store
 from longdoc.corpora.audit import audit
-from longdoc.corpora.documents import Corpus, Document
+from longdoc.corpora.documents import Corpus, number_duplicates
 from longdoc.errors import LongdocError
 from longdoc.files import write_record
 from longdoc.study.catalog import SPLITS
 from longdoc.study.project import Project
 from longdoc.study.reruns import origin_of, set_aside_stale_runs
+
+if TYPE_CHECKING:
+    from longdoc.corpora.user.collection import Collection
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +36,19 @@ def content_digest(corpus: Corpus) -> str:
     return digest.hexdigest()
 
 
-def _sample(documents: list[Document], size: int | None) -> list[Document]:
-    if size is None:
-        return documents
-    chosen = np.random.RandomState(0).permutation(len(documents))[:size]
-    return [documents[i] for i in sorted(chosen)]
+def _sample(whole: Corpus, splits: Sequence[str], limits: dict[str, int]) -> Corpus:
+    """Those splits, each cut to its limit, and with their documents' groups."""
+    kept = Corpus({}, whole.labels)
+    for split in splits:
+        shuffled = np.random.RandomState(0).permutation(len(whole.splits[split]))
+        chosen = sorted(shuffled[: limits.get(split)].tolist())
+        kept.splits[split] = [whole.splits[split][i] for i in chosen]
+        if whole.groups:
+            kept.groups[split] = [whole.groups[split][i] for i in chosen]
+    if not whole.groups:
+        numbers = iter(number_duplicates([d.text for docs in kept.splits.values() for d in docs]))
+        kept.groups = {s: list(islice(numbers, len(docs))) for s, docs in kept.splits.items()}
+    return kept
 
 
 def _origin(project: Project, corpus: str) -> dict[str, Any]:
@@ -46,7 +59,9 @@ def _origin(project: Project, corpus: str) -> dict[str, Any]:
     return origin_of(project, corpus, [str(file) for file in files_named_by(options)])
 
 
-def _read(project: Project, corpus: str) -> tuple[Corpus, dict[str, Any]]:
+def _read(
+    project: Project, corpus: str, collection: "Collection | None"
+) -> tuple[Corpus, dict[str, Any]]:
     """The corpus, and what its manifest says of how it was read."""
     info = project.catalog[corpus]
     if info.task is None:
@@ -54,11 +69,12 @@ def _read(project: Project, corpus: str) -> tuple[Corpus, dict[str, Any]]:
         from longdoc.corpora.user.collection import read_collection
         from longdoc.corpora.user.splitting import split_collection
 
-        collection = read_collection(project.options(corpus))
+        collection = collection or read_collection(project.options(corpus))
         for place, reason in collection.skipped:
             log.info("skipped %s: %s", place, reason)
         facts = {"task": collection.task, "text_columns": collection.text_columns}
-        return split_collection(collection), facts
+        named = [split for split in SPLITS[1:] if split in collection.given_splits]
+        return split_collection(collection), facts | {"named_splits": named}
     files = project.raw.paths(info.source)
     if info.chosen_by_length:
         files["tokenizer"] = project.paths.tokenizer(project.length_tokenizer)
@@ -69,18 +85,19 @@ def _read(project: Project, corpus: str) -> tuple[Corpus, dict[str, Any]]:
                 f"{', '.join(map(str, files.values()))}: no document is left for the {split} "
                 f"split of {corpus}. Check that these are the whole files."
             )
-    return whole, {"task": info.task}
+    return whole, {"task": info.task, "named_splits": [s for s in info.splits if s != "train"]}
 
 
-def prepare(project: Project, corpus: str) -> None:
+def prepare(project: Project, corpus: str, collection: "Collection | None" = None) -> None:
+    """`collection` is the user's documents, if they have just been read."""
     info, paths = project.catalog[corpus], project.paths
     origin = _origin(project, corpus)  # first, so that an edit during the reading is noticed
-    whole, facts = _read(project, corpus)
+    whole, facts = _read(project, corpus, collection)
     limits: dict[str, int] = project.options(corpus).limit  # type: ignore[assignment]
-    kept = Corpus({s: _sample(whole.splits[s], limits.get(s)) for s in info.splits}, whole.labels)
+    kept = _sample(whole, info.splits, limits)
     digest = content_digest(kept)
     for split, documents in kept.splits.items():
-        store.write_split(paths.prepared(corpus, split), documents)
+        store.write_split(paths.prepared(corpus, split), documents, kept.groups[split])
     set_aside_stale_runs(paths, corpus, digest)
     counts = {split: len(documents) for split, documents in kept.splits.items()}
     findings = audit(kept, info)

@@ -11,20 +11,18 @@ from longdoc.files import atomic, read_record
 from longdoc.study.paths import Paths
 
 FORMAT = 1
+_ROWS_PER_PIECE = 1000
 
 
-def write_split(path: Path, documents: list[Document]) -> None:
-    # Imported here, since it is slow to import and only writing needs it.
-    import datasets
-
-    text = datasets.Value("string")
-    features = datasets.Features({"id": text, "text": text, "labels": datasets.List(text)})
-    columns = {name: [getattr(doc, name) for doc in documents] for name in features}
-    table = pa.table(columns, schema=features.arrow_schema)
-    datasets.disable_progress_bars()
-    with atomic(path) as scratch:
-        # Given a fingerprint, `datasets` does not hash the whole table to make one.
-        datasets.Dataset(table, fingerprint=path.stem).to_parquet(scratch)
+def write_split(path: Path, documents: list[Document], groups: list[int]) -> None:
+    text = pa.string()
+    schema = pa.schema({"id": text, "text": text, "labels": pa.list_(text), "group": pa.int64()})
+    with atomic(path) as scratch, pq.ParquetWriter(scratch, schema, use_dictionary=False) as writer:
+        # In pieces, so that memory holds no second copy of the texts.
+        for start in range(0, len(documents), _ROWS_PER_PIECE):
+            rows = slice(start, start + _ROWS_PER_PIECE)
+            columns = [*zip(*documents[rows], strict=True), groups[rows]]
+            writer.write_table(pa.table(columns, schema=schema))
 
 
 def read_manifest(paths: Paths, corpus: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from longdoc.corpora import store
+from longdoc.corpora.word_counts import tokens_and_words
 from longdoc.files import atomic
 from longdoc.host import granted_cores
 from longdoc.inputs.sentences import RankedSentences, rank_all
@@ -77,11 +78,8 @@ def tokenize_sentences(project: Project, corpus: str, backbone: str) -> None:
 def _lengths(project: Project, corpus: str, backbone: str, split: str) -> list[tuple[int, int]]:
     """Each document's tokens and words."""
     if project.counts_words(backbone):
-        # Imported here, since the training environments lack the libraries that read files.
-        from longdoc.corpora.user.inspection import estimated_tokens
-
         texts = store.read_texts(project.paths, corpus, split)
-        return [(estimated_tokens(text), len(text.split())) for text in texts]
+        return list(map(tokens_and_words, texts))
     with np.load(project.paths.tokens(corpus, backbone)) as cached:
         tokens = np.diff(cached[f"{split}_tokens_ends"], prepend=0).tolist()
         return list(zip(tokens, cached[f"{split}_words"].tolist(), strict=True))

@@ -6,7 +6,7 @@ from functools import partial
 from longdoc.cluster.claim import claim
 from longdoc.corpora.store import read_texts
 from longdoc.host import cpu_name, granted_cores, peak_resident_bytes
-from longdoc.method import Split
+from longdoc.method import Method, Split
 from longdoc.plugins import blaming, checked_scores
 from longdoc.saved import save_model
 from longdoc.scoring.code_digest import code_digest
@@ -17,9 +17,16 @@ from longdoc.study.settings import Settings
 
 
 def split_of(gold: Gold, name: str) -> Split:
-    return Split(
-        name, partial(read_texts, gold.project.paths, gold.corpus, name), gold.matrix(name)
-    )
+    texts = partial(read_texts, gold.project.paths, gold.corpus, name)
+    return Split(name, texts, gold.matrix(name), gold.groups(name))
+
+
+def keep_model(gold: Gold, method: Method, settings: Settings, seed: int) -> None:
+    """Save a run's model, if the config keeps weights."""
+    if gold.project.config.keep_weights:
+        folder = gold.project.paths.run_model(gold.corpus, settings.name, seed)
+        columns = gold.description.get("text_columns")
+        save_model(folder, method, settings, gold.task, gold.labels, columns)
 
 
 def fit(project: Project, corpus: str, run: str, seed: str) -> None:
@@ -31,7 +38,7 @@ def fit(project: Project, corpus: str, run: str, seed: str) -> None:
 
 
 def _fit(gold: Gold, settings: Settings, seed: int) -> None:
-    paths, method = gold.project.paths, settings.new_method(gold.task, gold.labels)
+    method = settings.new_method(gold.task, gold.labels)
     code_digest(settings.kind)  # kept, in case the code is edited during the run
     started = time.perf_counter()
     method.fit(split_of(gold, "train"), split_of(gold, "dev"), seed)
@@ -51,8 +58,9 @@ def _fit(gold: Gold, settings: Settings, seed: int) -> None:
         "peak_memory_bytes": peak_resident_bytes(),
         **record["cost"],
     }
-    if gold.project.config.keep_weights:
-        folder = paths.run_model(gold.corpus, settings.name, seed)
-        columns = gold.description.get("text_columns")
-        save_model(folder, method, settings, gold.task, gold.labels, columns)
-    write_run(gold, settings, seed, scores, **record)
+    held_out = {
+        split: checked_scores(settings.method, given, gold.counts[split], len(gold.labels))
+        for split, given in method.held_out_scores().items()
+    }
+    keep_model(gold, method, settings, seed)
+    write_run(gold, settings, seed, scores, held_out, **record)

@@ -12,8 +12,10 @@ from longdoc.errors import LongdocError
 from longdoc.files import write_text
 from longdoc.host import granted_cores
 from longdoc.method import Method, Setting, Split
+from longdoc.methods.term_weights import SavedTfidf
 from longdoc.methods.words import LATEST_RULE, word_splitter
 from longdoc.saved import WEIGHTS
+from longdoc.scoring.cross_fitting import CrossFittedChoice
 from longdoc.scoring.metrics import best_threshold, decide, micro_f1
 
 log = logging.getLogger(__name__)
@@ -68,13 +70,15 @@ class Linear(Method):
 
         rows = self._fit_features(train)
         dev_rows = self.features.transform(dev.texts)
+        self._untuned = CrossFittedChoice(dev.gold, dev.groups, self._tune)
 
         def trial(cost: float, labels: np.ndarray) -> dict[str, Any]:
             fitted = labels[1:] if self.task == "binary" else labels
             self.weights = fit_weights(rows, train.gold[:, fitted], cost, seed, granted_cores())
-            threshold = 0.0
+            threshold, margins = 0.0, self.margins(dev_rows)
+            if len(labels) == dev.gold.shape[1]:
+                self._untuned.offer(margins)
             if self.task != "multiclass":
-                margins = self.margins(dev_rows)
                 threshold = best_threshold(dev.gold[:, fitted], margins, self.task, 0.0)
                 # Moved into the bias, so that a score of 0.5 decides, as for every other method.
                 self.weights[-1] -= threshold
@@ -114,6 +118,20 @@ class Linear(Method):
         self.weights = fit_weights(rows, gold, self.choices["c"], seed, granted_cores())
         self.weights[-1] -= self.choices["margin_threshold"]
 
+    def _tune(self, gold: np.ndarray, margins: np.ndarray) -> tuple[float, float]:
+        """The micro-F1 and the threshold that `fit` would find on these documents."""
+        if self.task == "multiclass":
+            return micro_f1(gold, decide(margins, self.task)), 0.0
+        if self.task == "binary":
+            threshold = best_threshold(gold[:, 1:], margins, self.task, 0.0)
+            return float(np.mean(gold[:, 1:] == (margins > threshold))), threshold
+        threshold = best_threshold(gold, margins, self.task, 0.0)
+        return micro_f1(gold, margins >= threshold), threshold
+
+    def held_out_scores(self) -> dict[str, np.ndarray]:
+        """Where C is chosen on a sample of the labels, only the threshold is cross-fitted."""
+        return {"dev": self._scores_of(self._untuned.scores)}
+
     def training_record(self) -> dict[str, Any]:
         cost = {"parameters": self.weights.size}
         return {"selected": {"c": self.cost}, "curve": self.trials, "cost": cost}
@@ -122,9 +140,11 @@ class Linear(Method):
         return rows.astype(np.float32) @ self.weights[:-1] + self.weights[-1]
 
     def _scores(self, rows: Any) -> np.ndarray:
+        return self._scores_of(self.margins(rows))
+
+    def _scores_of(self, margins: np.ndarray) -> np.ndarray:
         from scipy import special
 
-        margins = self.margins(rows)
         if self.task == "multiclass":
             return special.softmax(margins, axis=1)
         return special.expit(np.hstack([-margins, margins]) if self.task == "binary" else margins)
@@ -151,5 +171,6 @@ class Linear(Method):
         if (folder / _CHOICES_FILE).exists():
             self.choices = json.loads((folder / _CHOICES_FILE).read_bytes())
         arrays = load_file(folder / WEIGHTS)
-        self.features = self._vectorizer(vocabulary=json.loads((folder / _TERMS).read_bytes()))
-        self.features.idf_, self.weights = arrays["idf"], arrays["weights"]
+        terms, words = json.loads((folder / _TERMS).read_bytes()), word_splitter(self.word_rule)
+        self.features = SavedTfidf(terms, arrays["idf"], words, self.settings["ngrams"])
+        self.weights = arrays["weights"]

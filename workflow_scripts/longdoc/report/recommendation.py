@@ -1,14 +1,73 @@
-"""Recommends the best method on the dev set, or a cheaper one that is within the margin of it."""
+"""Recommends the best method on held-out predictions, or a cheaper one within the margin of it."""
 
 from longdoc.errors import LongdocError
+from longdoc.report.judging import Judged, judged
 from longdoc.report.majority import majority_warning
 from longdoc.report.results import METRIC_NAMES, Results
-from longdoc.report.verdicts import match_counts
 from longdoc.scoring.statistics import paired_difference
 from longdoc.study.grid import Arm
 
+__all__ = ["FORMAT", "Judged", "judged", "recommend"]
+
 FORMAT = 1  # also of the examples that go with it
-_SMALL_DEV = 100
+_FEW_DOCUMENTS = 100
+# Macro-F1 varies more by chance, since rare labels count in full.
+_MACRO_MARGINS = 2
+
+
+def _within(shares: dict[Arm, float], margin: float) -> list[Arm]:
+    """Not "any that is not clearly worse": few seeds or documents would hide a large lead."""
+    best = max(shares.values())
+    return [arm for arm, share in shares.items() if round(100 * (best - share), 9) <= margin]
+
+
+def _comparison(results: Results, found: Judged, close: list[Arm], chosen: Arm, metric: str) -> str:
+    """The rest of the reason, after the chosen arm's score. `close` are within the margin."""
+    quality, margin = found.quality, results.project.config.margin
+    best = max(quality, key=lambda arm: quality[arm].micro_f1)
+    cheapest, points = next(iter(quality)), f"{margin:g} point(s)"
+    if chosen != best:
+        lead = paired_difference([(quality[best].counts, quality[chosen].counts)])
+        text = (
+            f". The best is {best.label}, with {quality[best].micro_f1:.1%}, but its lead is "
+            f"within {points} (95% interval {100 * lead.low:+.1f} to {100 * lead.high:+.1f})"
+        )
+        saving = results.training_seconds(best) / results.training_seconds(chosen)
+        text += f", and it takes {saving:,.1f} times as long to train." if saving > 1 else "."
+    elif chosen == cheapest:
+        text = ", the best, and it is also the cheapest to train."
+    elif chosen == close[0]:
+        text = f", the best, and every cheaper method is over {points} behind."
+    else:
+        text = ", the best."
+    leader = max(close, key=lambda arm: quality[arm].macro_f1)
+    for cheaper in close[: close.index(chosen)]:
+        text += (
+            f" {cheaper.label} is cheaper and within {points} in {metric}, but over "
+            f"{_MACRO_MARGINS * margin:g} behind {leader.label} in macro F1, where rare labels "
+            f"count in full: {quality[cheaper].macro_f1:.1%} against "
+            f"{quality[leader].macro_f1:.1%}."
+        )
+    return text
+
+
+def _caveats(found: Judged) -> list[str]:
+    caveats = []
+    if found.is_dev_harder:
+        caveats.append(
+            "Cross-validation on the training set scored clearly higher than your dev set, so "
+            "the dev set alone counts."
+        )
+    if tuned := [arm.label for arm, quality in found.quality.items() if not quality.is_untuned]:
+        caveats.append(
+            f"There are no untuned predictions for {', '.join(tuned)}, so the ordinary dev "
+            "scores count, which tuning may have raised."
+        )
+    if found.documents < _FEW_DOCUMENTS:
+        caveats.append(
+            f"With only {found.documents} documents, the order of close methods is uncertain."
+        )
+    return caveats
 
 
 def recommend(results: Results, study: str) -> tuple[Arm, str]:
@@ -17,41 +76,15 @@ def recommend(results: Results, study: str) -> tuple[Arm, str]:
     if not arms:
         raise LongdocError(f"no run of {study} has finished, so there is nothing to recommend.")
     arms.sort(key=results.training_seconds)
-    best = results.best_on_dev(arms)
-    margin = results.project.config.margin
-
-    def points(arm: Arm) -> float:
-        return 100 * results.values(arm, "dev", "micro_f1").mean()
-
-    def quality(arm: Arm) -> str:
-        return f"{points(arm):.1f}%"
-
-    # Not "any that is not clearly worse": few seeds or documents would hide a large lead.
-    chosen = next(arm for arm in arms if points(arm) >= points(best) - margin)
+    found, margin = judged(results, arms), results.project.config.margin
+    quality = found.quality
+    close = _within({arm: quality[arm].micro_f1 for arm in arms}, margin)
+    chosen = _within({arm: quality[arm].macro_f1 for arm in close}, _MACRO_MARGINS * margin)[0]
     metric = METRIC_NAMES[results.headline(chosen.corpus)].replace("M", "m").replace("A", "a")
-    reason = f"Use {chosen.label}. Its {metric} on the dev set is {quality(chosen)}"
+    reason = f"Use {chosen.label}. Its {metric} {found.basis} is {quality[chosen].micro_f1:.1%}"
     if len(arms) == 1:
-        reason += ". No other method was run."
-    elif chosen == best:
-        others = (
-            "it is also the cheapest to train"
-            if chosen == arms[0]
-            else f"every cheaper method is over {margin:g} point(s) behind"
-        )
-        reason += f", the best, and {others}."
+        sentences = [f"{reason}. No other method was run."]
     else:
-        saving = results.training_seconds(best) / results.training_seconds(chosen)
-        lead = paired_difference(
-            [(match_counts(results, best, "dev"), match_counts(results, chosen, "dev"))]
-        )
-        reason += (
-            f". The best is {best.label}, with {quality(best)}, but its lead is within {margin:g} "
-            f"point(s) (95% interval {100 * lead.low:+.1f} to {100 * lead.high:+.1f}), and it "
-            f"takes {saving:,.1f} times as long to train."
-        )
-    if (size := results.gold(chosen.corpus).counts["dev"]) < _SMALL_DEV and len(arms) > 1:
-        reason += (
-            f" The dev set has only {size} documents, so the order of close methods is uncertain."
-        )
-    warnings = [majority_warning(results, chosen), *results.mixed_code_warnings(arms)]
-    return chosen, " ".join(filter(None, [reason, *warnings]))
+        sentences = [reason + _comparison(results, found, close, chosen, metric), *_caveats(found)]
+    warnings = [majority_warning(results, chosen, found), *results.mixed_code_warnings(arms)]
+    return chosen, " ".join(filter(None, [*sentences, *warnings]))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
-from longdoc.corpora.store import FORMAT
+from longdoc.corpora.documents import number_duplicates
+from longdoc.corpora.store import FORMAT, read_texts
 from longdoc.files import read_record
 from longdoc.study.catalog import LONG_TOKENS, Task
 from longdoc.study.project import Project
@@ -24,6 +25,11 @@ class Gold:
     def scored_splits(self) -> list[str]:
         return [split for split in self.counts if split != "train"]
 
+    @property
+    def named_splits(self) -> list[str]:
+        """Which of the scored splits came with the corpus. All, if that was not recorded."""
+        return self.description.get("named_splits", self.scored_splits)
+
     @cached_property
     def _table(self) -> Any:
         return pq.ParquetFile(self.project.paths.gold(self.corpus)).read()
@@ -35,6 +41,19 @@ class Gold:
 
     def ids(self, split: str) -> list[str]:
         return self._table["id"][self._rows(split)].to_pylist()
+
+    @cached_property
+    def _groups(self) -> np.ndarray:
+        if "group" in self._table.column_names:
+            return np.array(self._table["group"].to_pylist())
+        # An earlier release recorded none, but the prepared texts still show the duplicates.
+        paths, corpus = self.project.paths, self.corpus
+        texts = [text for split in self.counts for text in read_texts(paths, corpus, split)]
+        return np.array(number_duplicates(texts))
+
+    def groups(self, split: str) -> np.ndarray:
+        """A number for each document, shared with its duplicates and its group in any split."""
+        return self._groups[self._rows(split)]
 
     def matrix(self, split: str) -> np.ndarray:
         column = {label: index for index, label in enumerate(self.labels)}

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from longdoc.study.catalog import Task
 
 THRESHOLD = 0.5
+_LABELS_PER_BLOCK = 128
 
 
 def decide(scores: np.ndarray, task: Task, threshold: float = THRESHOLD) -> np.ndarray:
@@ -25,7 +26,14 @@ def _mean(values: ArrayLike) -> float:
 
 
 def micro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
-    return float(_ratio(2 * (gold & predicted).sum(), gold.sum() + predicted.sum()))
+    count = np.count_nonzero
+    return float(_ratio(2 * count(gold & predicted), count(gold) + count(predicted)))
+
+
+def macro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
+    """Over the labels that are true or predicted at least once."""
+    hits, totals = (gold & predicted).sum(0), gold.sum(0) + predicted.sum(0)
+    return _mean(_ratio(2 * hits, totals)[totals > 0]) if totals.any() else 0.0
 
 
 def _auc(gold: np.ndarray, scores: np.ndarray) -> float:
@@ -35,6 +43,22 @@ def _auc(gold: np.ndarray, scores: np.ndarray) -> float:
         return float("nan")
     below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))  # type: ignore[call-overload]
     return float((below + not_above).mean() / 2 / len(negatives))
+
+
+def _macro_auc(gold: np.ndarray, scores: np.ndarray) -> float:
+    """Over the labels with a positive and a negative. It sorts a block of labels at a time."""
+    aucs = []
+    for start in range(0, gold.shape[1], _LABELS_PER_BLOCK):
+        block = slice(start, start + _LABELS_PER_BLOCK)
+        truth, values = gold[:, block].T.copy(), scores[:, block].T.copy()
+        ordered, counts = np.sort(values, axis=1), truth.sum(1).tolist()
+        for label, count in enumerate(counts):
+            if 0 < count < len(gold):
+                positives, row = values[label][truth[label]], ordered[label]
+                ranks = row.searchsorted(positives) + row.searchsorted(positives, "right")
+                # Among themselves, the positives account for count squared of that sum.
+                aucs.append((ranks.sum() - count**2) / count / 2 / (len(gold) - count))
+    return _mean(aucs)
 
 
 def _precision_at_5(gold: np.ndarray, scores: np.ndarray) -> float:
@@ -49,17 +73,15 @@ def _precision_at_5(gold: np.ndarray, scores: np.ndarray) -> float:
 def evaluate(gold: np.ndarray, scores: np.ndarray, task: Task) -> dict[str, float]:
     predicted = decide(scores, task)
     hits, true, n_predicted = (gold & predicted).sum(0), gold.sum(0), predicted.sum(0)
-    seen = true + n_predicted > 0
     precision, recall = _ratio(hits, n_predicted).mean(), _ratio(hits, true).mean()
-    ranked = np.flatnonzero((true > 0) & (true < len(gold)))
     return {
         "accuracy": _mean((gold == predicted).all(1)),
         "micro_f1": micro_f1(gold, predicted),
-        "macro_f1": _mean(_ratio(2 * hits, true + n_predicted)[seen]) if seen.any() else 0.0,
+        "macro_f1": macro_f1(gold, predicted),
         # Mullenbach et al.'s macro-F1, which the earlier work in Dai et al.'s Table 3 uses.
         "macro_f1_harmonic": float(_ratio(2 * precision * recall, precision + recall)),
         "micro_auc": _auc(gold.ravel(), scores.ravel()),
-        "macro_auc": _mean([_auc(gold[:, label], scores[:, label]) for label in ranked]),
+        "macro_auc": _macro_auc(gold, scores),
         "p_at_5": _precision_at_5(gold, scores),
     }
 

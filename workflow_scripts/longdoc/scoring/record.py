@@ -1,4 +1,4 @@
-"""The record of a finished run: `predictions.parquet`, and then `metrics.json`."""
+"""The record of a finished run: its predictions, and then `metrics.json`."""
 
 import math
 import platform
@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 import longdoc
-from longdoc.files import atomic, read_record, write_record
+from longdoc.files import read_record, write_record
 from longdoc.inputs.backbones import fetched_revision
 from longdoc.scoring.code_digest import code_digest
 from longdoc.scoring.gold import Gold
+from longdoc.scoring.held_out import OWN, write_held_out
 from longdoc.scoring.metrics import THRESHOLD, best_threshold, decide, evaluate, micro_f1
+from longdoc.scoring.score_files import BEST_KEPT as BEST_KEPT
+from longdoc.scoring.score_files import KEEP_ALL_UP_TO as KEEP_ALL_UP_TO
+from longdoc.scoring.score_files import read_score_file, write_score_file
 from longdoc.study.registry import method_class
 from longdoc.study.settings import Settings, backbone_slug
 
 FORMAT = 1
-# With more labels than this, a document keeps its best scores and all that were predicted.
-_KEEP_ALL_UP_TO, BEST_KEPT = 256, 64
 _PACKAGES = ("torch", "transformers", "accelerate", "tokenizers", "scikit-learn", "numpy")
 
 
@@ -38,22 +38,6 @@ def _provenance() -> dict[str, Any]:
         with suppress(FileNotFoundError):
             commit = subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout
     return {"versions": versions, "commit": commit.strip() if commit else None}
-
-
-def _predictions(gold: Gold, split: str, scores: np.ndarray) -> pa.Table:
-    kept = np.ones(scores.shape, bool)
-    if scores.shape[1] > _KEEP_ALL_UP_TO:
-        kept = decide(scores, gold.task)
-        best = np.argpartition(scores, -BEST_KEPT, axis=1)[:, -BEST_KEPT:]
-        np.put_along_axis(kept, best, True, axis=1)
-    ends = np.append(0, kept.sum(1).cumsum()).astype(np.int32)
-    columns = {
-        "split": [split] * len(scores),
-        "id": gold.ids(split),
-        "label_indices": pa.ListArray.from_arrays(ends, kept.nonzero()[1].astype(np.int32)),
-        "scores": pa.ListArray.from_arrays(ends, scores[kept].astype(np.float32)),
-    }
-    return pa.table(columns)
 
 
 def _metrics(gold: Gold, scores: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
@@ -91,8 +75,14 @@ def write_measurement(path: Path, gold: Gold, **content: Any) -> None:
 
 
 def write_run(
-    gold: Gold, settings: Settings, seed: int, scores: dict[str, np.ndarray], **details: Any
+    gold: Gold,
+    settings: Settings,
+    seed: int,
+    scores: dict[str, np.ndarray],
+    held_out: dict[str, np.ndarray] | None = None,
+    **details: Any,
 ) -> None:
+    """`held_out` are scores that no fitting or tuning saw, for "train", "dev" or both."""
     path = gold.project.paths.metrics(gold.corpus, settings.name, seed)
     record = {
         "corpus": gold.corpus,
@@ -104,9 +94,9 @@ def write_run(
         "metrics": _metrics(gold, scores),
         **details,
     }
-    table = pa.concat_tables(_predictions(gold, split, part) for split, part in scores.items())
-    with atomic(path.with_name("predictions.parquet")) as scratch:
-        pq.write_table(table, scratch, compression="zstd")
+    ids = {split: gold.ids(split) for split in scores}
+    write_score_file(path.with_name("predictions.parquet"), scores, gold.task, ids)
+    write_held_out(path.with_name(OWN), gold, held_out or {})
     write_measurement(path, gold, **record)
 
 
@@ -121,11 +111,4 @@ def device_seconds(record: dict[str, Any]) -> float:
 
 def read_scores(metrics: Path, split: str, labels: int) -> np.ndarray:
     """(documents, labels). A score that was not kept reads as 0."""
-    table = pq.ParquetFile(metrics.with_name("predictions.parquet")).read()
-    table = table.filter(pa.array([name == split for name in table["split"].to_pylist()]))
-    indices, values = (table[name].combine_chunks() for name in ("label_indices", "scores"))
-    scores = np.zeros((len(table), labels), np.float32)
-    scores[indices.value_parent_indices().to_numpy(), indices.flatten().to_numpy()] = (
-        values.flatten()
-    )
-    return scores
+    return read_score_file(metrics.with_name("predictions.parquet"), labels, [split])[split]

@@ -42,5 +42,5 @@ class Classification(Objective):
         """Micro-F1, which is accuracy when each document has one label."""
         from longdoc.training.prediction import predict
 
-        scores = predict(trainer, self.dev.documents, exact=False)
-        return micro_f1(self.dev.gold, decide(scores, self.model.task))
+        self.dev_predictions = predict(trainer, self.dev.documents, exact=False)
+        return micro_f1(self.dev.gold, decide(self.dev_predictions, self.model.task))

@@ -20,6 +20,7 @@ from longdoc.host import collect_garbage_as_usual
 from longdoc.nn.encoder import set_token_budget
 from longdoc.training.batching import draw_batches, slice_batch
 from longdoc.training.checkpoints import Checkpoints
+from longdoc.training.epoch_scores import keep_epoch_scores
 from longdoc.training.objective import Example, Objective
 from longdoc.training.processes import sum_gradients
 from longdoc.training.schedule import learning_rate
@@ -163,6 +164,12 @@ class Trainer:
             self.best_weights = {name: value.to("cpu", copy=True) for name, value in weights}
         log.info("epoch %d: train loss %.4f, dev %s", epoch, loss, dev)
 
+    def _keep_dev_predictions(self, checkpoints: Checkpoints | None) -> None:
+        """Before any checkpoint of a later step, so that a resumed run finds every epoch's."""
+        scores, epoch = self.objective.dev_predictions, len(self.progress.curve)
+        if checkpoints and scores is not None and self.accelerator.is_main_process:
+            keep_epoch_scores(checkpoints.folder, epoch, scores, self.model.task)
+
     def _finished(self) -> bool:
         epochs, patience = len(self.progress.curve), self.settings["patience"] or math.inf
         return epochs >= self.settings["epochs"] or epochs - self.progress.best_epoch >= patience
@@ -232,6 +239,7 @@ class Trainer:
                     if checkpoints:
                         self._save_if_due(checkpoints)
                 self._close_epoch()
+                self._keep_dev_predictions(checkpoints)
                 self._report(checkpoints, at_once=True)
                 bar.set_postfix(progress.curve[-1])
         if self.best_weights:

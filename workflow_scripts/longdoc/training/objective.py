@@ -24,6 +24,7 @@ class Objective(ABC):
     def __init__(self, model: Any) -> None:
         self.model = model
         self.state: dict[str, Tensor] = {}  # whatever else training changes, for checkpoints
+        self.dev_predictions: np.ndarray | None = None  # behind the latest `dev_score`, if any
 
     @abstractmethod
     def __len__(self) -> int: ...

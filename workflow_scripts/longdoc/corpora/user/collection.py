@@ -4,9 +4,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
-from longdoc.corpora.documents import Document
+from longdoc.corpora.documents import Document, number_duplicates
 from longdoc.corpora.user import columns, names
 from longdoc.corpora.user.exports.tools import Tool, is_own_column, tool_of
 from longdoc.corpora.user.formats import joined, open_table
@@ -35,6 +36,11 @@ class Collection:
     @property
     def label_counts(self) -> Counter[str]:
         return Counter(label for document in self.documents for label in document.labels)
+
+    @cached_property
+    def text_numbers(self) -> list[int]:
+        """A number for each document, which its duplicates share."""
+        return number_duplicates([document.text for document in self.documents])
 
     @property
     def task(self) -> Task:

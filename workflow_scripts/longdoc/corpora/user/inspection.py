@@ -1,33 +1,17 @@
 """What `longdoc inspect` reports."""
 
-import re
 import unicodedata
 from collections import defaultdict
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from longdoc.corpora.user.collection import Collection
+from longdoc.corpora.word_counts import estimated_tokens as estimated_tokens
 from longdoc.study.catalog import LONG_TOKENS
-from longdoc.text import UNSPACED, fingerprint
 
-# A word, a punctuation mark, or one character of a script that is written without spaces.
-_PIECE = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
-_TOKENS_PER_PIECE = 1.06  # bert-base-uncased, on Hyperpartisan
 _MIN_DOCUMENTS_PER_LABEL = 5
 _EXCELS_LIMIT = 32_767
-
-
-def estimated_tokens(text: str) -> int:
-    """An estimate that needs no tokenizer."""
-    return round(_TOKENS_PER_PIECE * _PIECE.subn("", unicodedata.normalize("NFC", text))[1])
-
-
-def first_tokens(text: str, tokens: int) -> str:
-    """The start of a composed text that has this many tokens, by the same estimate."""
-    pieces = islice(_PIECE.finditer(text), round(tokens / _TOKENS_PER_PIECE), None)
-    return text[: beyond.start()] if (beyond := next(pieces, None)) else text
 
 
 def _short_list(labels: list[str]) -> str:
@@ -64,8 +48,8 @@ def inspect_collection(collection: Collection) -> dict[str, Any]:
     tokens = np.array([estimated_tokens(document.text) for document in collection.documents])
     lost = np.maximum(tokens - (LONG_TOKENS - 2), 0)
     by_text = defaultdict(list)
-    for index, document in enumerate(collection.documents):
-        by_text[fingerprint(document.text)].append(index)
+    for index, number in enumerate(collection.text_numbers):
+        by_text[number].append(index)
     copies = [found for found in by_text.values() if len(found) > 1]
     return {
         "documents": len(collection.documents),

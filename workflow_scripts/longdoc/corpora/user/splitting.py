@@ -10,19 +10,18 @@ from longdoc.corpora.documents import Corpus
 from longdoc.corpora.user.collection import Collection
 from longdoc.errors import LongdocError
 from longdoc.study.catalog import SPLITS
-from longdoc.text import fingerprint
 
 _SHARES = {"train": 0.7, "dev": 0.15, "test": 0.15}
 
 
 def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
     """Clusters of documents that share a text or a group, directly or through other documents."""
-    first: dict[bytes | str, int] = {}
+    first: dict[int | str, int] = {}
     links = [
         (place, first.setdefault(link_key, place))
         for place, index in enumerate(members)
-        for link_key in (fingerprint(collection.documents[index].text), collection.groups[index])
-        if link_key
+        for link_key in (collection.text_numbers[index], collection.groups[index])
+        if link_key != ""
     ]
     graph = sparse.coo_array((np.ones(len(links)), np.array(links).T), (len(members),) * 2)
     clusters = defaultdict(list)
@@ -74,4 +73,9 @@ def split_collection(collection: Collection) -> Corpus:
                 f"{collection.source}: no document is left for the {split} split. Duplicates, and "
                 "the rows of one group, stay together. Add documents, or choose a finer --group."
             )
-    return Corpus({s: [collection.documents[i] for i in indices] for s, indices in members.items()})
+    clusters = _clusters(collection, list(range(len(given))))
+    group_of = {i: number for number, cluster in enumerate(clusters) for i in cluster}
+    return Corpus(
+        {s: [collection.documents[i] for i in indices] for s, indices in members.items()},
+        groups={s: [group_of[i] for i in indices] for s, indices in members.items()},
+    )

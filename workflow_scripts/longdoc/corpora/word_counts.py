@@ -1,0 +1,40 @@
+"""Counts a text's words, and estimates its tokens without a tokenizer."""
+
+import re
+from functools import cache
+
+import numpy as np
+
+from longdoc.text import UNSPACED, composed
+
+_TOKENS_PER_PIECE = 1.06  # bert-base-uncased, on Hyperpartisan
+# A piece is a run of letters and digits, or one other character: a punctuation mark, or a
+# character of a script that is written without spaces.
+_SPACE, _LETTER, _OTHER = range(3)
+
+
+@cache
+def _kinds() -> np.ndarray:
+    """By code point. Looking characters up is several times as quick as matching each word."""
+    everything = np.arange(0x110000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    kinds = np.full(len(everything), _OTHER, np.uint8)
+    for kind, pattern in ((_SPACE, r"\s+"), (_LETTER, rf"[^\W{UNSPACED}]+")):
+        for run in re.finditer(pattern, everything):
+            kinds[run.start() : run.end()] = kind
+    return kinds
+
+
+def _runs(marked: np.ndarray) -> int:
+    return int(np.count_nonzero(marked[1:] > marked[:-1]) + marked[:1].sum())
+
+
+def tokens_and_words(text: str) -> tuple[int, int]:
+    """The estimate of tokens, and the number of words that white space separates."""
+    codes = np.frombuffer(composed(text).encode("utf-32-le", "surrogatepass"), "<u4")
+    kinds = _kinds().take(codes)
+    pieces = _runs(kinds == _LETTER) + int(np.count_nonzero(kinds == _OTHER))
+    return round(_TOKENS_PER_PIECE * pieces), _runs(kinds != _SPACE)
+
+
+def estimated_tokens(text: str) -> int:
+    return tokens_and_words(text)[0]
