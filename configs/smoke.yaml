@@ -52,3 +52,5 @@ studies:
       BigBird: {corpora: [20news], max_length: 1024}
       ModernBERT: {corpora: [books], max_length: 1024}
       Longformer: null
+      Ngram: {method: ngram, effort: quick, corpora: [20news]}
+      Ensemble: {method: ensemble, members: Ngram+BigBird, corpora: [20news]}

@@ -81,8 +81,9 @@ def job(name, python=PYTHON):
 
 
 def python_for(*runs):
-    """The locked environments lack plug-ins, so their jobs use Snakemake's own Python."""
-    return sys.executable if any(is_plugin(settings.method) for settings in runs) else PYTHON
+    """Snakemake's own, unless one locked environment is sure to have all that the runs need."""
+    is_unusual = any(is_plugin(settings.method) or settings.members for settings in runs)
+    return sys.executable if is_unusual else PYTHON
 
 
 def wait_for_corpus(corpus):
@@ -152,8 +153,10 @@ def recommendation_files():
     return [*files, *PATHS.table("by_label")] if PROJECT.config.recommend else []
 
 
-def runs_that(neural):
-    return one_of({s.name for s in PROJECT.runs.values() if s.kind.neural == neural})
+def runs_that(**traits):
+    """Those whose method has these class attributes, as a pattern."""
+    runs = PROJECT.runs.values()
+    return one_of({s.name for s in runs if all(getattr(s.kind, k) == v for k, v in traits.items())})
 
 
 def in_report(files, category):

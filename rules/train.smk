@@ -23,7 +23,7 @@ rule fine_tune:
         " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"
 
 
-# Every method that is not neural.
+# Every method that learns from documents and is not neural.
 rule fit_linear:
     input:
         lambda w: or_exit(RERUNS.training, w.corpus, w.run, w.seed),
@@ -32,7 +32,7 @@ rule fit_linear:
     log:
         PATHS.log("train", "{corpus}", "{run}", "seed{seed}"),
     wildcard_constraints:
-        run=runs_that(neural=False),
+        run=runs_that(neural=False, combines=False),
     conda:
         "../envs/data.yaml"
     threads: PROJECT.config.hardware.threads
@@ -40,6 +40,26 @@ rule fit_linear:
         **on_cpus(),
     params:
         job=lambda w: job("fit_linear", python_for(run_settings(w))),
+    shell:
+        "{params.job:q} --log {log:q}"
+        " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"
+
+
+rule _combine:
+    input:
+        lambda w: or_exit(RERUNS.combination, w.corpus, w.run, w.seed),
+    output:
+        PATHS.metrics("{corpus}", "{run}", "{seed}"),
+    log:
+        PATHS.log("train", "{corpus}", "{run}", "seed{seed}"),
+    wildcard_constraints:
+        run=runs_that(combines=True),
+    conda:
+        "../envs/data.yaml"
+    resources:
+        **on_cpus(),
+    params:
+        job=lambda w: job("combine_runs", python_for(*run_settings(w).members)),
     shell:
         "{params.job:q} --log {log:q}"
         " corpus={wildcards.corpus} run={wildcards.run} seed={wildcards.seed}"

@@ -61,11 +61,11 @@ def _check_files(folder: Path, checksums: dict[str, str]) -> None:
             )
 
 
-def load_model(folder: Path) -> tuple[Method, dict[str, Any]]:
-    """The method, ready to score, and the card."""
+def load_model(folder: Path, is_checked: bool = False) -> tuple[Method, dict[str, Any]]:
+    """The method, ready to score, and the card. With `is_checked`, it skips the checksums."""
     card = read_record(folder / CARD, FORMAT)
     try:
-        _check_files(folder, card.get("sha256", {}))
+        _check_files(folder, {} if is_checked else card.get("sha256", {}))
         name = card["settings"]["method"]
         try:
             version = method_class(name).version

@@ -21,6 +21,7 @@ class Job:
     corpus: str
     settings: tuple[Settings, ...] = field(compare=False)  # several only in a job that times them
     log: Path = field(compare=False)
+    members: tuple[Path, ...] = field(default=(), compare=False)  # the records that it combines
 
     @property
     def trains(self) -> bool:
@@ -42,7 +43,9 @@ class Ledger:
     def run(self, arm: Arm, seed: int) -> Job:
         place = arm.corpus, arm.settings.name
         log = self.paths.log("train", *place, f"seed{seed}")
-        return Job(self.paths.metrics(*place, seed), "train", arm.corpus, (arm.settings,), log)
+        record = self.paths.metrics(*place, seed)
+        members = tuple(self.project.member_metrics(arm.corpus, arm.settings, seed))
+        return Job(record, "train", arm.corpus, (arm.settings,), log, members)
 
     def tapt(self, arm: Arm) -> Job:
         settings = arm.settings.pretraining()

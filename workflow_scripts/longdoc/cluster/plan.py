@@ -10,7 +10,7 @@ from longdoc.cluster.claim import is_claimed, lock_file, try_lock
 from longdoc.cluster.ledger import Job
 from longdoc.cluster.outlook import claim_row, next_steps
 from longdoc.cluster.progress import progress_of
-from longdoc.scoring.record import BEST_KEPT
+from longdoc.scoring.score_files import BEST_KEPT
 from longdoc.study import costs
 from longdoc.study.canaries import Canary
 from longdoc.study.needs import Needs
@@ -53,12 +53,20 @@ class Plan:
         chosen = self.budget.chosen(hours)
         left = [job for job in self.jobs if not self.ledger.is_finished(job)]
         self.absent = {job for job in left if not self.needs.obtainable(job.corpus)}
-        self.due = [j for j in left if j not in self.absent and (j in chosen or not j.uses_gpu)]
+        bought = {job.record for job in chosen}
+        self.due = [j for j in left if j not in self.absent and self._is_bought(j, bought)]
         self.priced = {
             job: self.ledger.price(job, job.settings[0])
             for job in self.due
             if job.trains and job.uses_gpu
         }
+
+    def _is_bought(self, job: Job, bought: set[Path]) -> bool:
+        """A run that needs no GPU is free, once the members that it combines are made."""
+        if job.uses_gpu:
+            return job.record in bought
+        members = zip(job.settings[0].members, job.members, strict=True)
+        return all(not s.kind.neural or file in bought or file.exists() for s, file in members)
 
     def _bytes(self, job: Job) -> float:
         keeps_model = job.kind == "tapt" or self.project.config.keep_weights

@@ -178,6 +178,8 @@ def seconds_per_run(
     tapt: bool = False,
 ) -> float:
     """Roughly, on training documents of these lengths: on a GPU, or on that many CPU cores."""
+    if settings.kind.combines:  # its members are runs of their own
+        return 5
     if not settings.kind.neural:
         return 5 + sum(lengths) / _CLASSICAL_TOKENS_PER_SECOND
     layers, width = layers_and_width
@@ -196,4 +198,4 @@ def cpu_job_minutes(corpus: str) -> float:
 
 def relative_cost(settings: Settings) -> int:
     """For ordering the runs on one corpus: the tokens read of a long document."""
-    return round(settings.tokens_read(2000))
+    return round(sum(each.tokens_read(2000) for each in (settings, *settings.members)))

@@ -1,12 +1,14 @@
 """Expands studies into runs."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
+from longdoc.errors import LongdocError, suggest
 from longdoc.study.checks import ConfigError, Place, catalog_of, check_names, require
 from longdoc.study.layers import LayerChecker, typed_for_method
+from longdoc.study.registry import method_class, method_names
 from longdoc.study.schema import Config, Layer, Study
 from longdoc.study.settings import Settings
 
@@ -62,6 +64,72 @@ def _points(config: Config, corpus: str, given: Layer) -> Iterator[tuple[Layer, 
         yield point, settings
 
 
+def _split_names(text: str, variants: Collection[str]) -> list[str]:
+    """At each `+`, unless it is part of a variant's name, as in BERT+TextRank."""
+    parts, names = text.split("+"), []
+    while parts:
+        joined = ["+".join(parts[:count]).strip() for count in range(1, len(parts) + 1)]
+        count = max((n for n, name in enumerate(joined, 1) if name in variants), default=1)
+        names.append(joined[count - 1])
+        del parts[:count]
+    return names
+
+
+def _rows_named(
+    config: Config, name: str, ensemble: Arm, others: list[Arm], given: Layer
+) -> list[Arm]:
+    """A variant's rows, or else a method's. A method that the study lacks gets a new row."""
+    variants = config.studies[ensemble.study].variants
+    if name not in variants and name not in method_names():
+        known = [*variants, *method_names()]
+        raise LongdocError(f"unknown variant or method '{name}'. {suggest(name, known)}")
+    if name in variants:
+        rows = [arm for arm in others if arm.variant == name]
+        if not rows:
+            raise LongdocError(
+                f"'{name}' does not run on {ensemble.corpus}. Give the ensemble the same `corpora`."
+            )
+    else:
+        rows = [arm for arm in others if arm.settings.method == name]
+    if any(kind.combines for kind in [a.settings.kind for a in rows] or [method_class(name)]):
+        raise LongdocError(f"'{name}' is itself an ensemble, and cannot be a member. Remove it.")
+    points = [] if rows else _points(config, ensemble.corpus, given | {"method": name})
+    variant = name if variants else ""
+    return rows or [replace(ensemble, variant=variant, varied=(), settings=s) for _, s in points]
+
+
+def _members(config: Config, ensemble: Arm, others: list[Arm], given: Layer) -> list[Arm]:
+    """`others` are the study's rows on the same corpus. `given` are the ensemble's settings."""
+    named: dict[str, list[Arm]] = {}
+    if (text := ensemble.settings["members"]) is None:
+        for arm in others:
+            if not arm.settings.kind.combines:
+                named.setdefault(arm.variant or arm.settings.method, []).append(arm)
+    else:
+        names = _split_names(text, config.studies[ensemble.study].variants)
+        named = {name: _rows_named(config, name, ensemble, others, given) for name in names}
+    for name, rows in named.items():
+        if (count := len({arm.settings for arm in rows})) > 1:
+            raise LongdocError(
+                f"'{name}' stands for {count} settings on {ensemble.corpus}, and a member must "
+                "be one. Add a variant with the one to use, and name that in `members`."
+            )
+    members = [rows[0] for rows in named.values()]
+    if (count := len({arm.settings for arm in members})) < 2:
+        raise LongdocError(
+            f"an ensemble needs two or more different members, and has {count} on "
+            f"{ensemble.corpus}. Join their names by +, as in `members: ngram+truncate`."
+        )
+    return members
+
+
+def _place_of_members(study: Study, place: Place, variant: str) -> Place:
+    here = (*place, "variants", variant) if variant else place
+    layers = {here: study.variants.get(variant, {}), (*place, "vary"): study.vary}
+    layers[*place, "settings"] = study.settings
+    return next(((*at, "members") for at, layer in layers.items() if "members" in layer), here)
+
+
 def _arms(
     checked_layer: LayerChecker, name: str, study: Study, recipe: Layer, last: Layer
 ) -> list[Arm]:
@@ -72,6 +140,7 @@ def _arms(
     unread: set[Place] = {(*place, "vary", key) for key in axes}
     unread |= {(*place, "settings", key) for key in shared}
     arms: dict[tuple[str, str], Arm] = {}
+    ensembles: list[tuple[Arm, Layer]] = []
     for variant, written in (study.variants or {"": {}}).items():
         here = (*place, "variants", variant)
         own = checked_layer(here, {k: v for k, v in written.items() if k != "corpora"})
@@ -95,7 +164,27 @@ def _arms(
                 varied = tuple((key, value) for key, value in point.items() if key in read)
                 seeds = tuple(study.seeds or config.seeds)
                 arm = Arm(name, corpus, variant, varied, settings, seeds)
-                arms.setdefault((corpus, arm.label), arm)
+                if arms.setdefault((corpus, arm.label), arm) is arm and settings.kind.combines:
+                    ensembles.append((arm, given))
+    declared = list(arms.values())
+    for arm, given in ensembles:
+        others = [other for other in declared if other.corpus == arm.corpus]
+        try:
+            members = _members(config, arm, others, given)
+        except (LongdocError, ValueError) as error:
+            cause = f"{str(error).removesuffix('.')}." if type(error) is ValueError else str(error)
+            raise ConfigError(_place_of_members(study, place, arm.variant), cause) from error
+        for member in (member for member in members if member not in declared):
+            if arms.setdefault((arm.corpus, member.label), member).settings != member.settings:
+                raise ConfigError(
+                    _place_of_members(study, place, arm.variant),
+                    f"two ensembles give '{member.label}' different settings. Make each a variant.",
+                )
+            here = (*place, "variants", arm.variant)
+            for section in ((*place, "vary"), (*place, "settings"), here):
+                unread -= {(*section, key) for key in member.settings}
+        settings = arm.settings.combining(member.settings for member in members)
+        arms[arm.corpus, arm.label] = replace(arm, settings=settings)
     for key in study.choose:
         require((*place, "choose"), "setting", key, checked_layer.rules)
     if unread:

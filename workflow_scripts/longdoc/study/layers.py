@@ -16,7 +16,7 @@ from longdoc.study.checks import (
     require,
     resolve_backbone,
 )
-from longdoc.study.registry import BUILT_IN, method_class
+from longdoc.study.registry import BUILT_IN, method_class, method_names
 from longdoc.study.schema import Config, Layer, Study
 
 # For a setting that has only a default. YAML reads 2e-5 as text, and these make it a number.
@@ -43,7 +43,10 @@ def methods_named(config: Config, study: Study | None = None) -> list[str]:
     for each in [study] if study else config.studies.values():
         layers += [config.recipes.get(each.recipe or "", {}), each.settings, each.vary]
         layers += each.variants.values()
-    return list(dict.fromkeys(map(str, _values_in([layer.get("method") for layer in layers]))))
+    named = list(map(str, _values_in([layer.get("method") for layer in layers])))
+    members = "+".join(map(str, _values_in([layer.get("members") for layer in layers])))
+    named += [name for name in map(str.strip, members.split("+")) if name in method_names()]
+    return list(dict.fromkeys(named))
 
 
 def _rule(kind: type[Method], key: str) -> Setting:

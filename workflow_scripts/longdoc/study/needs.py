@@ -104,8 +104,8 @@ class Needs:
         for corpus in project.corpora_of(studies):
             files += self._about(corpus, self.facts(corpus))
         for arm in project.arms_of(studies):
-            records = project.metrics_of(arm)
-            records = self._affordable(records) if arm.settings.kind.neural else records
+            planned = project.planned_metrics(arm)
+            records = [file for file in project.metrics_of(arm) if file in planned or file.exists()]
             files += self.available(arm.corpus, records)
         return list(dict.fromkeys(files))
 

@@ -8,6 +8,7 @@ from longdoc.files import short_hash, write_text
 from longdoc.study.checks import ConfigError, catalog_of, resolve_backbone
 from longdoc.study.grid import Arm, expand
 from longdoc.study.layers import methods_named
+from longdoc.study.members import member_seed
 from longdoc.study.paths import Paths
 from longdoc.study.raw import RawFiles
 from longdoc.study.registry import describe_plugin, expect_plugin, is_plugin
@@ -100,14 +101,30 @@ class Project:
     def metrics_of(self, arm: Arm) -> list[Path]:
         return [self.paths.metrics(arm.corpus, arm.settings.name, seed) for seed in arm.seeds]
 
+    def member_metrics(self, corpus: str, settings: Settings, seed: int) -> list[Path]:
+        """The records of the runs that an ensemble's run is made from."""
+        records = []
+        for member in settings.members:
+            arms = self.arms_of([*self.selected, *self.arms])
+            first = next(a.seeds[0] for a in arms if (a.corpus, a.settings) == (corpus, member))
+            chosen = member_seed(self.paths, corpus, member, seed, first)
+            records.append(self.paths.metrics(corpus, member.name, chosen))
+        return records
+
     def allows(self, record: Path) -> bool:
         """Whether the budget, if there is one, pays for the GPU job that writes this record."""
         return self.planned is None or record in self.planned
 
     def is_planned(self, arm: Arm, seed: int) -> bool:
-        """A run that needs no GPU costs nothing, and so is always planned."""
+        """A run that needs no GPU costs nothing, and so is planned if its members are."""
         record = self.paths.metrics(arm.corpus, arm.settings.name, seed)
-        return not arm.settings.kind.neural or self.allows(record)
+        if arm.settings.kind.neural:
+            return self.allows(record)
+        return self.planned is None or self.allows_members(arm.corpus, arm.settings, seed)
+
+    def allows_members(self, corpus: str, settings: Settings, seed: int) -> bool:
+        records = zip(settings.members, self.member_metrics(corpus, settings, seed), strict=True)
+        return all(not s.kind.neural or self.allows(file) or file.exists() for s, file in records)
 
     def planned_metrics(self, arm: Arm) -> list[Path]:
         records = zip(arm.seeds, self.metrics_of(arm), strict=True)

@@ -26,6 +26,7 @@ BUILT_IN = {
     "longformer": "longformer:Longformer",
     "bigbird": "bigbird:BigBird",
     "cogltx": "cogltx:CogLTX",
+    "ensemble": "ensemble:Ensemble",
 }
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 _RESERVED_SETTINGS = ("method", "corpora", "version")

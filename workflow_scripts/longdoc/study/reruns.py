@@ -4,6 +4,7 @@ Snakemake reruns a job when an input is newer than its output, so each decision 
 inputs. `Needs` says what a job reads, and this module says which of it counts:
 
 - A finished costly job has no inputs. Only changed data reruns it, by moving its results aside.
+- A finished ensemble has none either, until one of its members is deleted or trained again.
 - A cheap job also depends on its source code, and on a stamp: a file that is rewritten when
   something changes that has no file time, such as the config.
 """
@@ -23,6 +24,7 @@ from longdoc.study.backbone_folders import check_same_weights
 from longdoc.study.canaries import Canaries
 from longdoc.study.digests import digests_of, files_under
 from longdoc.study.exported import is_whole
+from longdoc.study.members import changed_members
 from longdoc.study.needs import Needs
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
@@ -92,6 +94,7 @@ class Reruns:
         self.needs, self.scheduler = needs, scheduler
         self.project, self.paths = needs.project, needs.paths
         self._checked_backbones: set[str] = set()
+        self._outdated: set[Path] = set()
 
     def preparation(self, corpus: str) -> list[Path]:
         if self.needs.is_prepared_without_raw(corpus):
@@ -122,6 +125,24 @@ class Reruns:
             return self.needs.to_start(corpus, settings)
         self._check_planned(self.paths.metrics(corpus, run, seed))
         return self.needs.to_start(corpus, settings) + self._canaries([settings])
+
+    def combination(self, corpus: str, run: str, seed: str) -> list[Path]:
+        settings, record = self.project.runs[corpus, run], self.paths.metrics(corpus, run, seed)
+        members = self.project.member_metrics(corpus, settings, int(seed))
+        inputs = [*members, *self.needs.facts(corpus)]
+        if not self._is_finished(corpus, record):
+            return inputs
+        can_be_made = self.needs.available(corpus, inputs) == inputs
+        can_be_made &= self.project.allows_members(corpus, settings, int(seed))
+        is_due = can_be_made and not self.project.config.partial
+        if not (is_due and (changed := changed_members(self.paths, corpus, record))):
+            return []
+        if self.scheduler.is_main_process and record not in self._outdated:
+            self._outdated.add(record)
+            names = " and ".join(changed)
+            log.warning("%s will be combined again, since %s changed.", record.parent, names)
+        # A member that was copied in may be older than the ensemble.
+        return [*inputs, self._stamp(f"combine-{corpus}-{run}-{seed}", changed, renew=True)]
 
     def tapt(self, corpus: str, run: str) -> list[Path]:
         settings = self.project.pretrainings[corpus, run]

@@ -1,7 +1,7 @@
 """What determines a run, and the name that follows from it. Imports no pydantic."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -45,8 +45,11 @@ def backbone_slug(backbone: str) -> str:
 class Settings(Mapping[str, Any]):
     """A method's name and the value of each of its settings, by key or as an attribute."""
 
-    def __init__(self, method: str, values: dict[str, Any]) -> None:
+    def __init__(
+        self, method: str, values: dict[str, Any], members: tuple["Settings", ...] = ()
+    ) -> None:
         self.method, self._values = method, values
+        self.members = members  # the runs that it combines
 
     @classmethod
     def of(cls, method: str, **given: Any) -> "Settings":
@@ -96,7 +99,14 @@ class Settings(Mapping[str, Any]):
 
     def changed(self, **changes: Any) -> "Settings":
         """With those of the changes that the method has a setting for."""
-        return Settings.of(self.method, **self._values | changes)
+        changed = Settings.of(self.method, **self._values | changes)
+        return changed.combining(self.members) if self.members else changed
+
+    def combining(self, members: Iterable["Settings"]) -> "Settings":
+        """Its `members` become the names of these runs, so that its own name follows from them."""
+        runs = dict(sorted({member.name: member for member in members}.items()))
+        values = self._values | {"members": "+".join(runs)}
+        return Settings(self.method, values, tuple(runs.values()))
 
     @property
     def tapt(self) -> bool:
