@@ -81,7 +81,7 @@ def test_each_corpus_is_prepared_and_marked_as_not_the_papers(raw, caplog, corpu
     assert f"{corpus} is not the paper's corpus" in caplog.text
     file = raw.parent / "results" / "data" / corpus / "dev.parquet"
     loaded = datasets.Dataset.from_parquet(str(file), cache_dir=str(raw / "cache"))
-    assert loaded[0] == found.splits["dev"][0]._asdict()
+    assert loaded.remove_columns("group")[0] == found.splits["dev"][0]._asdict()
 
 
 @pytest.mark.parametrize("corpus", ["ecthr", "mimic"])

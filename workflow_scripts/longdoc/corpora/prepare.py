@@ -51,12 +51,13 @@ def _sample(whole: Corpus, splits: Sequence[str], limits: dict[str, int]) -> Cor
     return kept
 
 
-def _origin(project: Project, corpus: str) -> dict[str, Any]:
+def _origin(project: Project, corpus: str, collection: "Collection | None") -> dict[str, Any]:
     if not (options := project.options(corpus)).path:
         return origin_of(project, corpus)
     from longdoc.corpora.user.formats import files_named_by
 
-    return origin_of(project, corpus, [str(file) for file in files_named_by(options)])
+    named = collection.named_files if collection else files_named_by(options)
+    return origin_of(project, corpus, list(map(str, named)))
 
 
 def _read(
@@ -91,7 +92,7 @@ def _read(
 def prepare(project: Project, corpus: str, collection: "Collection | None" = None) -> None:
     """`collection` is the user's documents, if they have just been read."""
     info, paths = project.catalog[corpus], project.paths
-    origin = _origin(project, corpus)  # first, so that an edit during the reading is noticed
+    origin = _origin(project, corpus, collection)  # first, to notice an edit during `_read`
     whole, facts = _read(project, corpus, collection)
     limits: dict[str, int] = project.options(corpus).limit  # type: ignore[assignment]
     kept = _sample(whole, info.splits, limits)

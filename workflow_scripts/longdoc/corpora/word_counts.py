@@ -33,6 +33,7 @@ def tokens_and_words(text: str) -> tuple[int, int]:
     codes = np.frombuffer(composed(text).encode("utf-32-le", "surrogatepass"), "<u4")
     kinds = _kinds().take(codes)
     pieces = _runs(kinds == _LETTER) + int(np.count_nonzero(kinds == _OTHER))
+    pieces += text.count("\u3000")  # the ideographic space is both white space and in UNSPACED
     return round(_TOKENS_PER_PIECE * pieces), _runs(kinds != _SPACE)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 from longdoc.corpora.documents import Document, number_duplicates
 from longdoc.corpora.user import columns, names
@@ -32,6 +33,7 @@ class Collection:
     label_columns: list[str]
     guessed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    named_files: list[Path] = field(default_factory=list)  # by its sheets of labels
 
     @property
     def label_counts(self) -> Counter[str]:
@@ -146,6 +148,7 @@ def read_collection(options: FileOptions) -> Collection:
     if not all(ids) or len(set(keys)) < len(keys):
         ids = [str(number) for number in range(1, len(rows) + 1)]
     collection = Collection(source, [], [], [], [], texts, found, remarks.guessed, remarks.notes)
+    collection.named_files = sorted(set(table.named_files))
     for row, id_, (order, text), labels, given in zip(
         rows, ids, contents, outcomes, splits, strict=True
     ):

@@ -45,6 +45,7 @@ def joined(parts: list[tuple[str | None, Table]]) -> Table:
         rows,
         guessed={what: " and ".join(found) for what, found in guesses.items()},
         notes=list(dict.fromkeys(note for _, table in parts for note in table.notes)),
+        named_files=[file for _, table in parts for file in table.named_files],
     )
 
 
@@ -188,6 +189,7 @@ def open_table(source: str, options: FileOptions) -> Table:
             "written hf:OWNER/NAME."
         )
     table, named = _open(path, options)
+    table = replace(table, named_files=named)
     if path.is_dir() or not named or source in (options.dev, options.test):
         return table
     # A sheet given alone: the documents in the same folders as those that it names.

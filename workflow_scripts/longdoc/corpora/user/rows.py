@@ -30,6 +30,7 @@ class Table:
     rows: Callable[[], Iterator[Row]]  # rereads the file at each call
     guessed: dict[str, str] = field(default_factory=dict)  # such as {"encoding": "cp1250"}
     notes: list[str] = field(default_factory=list)  # warnings
+    named_files: list[Path] = field(default_factory=list)  # by its sheets of labels
 
 
 def too_long(place: str) -> LongdocError:
