@@ -69,7 +69,7 @@ def _matrix(table: pa.Table, labels: int) -> np.ndarray:
     parts = indices.value_parent_indices(), indices.flatten(), values.flatten()
     rows, columns, kept = map(np.from_dlpack, parts)
     scores = np.zeros((len(table), labels), np.float32)
-    scores[rows, columns] = kept
+    scores[rows.astype(int), columns.astype(int)] = kept
     return scores
 
 
