@@ -78,6 +78,7 @@ rule page:
         PATHS.figure("cost"),
         PATHS.figure(EFFECTS),
         recommendation_files(),
+        source_files("report/comparison/*"),
     output:
         PATHS.report,
     log:

@@ -69,6 +69,7 @@ def test_it_shows_a_plan_and_recommends(compared):
     _, out, shown = compared
     assert shown.index("min  linear") < shown.index("min  truncate") < shown.index("Use linear.")
     assert {file.suffix for file in (out / "model").glob("[!.]*")} == {".json", ".safetensors"}
+    assert json.loads((out / "recommendation.json").read_text())["documents"] == 60
     assert json.loads(next(out.glob("runs/*/linear*/*/metrics.json")).read_text())["commit"] is None
 
 
@@ -89,7 +90,7 @@ def test_predict_gives_the_scores_that_the_run_recorded(compared, capsys, method
     _, out, _ = compared
     run = next(out.glob(f"runs/documents/{method}*/seed1"))
     test = out / "data/documents/test.parquet"
-    main(["predict", str(out / "model" if method == "linear" else run / "model"), str(test)])
+    main(["predict", str(run / "model"), str(test)])
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [row["id"] for row in rows] == pq.read_table(test)["id"].to_pylist()
     found = [[row["scores"][label] for label in sorted(LABELS)] for row in rows]

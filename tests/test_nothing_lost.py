@@ -18,9 +18,8 @@ from safetensors.numpy import save_file
 
 import longdoc
 from longdoc.cli import main
-from longdoc.commands import compare
-from longdoc.commands.out_folder import check_out, locked, write_config
-from longdoc.commands.stopping import Supervisor
+from longdoc.comparing.earlier import length_tokenizer
+from longdoc.comparing.out_folder import check_out, locked, write_config
 from longdoc.corpora.prepare import prepare
 from longdoc.errors import LongdocError
 from longdoc.files import atomic
@@ -28,6 +27,7 @@ from longdoc.inputs.backbones import fetch_weights
 from longdoc.report.export import write_recommendation
 from longdoc.study import digests
 from longdoc.study.needs import Needs
+from longdoc.study.paths import Paths
 from longdoc.study.reruns import Reruns, Scheduler
 from longdoc.study.settings import backbone_slug
 from support.made_up import write_arm, write_corpus
@@ -110,9 +110,9 @@ def test_a_folder_from_the_first_release_is_accepted_and_keeps_its_tokenizer(tmp
     put(tmp_path / "recommendation.json", '{"corpus": "documents", "run": "linear", "seed": 1}')
     (tmp_path / ".longdoc").mkdir()
     check_out(tmp_path, "/notes.csv")
-    assert compare._length_tokenizer(tmp_path, "word-count") == "word-count"
+    assert length_tokenizer(Paths(tmp_path), "word-count") == "word-count"
     put(tmp_path / "runs/documents/linear/seed1/metrics.json")
-    assert compare._length_tokenizer(tmp_path, "word-count") == EARLIER_CONFIG["length_tokenizer"]
+    assert length_tokenizer(Paths(tmp_path), "word-count") == EARLIER_CONFIG["length_tokenizer"]
 
 
 def test_an_edit_to_the_written_config_is_kept(tmp_path):
@@ -332,17 +332,10 @@ def test_runs_from_the_first_release_survive_preparing_again(tmp_path):
 
 
 def test_linear_alone_needs_no_hub_and_its_model_outlives_its_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setattr("longdoc.inputs.backbones.backbone_config", None)
-    # Only as far as the model: the figures take most of the time, and other tests draw them.
-    run_workflow = Supervisor.run_workflow
-
-    def up_to_the_model(self, command, folder):
-        index = command.index("all")
-        targets = ["model", "tables/comparison.md"]
-        return run_workflow(self, [*command[:index], *targets, *command[index + 1 :]], folder)
-
-    monkeypatch.setattr(Supervisor, "run_workflow", up_to_the_model)
+    monkeypatch.setattr("longdoc.comparing.workflow.make", None)
+    # The figures take most of the time, and other tests draw them.
+    monkeypatch.setattr("longdoc.comparing.comparison.write_study_files", lambda project: None)
     file, out = write_documents(tmp_path), tmp_path / "out"
     main(arguments(file, out))
     assert not {"backbones", "cache"} & {entry.name for entry in out.iterdir()}
@@ -351,13 +344,14 @@ def test_linear_alone_needs_no_hub_and_its_model_outlives_its_run(tmp_path, monk
     assert "test_long" in json.loads(first.read_text())["metrics"]
 
     trained, notes = first.stat().st_mtime_ns, put(out / "model/notes.txt")
-    shutil.rmtree(first.with_name("model"))
+    for folder in list(first.parent.rglob("model")):
+        shutil.rmtree(folder)
     main(arguments(file, out, "--seeds=2"))
     assert "the copy in model/ was kept" in capsys.readouterr().out
     assert notes.exists() and longdoc.load(out).predict(["ba de"])
 
     # Adding a neural method keeps the lengths that the finished runs were scored by.
-    assert compare._length_tokenizer(out, "google/bert") == "word-count"
+    assert length_tokenizer(Paths(out), "google/bert") == "word-count"
     assert first.stat().st_mtime_ns == trained
 
 
@@ -384,8 +378,9 @@ def stop_after(process, file, send, number):
     assert len(started) > 1
     send(process.pid, number)
     assert process.wait(60) == 128 + number
+    said = process.communicate(timeout=10)[1]  # joblib's resource tracker ends just after it
     assert not [p for p in started if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-    return process.communicate()[1]
+    return said
 
 
 STAND_IN = """
@@ -405,12 +400,25 @@ def test_a_signal_stops_all_that_run_started(tmp_path, send, number):
     assert stop_after(process, tmp_path / "started", send, number) == STOPPED
 
 
-def test_ctrl_c_stops_a_comparison_and_its_jobs(tmp_path):
+WITH_WORKERS = """
+import pathlib, sys, time
+from joblib import Parallel, delayed
+from longdoc.cli import main
+from longdoc.comparing import steps
+
+def work():
+    pathlib.Path("started").touch()
+    time.sleep(600)
+
+steps.fit = lambda *_, **__: Parallel(2)([delayed(work)()])
+main(sys.argv[1:])
+"""
+
+
+def test_ctrl_c_stops_a_comparison_and_its_workers(tmp_path):
     out = tmp_path / "out"
-    process = start(["-m", "longdoc", *arguments(write_documents(tmp_path), out)], tmp_path)
-    log = out / "logs/prepare/documents.log"
-    said = stop_after(process, log, os.killpg, signal.SIGINT).splitlines(keepends=True)
-    assert [line for line in said if not line.startswith("Using workflow")] == [STOPPED]
+    process = start(["-c", WITH_WORKERS, *arguments(write_documents(tmp_path), out)], tmp_path)
+    assert stop_after(process, tmp_path / "started", os.killpg, signal.SIGINT) == STOPPED
     assert not list(out.rglob(".partial-*"))
     with locked(out):
         check_out(out, "/notes.csv")

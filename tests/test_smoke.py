@@ -19,6 +19,7 @@ from support.smoke import write_smoke_inputs
 from support.workflow import ROOT, Workflow, rule_names
 
 KINDS = ("method", "backbone", "head", "global_choice", "split", "tapt")
+ON_REQUEST = {"_canary": 1, "_refit": 1, "_refit_neural": 1}
 
 
 def test_the_smoke_config(tmp_path):
@@ -27,8 +28,8 @@ def test_the_smoke_config(tmp_path):
     write_smoke_inputs(results)
     jobs = workflow.run().jobs
 
-    # tests/test_download.py covers the one rule that needs a server. Only SLURM asks for canaries.
-    assert rule_names("rules/*") - set(jobs) == {"download", "_canary"}
+    # tests/test_download.py covers the one rule that needs a server.
+    assert rule_names("rules/*") - set(jobs) == {"download", *ON_REQUEST}
     with (results / "summary.csv").open() as file:
         assert {row["method"] for row in csv.DictReader(file)} == set(BUILT_IN)
     for name in TABLES_AND_FIGURES:
@@ -41,7 +42,13 @@ def test_the_smoke_config(tmp_path):
     assert "Nothing to be done" in workflow.run().output
     project = load_project([ROOT / "config.yaml", tmp_path / "mine.yaml"])
     canary = Canaries(project).of(project.arms["park_search"][0].settings)
-    assert workflow.run(str(project.paths.canary(canary.name))).jobs == {"_canary": 1}
+    refits = {
+        settings.method: project.paths.refit(corpus, run, 1)
+        for (corpus, run), settings in project.runs.items()
+        if project.paths.metrics(corpus, run, 1).exists()
+    }
+    asked = project.paths.canary(canary.name), refits["linear"], refits["truncate"]
+    assert workflow.run(*map(str, asked)).jobs == ON_REQUEST
 
     # Every method's saved model gives the scores that its run recorded.
     methods = {}

@@ -27,9 +27,19 @@ def cpu_name() -> str:
     return f"CPU ({next(names, platform.machine())})"
 
 
+def _usable_cores() -> int:
+    """Within the process's affinity, and a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no quota reads "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, -(-quota // period))
+    return cores
+
+
 def granted_cores() -> int:
-    """Snakemake sets this variable to the rule's threads."""
-    return int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    """Snakemake sets this variable to the rule's threads. Without it, all that may be used."""
+    threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(threads) if threads.isdecimal() and int(threads) else _usable_cores()
 
 
 def peak_resident_bytes() -> int:

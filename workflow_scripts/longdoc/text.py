@@ -16,6 +16,11 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def printable(text: str) -> str:
+    """A label cannot send commands to the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def composed(text: str) -> str:
     """Unicode's NFC, the form in which methods get text, however its accents were typed."""
     return unicodedata.normalize("NFC", text)

@@ -40,7 +40,7 @@ def obey_supervisor(has_cluster_jobs: bool) -> None:
 
 def _newest_checkpoint(paths: Paths, job: Any) -> list[Path]:
     outputs = map(Path, job.output)
-    records = (file for file in outputs if file.name in ("metrics.json", "tapt.json"))
+    records = (file for file in outputs if file.name in ("metrics.json", "tapt.json", "refit.json"))
     return sorted(file for r in records for file in paths.unfinished(r).glob("step-*"))[-1:]
 
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from longdoc.errors import LongdocError
 
 _SECONDS_TO_END = 600
+# Holds the Unix time by which `compare` needs training to have stopped.
+DEADLINE = "LONGDOC_DEADLINE"
 
 
 def _ask(*command: str) -> str | None:
@@ -32,9 +34,8 @@ def parse_duration(text: str) -> float:
 def seconds_left() -> float:
     """Of this job's time limit. Signals may not reach a trainer, so it watches the clock."""
     job = os.environ.get("SLURM_JOB_ID")
-    return parse_duration(
-        (job and _ask("squeue", "--noheader", "--jobs", job, "--format=%L")) or ""
-    )
+    left = (job and _ask("squeue", "--noheader", "--jobs", job, "--format=%L")) or ""
+    return min(parse_duration(left), max(float(os.environ.get(DEADLINE, "inf")) - time.time(), 0))
 
 
 class Listed(NamedTuple):

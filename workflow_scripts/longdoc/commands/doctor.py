@@ -6,7 +6,8 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
 
-from longdoc.commands.options import add_config_arguments, positive, profile_folder, project_from
+from longdoc.commands.options import add_config_arguments, positive, project_from
+from longdoc.comparing.launch import profile_folder
 from longdoc.errors import LongdocError
 
 

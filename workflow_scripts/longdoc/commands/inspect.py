@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from longdoc.commands.files import add_file_arguments, file_options
+from longdoc.text import printable
 
 _LABELS_SHOWN = 30
 
@@ -13,11 +14,6 @@ _LABELS_SHOWN = 30
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
-
-
-def printable(text: str) -> str:
-    """A label cannot send commands to the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _cautions(found: dict[str, Any]) -> list[str]:

@@ -36,18 +36,10 @@ def project_from(options: argparse.Namespace) -> "Project":
     """The default config, under `--configfile` and `--config`."""
     import yaml
 
-    from longdoc.study.loading import load_project
-    from longdoc.study.project import workflow_root
+    from longdoc.study.loading import load_over_defaults
 
     try:
         flags = {k: yaml.safe_load(v) for k, v in (pair.split("=", 1) for pair in options.config)}
     except (ValueError, yaml.YAMLError) as error:
         raise LongdocError("--config takes KEY=VALUE pairs, such as seeds=[1,2].") from error
-    return load_project([workflow_root() / "config.yaml", *options.configfile], flags)
-
-
-def profile_folder(name: str) -> Path:
-    """Snakemake looks for a profile in the current folder. A copy of `slurm` there wins."""
-    from longdoc.study.project import workflow_root
-
-    return workflow_root() / name if name == "slurm" and not Path(name).is_dir() else Path(name)
+    return load_over_defaults(options.configfile, flags)

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from longdoc.commands.options import profile_folder
 from longdoc.commands.stopping import supervised
+from longdoc.comparing.launch import snakemake_command, start_workflow
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,23 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def snakemake_command(arguments: list[str]) -> list[str]:
-    from longdoc.study.project import workflow_root
-
-    root = workflow_root()
-    arguments = [
-        part for a in arguments for part in (a.split("=") if a == "--profile=slurm" else [a])
-    ]
-    for index in range(1, len(arguments)):
-        if arguments[index - 1 : index + 1] == ["--profile", "slurm"]:
-            arguments[index] = str(profile_folder("slurm"))
-    places = [
-        f"--snakefile={root / 'Snakefile'}",
-        f"--workflow-profile={root / 'profiles/default'}",
-    ]
-    return [sys.executable, "-m", "snakemake", *places, *arguments]
-
-
 def run(options: argparse.Namespace) -> None:
-    with supervised() as supervisor:
-        sys.exit(supervisor.run_workflow(snakemake_command(options.arguments)))
+    with supervised():
+        status = start_workflow(snakemake_command(options.arguments)).wait()
+        sys.exit(status if status >= 0 else 128 - status)  # as a shell gives it

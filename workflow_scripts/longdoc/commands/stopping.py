@@ -2,54 +2,11 @@
 
 import os
 import signal
-import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
 
-# Snakemake may have cluster jobs to cancel. A job only has temporary files to delete.
-_WORKFLOW_SECONDS, _JOB_SECONDS = 60, 5
-
-
-def _is_running(process: Any) -> bool:
-    import psutil
-
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def _wait_for(processes: list[Any], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while any(map(_is_running, processes)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-
-
-def _send(processes: list[Any], number: int) -> None:
-    import psutil
-
-    for process in processes:
-        with suppress(psutil.Error):
-            process.send_signal(number)
-
-
-def _with_descendants(processes: list[Any]) -> list[Any]:
-    import psutil
-
-    found = list(processes)
-    for process in processes:
-        with suppress(psutil.Error):
-            found += process.children(recursive=True)
-    return list(dict.fromkeys(found))
-
-
-def _leave_signals_to_parent() -> None:
-    """A terminal signals the whole group, and each Python in it would print a traceback."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+from longdoc.comparing.processes import stop_processes
 
 
 class Supervisor:
@@ -58,20 +15,7 @@ class Supervisor:
 
         self.message, self.process = message, psutil.Process()
         self.earlier_children = set(self.process.children())
-        self.workflow: int | None = None
         self.is_stopping = False
-
-    def run_workflow(self, command: list[str], folder: Path | None = None) -> int:
-        """Its exit status, as a shell gives it."""
-        from longdoc.cluster.controller import SUPERVISOR
-
-        environment = os.environ | {SUPERVISOR: str(os.getpid())}
-        child = subprocess.Popen(
-            command, cwd=folder, env=environment, preexec_fn=_leave_signals_to_parent
-        )
-        self.workflow = child.pid
-        status = child.wait()
-        return status if status >= 0 else 128 - status
 
     def stop(self, number: int, _frame: object) -> None:
         if os.getpid() != self.process.pid:  # a forked worker, which has inherited this handler
@@ -81,16 +25,7 @@ class Supervisor:
         if self.is_stopping:
             return
         self.is_stopping = True
-        children = [c for c in self.process.children() if c not in self.earlier_children]
-        _send(children, signal.SIGSTOP)  # so that they start nothing while the rest are listed
-        started = _with_descendants(children)
-        _send(started, signal.SIGTERM)
-        _send(started, signal.SIGCONT)
-        _wait_for([child for child in children if child.pid == self.workflow], _WORKFLOW_SECONDS)
-        _wait_for(started, _JOB_SECONDS)
-        left = _with_descendants(list(filter(_is_running, started)))
-        _send(left, signal.SIGKILL)
-        _wait_for(left, _JOB_SECONDS)
+        stop_processes([c for c in self.process.children() if c not in self.earlier_children])
         with suppress(OSError):  # after SIGHUP there may be no terminal
             print(self.message, file=sys.stderr, flush=True)
         sys.exit(128 + number)

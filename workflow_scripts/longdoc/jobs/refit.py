@@ -5,18 +5,19 @@ import time
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from longdoc.cluster.claim import claim
 from longdoc.corpora.store import read_texts
 from longdoc.errors import LongdocError
-from longdoc.files import atomic, remove, write_record
+from longdoc.files import remove, write_record
 from longdoc.jobs.fit import split_of
 from longdoc.method import Method, Split
+from longdoc.methods.ensemble import Ensemble
 from longdoc.saved import load_model, save_model
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.metrics import evaluate
-from longdoc.scoring.record import _predictions, read_run
+from longdoc.scoring.record import read_run
+from longdoc.scoring.score_files import write_score_file
 from longdoc.study import exported, refits
 from longdoc.study.project import Project
 from longdoc.study.settings import Settings
@@ -40,11 +41,12 @@ def _all_documents(gold: Gold, splits: list[str]) -> Split:
         "+".join(splits),
         lambda: [text for s in splits for text in read_texts(gold.project.paths, gold.corpus, s)],
         np.concatenate([gold.matrix(split) for split in splits]),
+        np.concatenate([gold.groups(split) for split in splits]),
     )
 
 
 def _refit(gold: Gold, settings: Settings, seed: int) -> None:
-    paths, splits = gold.project.paths, refits.splits_to_train_on(gold.description)
+    paths, splits = gold.project.paths, refits.splits_to_train_on(gold.project.paths, gold.corpus)
     metrics = paths.metrics(gold.corpus, settings.name, seed)
     if not (folder := exported.model_of(paths, metrics)):
         raise LongdocError(
@@ -55,9 +57,14 @@ def _refit(gold: Gold, settings: Settings, seed: int) -> None:
     method, _ = load_model(folder)
     method.recall_choices(read_run(metrics))
     method.refit(_all_documents(gold, splits), seed)
-    seconds = time.perf_counter() - started
+    details: dict[str, Any] = {"seconds": time.perf_counter() - started}
+    if isinstance(method, Ensemble):
+        runs = (member.run for member in method.members)
+        details["members_not_refitted"] = [r for r in runs if r not in method.refitted_members]
+        if not method.refitted_members:
+            details |= {"splits": ["train"], "documents": gold.counts["train"]}
     scores = None if "test" in splits else method.scores(split_of(gold, "test").texts)
-    write_refit(gold, settings, seed, method, scores, seconds=seconds)
+    write_refit(gold, settings, seed, method, scores, **details)
 
 
 def write_refit(
@@ -70,15 +77,14 @@ def write_refit(
 ) -> None:
     """The model, any predictions, and then the record."""
     paths, run = gold.project.paths, (gold.corpus, settings.name, seed)
-    file, splits = paths.refit(*run), refits.splits_to_train_on(gold.description)
+    file, splits = paths.refit(*run), refits.splits_to_train_on(gold.project.paths, gold.corpus)
     remove(file)  # an earlier record must never describe this model
     remove(predictions := file.with_name("predictions.parquet"))
     columns = gold.description.get("text_columns")
     save_model(file.with_name("model"), method, settings, gold.task, gold.labels, columns)
     record = {"splits": splits, "documents": sum(gold.counts[s] for s in splits), **details}
     if test_scores is not None:
-        with atomic(predictions) as scratch:
-            pq.write_table(_predictions(gold, "test", test_scores), scratch, compression="zstd")
+        write_score_file(predictions, {"test": test_scores}, gold.task, {"test": gold.ids("test")})
         measured = evaluate(gold.matrix("test"), test_scores, gold.task)
         record["metrics"] = {"test": {k: v for k, v in measured.items() if not math.isnan(v)}}
     write_record(file, refits.FORMAT, record | {"data_digest": refits.source_digest(paths, *run)})

@@ -32,7 +32,7 @@ def refit_neural(project: Project, corpus: str, run: str, seed: int | str) -> No
 
 def _train(job: TrainingJob, settings: Settings, seed: int, checkpoints: Checkpoints) -> None:
     gold, title = job.gold, f"{settings.name} seed {seed} refit"
-    splits = refits.splits_to_train_on(gold.description)
+    splits = refits.splits_to_train_on(gold.project.paths, gold.corpus)
     epochs = read_run(job.paths.metrics(gold.corpus, settings.name, seed))["selected"]["epoch"]
     documents = Labelled(
         [document for split in splits for document in job.documents(settings, split)],

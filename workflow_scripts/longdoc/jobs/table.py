@@ -13,6 +13,7 @@ _BY_ENVIRONMENT = {
         "tokenize_sentences": "longdoc.inputs.cache:tokenize_sentences",
         "measure_lengths": "longdoc.inputs.cache:measure_lengths",
         "fit_linear": "longdoc.jobs.fit:fit",
+        "combine_runs": "longdoc.jobs.combine:combine",
         "refit": "longdoc.jobs.refit:refit",
     },
     "train": {

@@ -10,6 +10,7 @@ _TOKENS_IN_BLOCKS = 10 * 64  # three nearby, three random and two global, which 
 
 
 class BigBird(Truncate):
+    reads_past_positions = True
     defaults = {"max_length": 4096, "head": "linear"}
     tapt_method = "bigbird"
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 class Hierarchical(NeuralMethod):
+    reads_past_positions = True
     defaults = {"max_length": 4096, "segment_length": 128, "overlap": 0.25}
     defaults |= {"split": "even", "head": "linear"}
     setting_rules = RULES | {

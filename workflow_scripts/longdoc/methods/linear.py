@@ -11,7 +11,7 @@ import numpy as np
 from longdoc.errors import LongdocError
 from longdoc.files import write_text
 from longdoc.host import granted_cores
-from longdoc.method import Method, Setting, Split
+from longdoc.method import CorpusSize, Method, Setting, Split
 from longdoc.methods.term_weights import SavedTfidf
 from longdoc.methods.words import LATEST_RULE, word_splitter
 from longdoc.saved import WEIGHTS
@@ -39,6 +39,17 @@ class Linear(Method):
     word_rule = LATEST_RULE
     can_refit = True
     choices: dict[str, float] | None = None  # `c` and `margin_threshold`, as chosen on dev
+
+    @classmethod
+    def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float:
+        """Fitted to timings with 50 to 2,000 documents and 3 to 1,000 labels."""
+        svms = len(_COSTS) * min(size.labels, _MOST_LABELS_TRIED)
+        svms += size.labels if size.labels > _MOST_LABELS_TRIED else 0
+        characters = size.characters * settings["ngrams"]
+        # In a large corpus, a rare label's SVM sees only some of the documents.
+        seen = min(5000 / size.documents, 1) if size.labels > 50 else 1
+        processes = min(cores, -(-size.labels // 32))
+        return 1 + 3.5e-7 * characters + svms * (0.003 + 9e-9 * characters * seen) / processes
 
     def _vectorizer(self, **options: Any) -> Any:
         from sklearn.feature_extraction.text import TfidfVectorizer

@@ -25,6 +25,7 @@ def _even(window: int) -> int:
 
 
 class Longformer(Truncate):
+    reads_past_positions = True
     defaults = {"max_length": 4096, "window": 512, "globals": 1, "global_choice": "even"}
     defaults |= {"head": "linear", "tapt_length": 4096, "tapt_batch_size": 8, "tapt_epochs": 6}
     setting_rules = Truncate.setting_rules | {

@@ -67,6 +67,7 @@ class NeuralMethod(Method):
     setting_rules = neural_settings.RULES
     tapt_method: ClassVar[str] = "truncate"  # the method whose attention its TAPT uses
     backbone_copies: ClassVar[int] = 1
+    reads_past_positions: ClassVar[bool] = False  # whether `max_length` may exceed its backbone's
     context: TrainingContext
 
     @classmethod

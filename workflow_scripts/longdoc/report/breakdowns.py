@@ -49,27 +49,24 @@ def label_breakdown(results: Results, study: str) -> Table:
     arms = results.project.arms[study]
     gold = results.gold(arms[0].corpus)
     truth, in_train = gold.matrix("test"), gold.matrix("train").sum(0)
-    f1 = []
+    in_test, f1 = truth.sum(0), []
     for arm in arms:
         predicted = (
             decide(read_scores(p, "test", len(gold.labels)), gold.task)
             for p in results.finished(arm)
         )
-        f1.append(
-            [2 * (truth & s).sum(0) / np.maximum(truth.sum(0) + s.sum(0), 1) for s in predicted]
-        )
+        seeds = [2 * (truth & s).sum(0) / np.maximum(in_test + s.sum(0), 1) for s in predicted]
+        f1.append(np.reshape(seeds, (-1, len(gold.labels))))
     table = Table(
         "Results by label", ["Label", "In train", "In test", *(arm.label for arm in arms)]
     )
     for label in np.argsort(-in_train, kind="stable"):
         cells = [
-            mean_sd(np.array([seed[label] for seed in seeds]), len(arm.seeds))
-            if truth[:, label].any()
-            else Cell("–")
-            for arm, seeds in zip(arms, f1, strict=True)
+            mean_sd(by_seed[:, label], len(arm.seeds)) if in_test[label] else Cell("–")
+            for arm, by_seed in zip(arms, f1, strict=True)
         ]
         table.add(
-            gold.labels[label], number(in_train[label], 0), number(truth[:, label].sum(), 0), *cells
+            gold.labels[label], number(in_train[label], 0), number(in_test[label], 0), *cells
         )
     table.notes = [
         "Test-set F1 in per cent, mean ± sd over seeds. Labels not in the test set have no F1.",

@@ -1,13 +1,16 @@
 """Makes any table or figure by its name."""
 
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from longdoc.report.results import Results
 from longdoc.report.study_table import study_table
 from longdoc.report.table import Table, write_table
 from longdoc.study.project import Project
 from longdoc.study.tables_and_figures import EFFECTS, TABLES_AND_FIGURES
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def _registered(results: Results, name: str) -> Any:
@@ -33,27 +36,30 @@ def make_table(project: Project, name: str) -> None:
     write_table(build_table(Results(project), name), project.paths.table(name))
 
 
-def make_figure(project: Project, name: str) -> None:
-    # Imported here, so that a table does not wait for seaborn.
+def build_figure(results: Results, name: str) -> "Figure":
+    # Imported here, so that a table does not wait for matplotlib.
     from longdoc.report.breakdowns import length_breakdown
     from longdoc.report.cost_figure import cost_figure
     from longdoc.report.effects_figure import effects_figure
     from longdoc.report.lengths import length_figure
-    from longdoc.report.plotting import save_figure
     from longdoc.report.violins import study_figure
 
-    results = Results(project)
+    project = results.project
     if name in TABLES_AND_FIGURES:
-        figure = _registered(results, name)
-    elif name == "lengths":
+        return _registered(results, name)
+    if name == "lengths":
         corpora = project.corpora_of(project.selected)
-        figure = length_figure(results, corpora, project.length_tokenizer)
-    elif name == "by_length":
-        figure = length_breakdown(results, *project.studies_behind(name))
-    elif name == EFFECTS:
-        figure = effects_figure(results)
-    elif name == "cost":
-        figure = cost_figure(results, project.selected)
-    else:
-        figure = study_figure(results, name)
-    save_figure(figure, project.paths.figure(name))
+        return length_figure(results, corpora, project.length_tokenizer)
+    if name == "by_length":
+        return length_breakdown(results, *project.studies_behind(name))
+    if name == EFFECTS:
+        return effects_figure(results)
+    if name == "cost":
+        return cost_figure(results, project.selected)
+    return study_figure(results, name)
+
+
+def make_figure(project: Project, name: str) -> None:
+    from longdoc.report.plotting import save_figure
+
+    save_figure(build_figure(Results(project), name), project.paths.figure(name))

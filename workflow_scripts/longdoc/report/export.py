@@ -98,7 +98,7 @@ def _training_documents(gold: Gold, arm: Arm, refit: dict[str, Any] | None) -> s
             f" The model was trained on the {gold.counts['train']:,} documents of the training set "
             f"alone, since longdoc cannot refit the plug-in method '{arm.settings.method}'."
         )
-    if not refit:
+    if not refit or refit["splits"] == ["train"]:
         return ""
     count = f"{refit['documents']:,}"
     documents = f"all {count} labelled documents"
@@ -123,9 +123,10 @@ def write_recommendation(project: Project) -> None:
     elif not exported.is_exported(paths, made_by):
         _export(paths, made_by)
     choice = {"corpus": arm.corpus, "setting": arm.label, "run": arm.settings.name, "seed": seed}
+    splits = refit["splits"] if refit else ["train"]
     training = {
-        "trained_on": refit["splits"] if refit else ["train"],
+        "trained_on": splits,
         "documents": refit["documents"] if refit else gold.counts["train"],
-        "refitted": bool(refit),
+        "refitted": splits != ["train"],
     }
     write_record(paths.recommendation, FORMAT, choice | training | {"reason": reason})

@@ -1,7 +1,6 @@
 """The histogram of document lengths."""
 
 import numpy as np
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from longdoc.report.plotting import COLOURS, INK, canvas, footnote, mark_missing, plain_log_ticks
@@ -20,8 +19,9 @@ def length_figure(results: Results, corpora: list[str], tokenizer: str) -> Figur
         gold = results.gold(corpus)
         lengths = np.concatenate([gold.lengths(split, tokenizer) for split in SPLITS]) + 2
         low, high = min(lengths.min(), LONG_TOKENS) / 1.2, max(lengths.max(), LONG_TOKENS) * 1.2
-        bins = np.linspace(np.log10(low), np.log10(high), 41)
-        sns.histplot(x=lengths, bins=bins, log_scale=True, color=COLOURS[0], linewidth=0.3, ax=axes)
+        bins = np.geomspace(low, high, 41).tolist()
+        axes.hist(lengths, bins, color=COLOURS[0], alpha=0.75, edgecolor="white", linewidth=0.3)
+        axes.set_xscale("log")
         axes.axvline(LONG_TOKENS, color=INK, linestyle="--", linewidth=1)
         axes.set_title(f"{results.title(corpus)}: {np.mean(lengths > LONG_TOKENS):.0%} long")
         plain_log_ticks(axes, ",.0f", every_decade_only=high / low >= 150)

@@ -11,6 +11,7 @@ from PIL import Image
 import longdoc
 from longdoc.files import read_record, write_text
 from longdoc.report.builders import build_table
+from longdoc.report.comparison.page import is_comparison, write_comparison_page
 from longdoc.report.corpus_tables import audit_table
 from longdoc.report.overview import answer, own_studies, what_it_cost, what_was_run
 from longdoc.report.recommendation import FORMAT
@@ -31,6 +32,10 @@ _VERDICTS = (SUPPORTED, CONTRADICTED, UNDECIDED, NOT_RUN)
 
 
 def write_page(project: Project) -> None:
+    (write_comparison_page if is_comparison(project) else _write_studies_page)(project)
+
+
+def _write_studies_page(project: Project) -> None:
     results, studies = Results(project), project.selected
     corpora, fed = project.corpora_of(studies), project.fed_by(studies)
     audit, overlaps = audit_table(results, corpora)

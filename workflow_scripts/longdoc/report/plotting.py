@@ -5,8 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-import matplotlib
-import seaborn as sns
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -16,13 +15,28 @@ from longdoc.report.fonts import make_legible
 from longdoc.report.table import Table, as_markdown
 from longdoc.study.registry import method_names
 
-COLOURS = sns.color_palette("colorblind")
+# seaborn's "colorblind" palette. Importing seaborn takes longer than drawing most figures.
+COLOURS = [
+    *("#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc"),
+    *("#ca9161", "#fbafe4", "#949494", "#ece133", "#56b4e9"),
+]
 # Shape as well as colour tells the methods apart. The order keeps look-alike colours from the
 # methods that most often share a plot.
 _METHOD_COLOURS = [COLOURS[index] for index in (7, 1, 9, 8, 2, 5, 0, 4, 3, 6)]
 _MARKERS = "osD^vP<X>*"
 INK, FAINT = "#222222", "#666666"
 _FOOTNOTE_STYLE: dict[str, Any] = {"x": 0.01, "ha": "left", "fontsize": 7, "color": FAINT}
+_STYLE = {
+    "text.parse_math": False,  # a "$" in a name is text
+    "pdf.fonttype": 42,  # the kind that journals accept
+    "font.sans-serif": ["Arial", "DejaVu Sans"],
+    "grid.color": "#e6e6e6",
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4.8,
+    "lines.markeredgewidth": 1,
+    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 10),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 9.2),
+}
 
 
 def method_style(method: str) -> dict[str, Any]:
@@ -33,11 +47,7 @@ def method_style(method: str) -> dict[str, Any]:
 
 def canvas(panels: int, width: float, height: float, columns: int = 2) -> tuple[Figure, list[Axes]]:
     """A figure of `panels` plots, each of that size in inches."""
-    sns.set_theme(context="paper", style="whitegrid", palette="colorblind", font_scale=1.05)
-    # A "$" in a name is text, and PDF fonts are the kind that journals accept.
-    matplotlib.rcParams.update(
-        {"text.parse_math": False, "pdf.fonttype": 42, "grid.color": "#e6e6e6"}
-    )
+    matplotlib.style.use(["seaborn-v0_8-whitegrid", "seaborn-v0_8-paper", _STYLE])
     columns = min(columns, max(panels, 1))
     rows = -(-max(panels, 1) // columns)
     figure = Figure(figsize=(width * columns, height * rows + 0.4), layout="constrained")

@@ -7,7 +7,6 @@ from longdoc.report.results import ESTIMATED_LENGTHS, METRIC_NAMES, Results
 from longdoc.report.rows import chosen_on_dev, result_cell
 from longdoc.report.table import Cell, Table, number
 from longdoc.scoring.gold import Gold
-from longdoc.scoring.metrics import evaluate
 from longdoc.study.grid import Arm
 
 # title -> (split, metric). Micro-F1 is accuracy when each document has one label.
@@ -23,13 +22,20 @@ _MULTILABEL = {
 
 
 def _majority(gold: Gold, split: str, metric: str) -> Cell:
-    """The score of a baseline that predicts the training set's label frequencies."""
+    """The score of always giving the training set's most frequent label, one a document."""
     truth = gold.matrix(split.removesuffix("_long"))
     if split == "test_long":
         truth = truth[gold.is_long("test")]
-    scores = np.broadcast_to(gold.matrix("train").mean(0), truth.shape)
-    value = evaluate(truth, scores, gold.task)[metric] if len(truth) else np.nan
-    return Cell("–") if np.isnan(value) else number(100 * value)
+    if not len(truth):
+        return Cell("–")
+    true, top = truth.sum(0), gold.matrix("train").sum(0).argmax()
+    seen = np.count_nonzero(true) + (not true[top])
+    value = {
+        "accuracy": true[top] / len(truth),
+        "macro_f1": 2 * true[top] / (true[top] + len(truth)) / seen,
+        "macro_auc": 0.5 if np.count_nonzero(true) > 1 else None,
+    }[metric]
+    return Cell("–") if value is None else number(100 * value)
 
 
 def _columns(results: Results, corpus: str, first: str) -> dict[str, tuple[str, str]]:

@@ -51,6 +51,8 @@ def mean_sd(fractions: np.ndarray, seeds: int, digits: int = 1) -> Cell:
         return Cell(NOT_RUN, missing=True)
     points = 100 * fractions
     cell = number(points.mean(), digits, float(points.std(ddof=1)) if len(points) > 1 else None)
+    if cell.sd is not None and not round(cell.sd, digits):
+        cell.text = number(cell.value, digits).text  # "± 0.0" would read as certainty
     if len(points) < seeds:
         cell.text += f" ({len(points)} of {seeds})"
     return cell
@@ -167,10 +169,11 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "↓": r"$\downarrow$",
     "−": "$-$",
 }
+_TO_LATEX = str.maketrans(_LATEX)
 
 
 def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+    return " ".join(text.split()).translate(_TO_LATEX)
 
 
 def as_latex(table: Table) -> str:

@@ -4,14 +4,13 @@ import textwrap
 from typing import Any
 
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import stats
 
 from longdoc.report.plotting import COLOURS, FAINT, INK, canvas, footnote, mark_missing
 from longdoc.report.results import METRIC_NAMES, Results
 from longdoc.report.rows import axis_name
+from longdoc.scoring.statistics import half_width
 from longdoc.study.grid import Arm, spelled
 
 _FEWEST_FOR_VIOLIN = 4
@@ -36,6 +35,8 @@ def draw_violin(
         return
     is_spread = np.ptp(points) > 1e-9
     if is_spread and len(points) >= _FEWEST_FOR_VIOLIN:
+        import seaborn as sns  # here, since it takes seconds
+
         sns.violinplot(
             x=np.full(len(points), float(position)),
             y=points,
@@ -57,8 +58,8 @@ def draw_violin(
         )
     axes.hlines(points.mean(), left, right, color=COLOURS[colour], linewidth=2)
     if is_spread:
-        ends = stats.t.interval(0.95, len(points) - 1, points.mean(), stats.sem(points))
-        low, high = np.clip(ends, 0, 100)
+        width = half_width([(points.var(ddof=1) / len(points), len(points) - 1)])
+        low, high = np.clip([points.mean() - width, points.mean() + width], 0, 100)
         reach = [[points.mean() - low], [high - points.mean()]]
         place = position + 0.18 * side
         axes.errorbar(place, points.mean(), reach, color=COLOURS[colour], linewidth=1, capsize=3)

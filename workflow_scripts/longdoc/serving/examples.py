@@ -1,43 +1,67 @@
 """A few explained test documents, for the report."""
 
 import re
+from pathlib import Path
+from typing import Any
 
+from longdoc.corpora.documents import Document
 from longdoc.corpora.store import read_corpus
 from longdoc.files import read_record, write_record
 from longdoc.report.recommendation import FORMAT
-from longdoc.serving.model import load
+from longdoc.serving.model import Model
+from longdoc.study.exported import model_of
+from longdoc.study.paths import Paths
 from longdoc.study.project import Project
 
-_CONTEXT = 80
+_CONTEXT, _MOST_LABELS = 80, 3
+# Explaining scores a text up to some hundred times, so only so many characters are searched.
+_MOST_SEARCHED = 12_000
 # MIMIC's marks for what was taken out to hide a patient's identity.
 _FROM_MIMIC = re.compile(r"\[\*\*.{0,80}\*\*\]")
 
 
+def _model_that_never_saw_test(paths: Paths, choice: dict[str, Any]) -> Path | None:
+    if "test" not in choice.get("trained_on", []):
+        return paths.model
+    return model_of(paths, paths.metrics(choice["corpus"], choice["run"], choice["seed"]))
+
+
+def _documents_to_show(project: Project, corpus: str) -> list[Document]:
+    """One for each label, as far as they go. Those that can be searched whole come first."""
+    test = read_corpus(project.paths, corpus).splits["test"] if corpus != "mimic" else []
+    if any(_FROM_MIMIC.search(document.text) for document in test):
+        return []
+    by_labels: dict[tuple[str, ...], Document] = {}
+    for document in sorted(test, key=lambda document: len(document.text) > _MOST_SEARCHED):
+        by_labels.setdefault(tuple(document.labels), document)
+    return list(by_labels.values())[: project.config.examples]
+
+
+def _explained(model: Model, document: Document) -> dict[str, Any]:
+    text = document.text
+    labels = model.predict([text])[0]["labels"][:_MOST_LABELS]
+    found = model._explain(text[:_MOST_SEARCHED], list(map(model.labels.index, labels)))
+    passages = {
+        label: [
+            [
+                text[max(p["start"] - _CONTEXT, 0) : p["start"]],
+                text[p["start"] : p["end"]][:600],
+                text[p["end"] : p["end"] + _CONTEXT],
+            ]
+            for p in of_label
+        ]
+        for label, of_label in zip(labels, found, strict=True)
+    }
+    searched = _MOST_SEARCHED if len(text) > _MOST_SEARCHED else None
+    return {"id": document.id, "gold": document.labels, "passages": passages, "searched": searched}
+
+
 def write_examples(project: Project) -> None:
     paths = project.paths
-    corpus = read_record(paths.recommendation, FORMAT)["corpus"]
-    test = read_corpus(paths, corpus).splits["test"] if corpus != "mimic" else []
-    if any(_FROM_MIMIC.search(document.text) for document in test):
-        test = []
-    # One document for each label, as far as they go.
-    chosen = list({tuple(document.labels): document for document in reversed(test)}.values())
-    chosen = chosen[: project.config.examples]
-    examples = []
-    predictions = (
-        load(paths.model).predict([d.text for d in chosen], explain=True) if chosen else []
-    )
-    for document, prediction in zip(chosen, predictions, strict=True):
-        text = document.text
-        passages = {
-            label: [
-                [
-                    text[max(p["start"] - _CONTEXT, 0) : p["start"]],
-                    text[p["start"] : p["end"]][:600],
-                    text[p["end"] :][:_CONTEXT],
-                ]
-                for p in found
-            ]
-            for label, found in list(prediction["explanation"].items())[:3]
-        }
-        examples.append({"id": document.id, "gold": document.labels, "passages": passages})
-    write_record(paths.examples, FORMAT, {"examples": examples})
+    choice, examples = read_record(paths.recommendation, FORMAT), []
+    folder = _model_that_never_saw_test(paths, choice)
+    if folder and (documents := _documents_to_show(project, choice["corpus"])):
+        model = Model(folder)
+        examples = [_explained(model, document) for document in documents]
+    source = "exported" if folder == paths.model else "run"
+    write_record(paths.examples, FORMAT, {"model": source, "examples": examples})

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from longdoc.errors import LongdocError, suggest
 from longdoc.study.checks import ConfigError, Place, first_complaint
 from longdoc.study.layers import methods_named
-from longdoc.study.project import Project
+from longdoc.study.project import Project, workflow_root
 from longdoc.study.registry import BrokenPluginError, method_class, method_names
 from longdoc.study.schema import Config
 
@@ -105,3 +105,15 @@ def load_project(files: Sequence[Path], flags: dict[str, Any] | None = None) -> 
     except ConfigError as error:
         where = _locate(error.place, files, flags or {})
         raise LongdocError(f"{where}: {'.'.join(map(str, error.place))}: {error}") from error
+
+
+def _default_file() -> Path:
+    return workflow_root() / "config.yaml"
+
+
+def default_config() -> dict[str, Any]:
+    return read_config(_default_file())
+
+
+def load_over_defaults(files: Sequence[Path], flags: dict[str, Any] | None = None) -> Project:
+    return load_project([_default_file(), *files], flags)

@@ -1,6 +1,6 @@
 """A run's refit: its model, trained again on all labelled documents but a named test set."""
 
-from collections.abc import Mapping
+import json
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +10,27 @@ from longdoc.study import exported
 from longdoc.study.paths import Paths
 
 FORMAT = 1
-_DESCRIPTION_FORMAT = 1
 
 
 def can_be_refitted(kind: type[Method]) -> bool:
     return kind.neural or kind.can_refit
 
 
-def _named_splits(description: Mapping[str, Any]) -> list[str]:
-    """Data that does not say is taken to have come with all its splits."""
-    return sorted(description.get("named_splits", description["counts"]))
+def _data(paths: Paths, corpus: str) -> tuple[str, list[str]]:
+    """The data's digest, and the splits that the user named: all, if the data does not say."""
+    # The description is copied from the manifest, so it may lag behind, or travel without it.
+    manifest = paths.manifest(corpus)
+    facts = json.loads((manifest if manifest.exists() else paths.description(corpus)).read_bytes())
+    return facts["digest"], sorted(facts.get("named_splits", facts["counts"].keys() - {"train"}))
 
 
-def splits_to_train_on(description: Mapping[str, Any]) -> list[str]:
-    return ["train", "dev"] + ([] if "test" in _named_splits(description) else ["test"])
+def splits_to_train_on(paths: Paths, corpus: str) -> list[str]:
+    return ["train", "dev"] + ([] if "test" in _data(paths, corpus)[1] else ["test"])
 
 
 def source_digest(paths: Paths, corpus: str, run: str, seed: int | str) -> str:
     """Changes with the data, the splits that the user named, and each training of the run."""
-    description = read_record(paths.description(corpus), _DESCRIPTION_FORMAT)
-    trained = file_digest(paths.metrics(corpus, run, seed))
-    return short_hash([description["digest"], _named_splits(description), trained])
+    return short_hash([*_data(paths, corpus), file_digest(paths.metrics(corpus, run, seed))])
 
 
 def current_refit(paths: Paths, corpus: str, run: str, seed: int | str) -> dict[str, Any] | None:

@@ -1,0 +1,181 @@
+"""The steps that a comparison still has to do, the likeliest to improve its model first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePath
+
+from longdoc.comparing.earlier import finished_seeds
+from longdoc.comparing.estimates import Estimates
+from longdoc.comparing.schedule import Step
+from longdoc.comparing.speed import Cost, Speed
+from longdoc.comparing.study import Run, Study
+from longdoc.jobs.combine import combine
+from longdoc.jobs.cross_validate import cross_validate
+from longdoc.jobs.curves import length_curve
+from longdoc.jobs.fit import fit
+from longdoc.jobs.refit import refit
+from longdoc.scoring.gold import Gold
+from longdoc.scoring.held_out import held_out_scores, is_small
+from longdoc.study.advice import CORPUS, FIRST_METHOD, STUDY
+from longdoc.study.exported import model_of
+from longdoc.study.grid import Arm
+from longdoc.study.members import changed_members
+from longdoc.study.refits import can_be_refitted, current_refit
+
+CURVE = "the length curve"
+_LONGEST_WAIT_SECONDS = 10  # for the first model's fit, before a draft goes first
+_LONGEST_CROSS_VALIDATION_SECONDS = 300
+
+
+def title(arm: Arm, seed: int) -> str:
+    settings, name = arm.settings, arm.label
+    if settings.kind.neural:
+        length = f", {settings.max_length:,} tokens" if "max_length" in settings else ""
+        backbone = PurePath(settings.backbone).name + (" with TAPT" if settings.tapt else "")
+        name += f" ({backbone}{length}, up to {settings.epochs} epochs)"
+    elif settings.kind.combines:
+        name += f" of {len(settings.members)} runs"
+    elif arm.variant == FIRST_METHOD and settings != settings.of(settings.method):
+        name += f" ({', '.join(map(str, settings.values()))})"
+    return name if seed == 1 else f"{name}, seed {seed}"
+
+
+class Steps:
+    """Worked out from the files that exist, so finished work costs nothing."""
+
+    def __init__(
+        self, study: Study, estimates: Estimates, speed: Speed, winner: Run | None
+    ) -> None:
+        self.study, self.estimates, self.speed, self.winner = study, estimates, speed, winner
+        self.paths, self.finished = study.paths, finished_seeds(study.paths)
+        self.candidates = study.candidates()
+        self.first = next((arm for arm in self.candidates if arm.variant == FIRST_METHOD), None)
+        self._pretrainings: set[str] = set()
+
+    def _is_done(self, arm: Arm, seed: int) -> bool:
+        return seed in self.finished.get(arm.settings.name, ())
+
+    def _waiting_for(self, arm: Arm, seed: int) -> tuple[str, ...]:
+        return () if self._is_done(arm, seed) else (title(arm, seed),)
+
+    def _step(
+        self, name: str, cost: Cost, job: Callable[..., None], arm: Arm, seed: int, log: str
+    ) -> Step:
+        work = partial(job, corpus=CORPUS, run=arm.settings.name, seed=seed)
+        return Step(name, cost, work, log=(log, CORPUS, arm.settings.name, f"seed{seed}"))
+
+    def _training(self, arm: Arm, seed: int) -> Iterator[Step]:
+        settings = arm.settings
+        if self._is_done(arm, seed):
+            return
+        with_tapt = False  # several runs may share one, and the first pays for it
+        if settings.tapt and (tapt := settings.pretraining().name) not in self._pretrainings:
+            with_tapt = not self.paths.tapt_model(CORPUS, tapt).exists()
+            self._pretrainings.add(tapt)
+        cost = self.estimates.run(settings, seed, with_tapt)
+        step = self._step(title(arm, seed), cost, fit, arm, seed, "train")
+        step = replace(
+            step, run=(arm, seed), target=self.paths.metrics(CORPUS, settings.name, seed)
+        )
+        if settings.kind.neural:
+            # The ensemble that it would join, and that one's refit.
+            later = [self.estimates.examples(needs_torch=True)] * 2
+            later += [self.estimates.refit(self.first.settings, 1)] if self.first else []
+            step = replace(step, work=None, followed_by=tuple(later))
+        elif settings.kind.can_refit:
+            step = replace(step, followed_by=(self.estimates.refit(settings, seed),))
+        if seed != arm.seeds[0]:  # one more seed is worth less than the winner's refit
+            later = [each.cost for each in self._refit(*self.winner)] if self.winner else []
+            needs = self._waiting_for(arm, arm.seeds[arm.seeds.index(seed) - 1])
+            step = replace(step, needs=needs, followed_by=(*step.followed_by, *later))
+        yield step
+
+    def _refit(self, arm: Arm, seed: int, is_required: bool = False) -> Iterator[Step]:
+        settings, place = arm.settings, (CORPUS, arm.settings.name, seed)
+        if not can_be_refitted(settings.kind):
+            return
+        if self._is_done(arm, seed) and (
+            current_refit(self.paths, *place)
+            or not model_of(self.paths, self.paths.metrics(*place))
+        ):
+            return
+        name, cost = f"refit of {title(arm, seed)}", self.estimates.refit(settings, seed)
+        step = self._step(name, cost, refit, arm, seed, "refit")
+        yield replace(
+            step,
+            work=None if settings.kind.neural else step.work,
+            target=self.paths.refit(*place),
+            needs=self._waiting_for(arm, seed),
+            is_required=is_required,
+        )
+
+    def _first_model(self, full: Arm) -> Iterator[Step]:
+        seed, draft = full.seeds[0], self.study.draft()
+        is_slow = self.speed.seconds(self.estimates.run(full.settings, seed)) > min(
+            _LONGEST_WAIT_SECONDS, 10 * (self.study.request.minutes_allowed or 1)
+        )
+        if self._is_done(full, seed) or not (draft and (is_slow or self._is_done(draft, seed))):
+            yield from (replace(step, is_required=True) for step in self._training(full, seed))
+        else:
+            yield from (replace(step, is_required=True) for step in self._training(draft, seed))
+            yield from self._training(full, seed)
+            for step in self._refit(draft, seed, is_required=True):
+                yield replace(step, unless=title(full, seed))
+        yield from self._refit(full, seed, is_required=True)
+        if not self.paths.curve(CORPUS, "length").exists():
+            work = partial(length_curve, corpus=CORPUS)
+            yield Step(CURVE, self.estimates.curve(), work, log=("curves", CORPUS, "length"))
+
+    def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
+        paths, cost = self.paths, self.estimates.cross_validation(arm.settings)
+        if arm.settings.kind.neural or arm.variant == FIRST_METHOD:
+            return
+        if self.speed.seconds(cost) > _LONGEST_CROSS_VALIDATION_SECONDS:
+            return
+        if not paths.gold(CORPUS).exists() or not is_small(Gold(self.study.project(), CORPUS)):
+            return
+        place = CORPUS, arm.settings.name, seed, self.study.corpus.labels
+        if not (self._is_done(arm, seed) and "train" in held_out_scores(paths, *place)):
+            name = f"cross-validation of {title(arm, seed)}"
+            step = self._step(name, cost, cross_validate, arm, seed, "cross_validate")
+            yield replace(step, needs=self._waiting_for(arm, seed))
+
+    def _ensembles(self, seed: int) -> Iterator[Step]:
+        project = self.study.project()
+        for arm in project.arms[STUDY]:
+            if not (arm.settings.kind.combines and seed in arm.seeds):
+                continue
+            record = self.paths.metrics(CORPUS, arm.settings.name, seed)
+            members = project.member_metrics(CORPUS, arm.settings, seed)
+            is_due = not record.exists() or changed_members(self.paths, CORPUS, record)
+            if is_due and all(file.exists() for file in members):
+                cost = self.estimates.run(arm.settings, seed)
+                step = self._step(title(arm, seed), cost, combine, arm, seed, "train")
+                yield replace(step, run=(arm, seed), is_required=True)
+
+    def _round(self, arms: list[Arm], seed: int) -> Iterator[Step]:
+        """The runs with one seed, and their ensemble."""
+        arms = [arm for arm in arms if seed in arm.seeds]
+        needs: tuple[str, ...] = ()
+        if self.study.request.is_automatic and seed != 1:
+            # More seeds are for the transformers. The other methods follow, to stay comparable.
+            arms.sort(key=lambda arm: not arm.settings.kind.neural)
+            needs = self._waiting_for(arms[0], seed)
+        for arm in arms:
+            for step in self._training(arm, seed):
+                yield step if arm.settings.kind.neural else replace(step, needs=step.needs + needs)
+            yield from self._cross_validation(arm, seed)
+        yield from self._ensembles(seed)
+
+    def in_order(self) -> list[Step]:
+        steps = list(self._first_model(self.first)) if self.first else []
+        arms = [a for a in self.candidates if a is not self.first and not a.settings.kind.combines]
+        arms.sort(key=lambda arm: (arm.settings.kind.neural, arm.settings.tokens_read(2000)))
+        for seed in dict.fromkeys(seed for arm in self.candidates for seed in arm.seeds):
+            steps += self._round(arms, seed)
+        if steps and not any(self._is_done(a, seed) for a in self.candidates for seed in a.seeds):
+            steps[0] = replace(steps[0], is_required=True)  # there must be a model
+        steps += self._refit(*self.winner) if self.winner else []
+        unique: dict[str, Step] = {}
+        return [step for step in steps if unique.setdefault(step.name, step) is step]
