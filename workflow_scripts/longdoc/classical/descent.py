@@ -10,11 +10,7 @@ def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def solve(
-    kernel: Callable[[np.ndarray], np.ndarray],
-    wanted: np.ndarray,
-    costs: np.ndarray,
-    steps: int,
-    hinge: bool = True,
+    kernel: Callable[[np.ndarray], np.ndarray], wanted: np.ndarray, costs: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each document's coefficient and margin in each SVM. All arrays are (documents, SVMs).
 
@@ -27,7 +23,7 @@ def solve(
     tiny = np.float32(1e-20)
     for _ in range(steps):
         errors = margins - signs
-        gradient = coefficients + costs * ((errors * signs < 0) | (not hinge)) * errors
+        gradient = coefficients + costs * (errors * signs < 0) * errors
         slopes = kernel(gradient)
         size = _dots(gradient, slopes)
         kept = np.maximum(size - _dots(gradient, last_slopes), 0) / np.maximum(last_size, tiny)
@@ -36,9 +32,9 @@ def solve(
         # Newton's method finds how far to go.
         length = np.zeros_like(size)
         pull, stiffness = _dots(coefficients, moves), _dots(direction, moves)
-        for _ in range(3):
+        for _ in range(2):
             moved = errors + length * moves
-            active = costs * ((moved * signs < 0) | (not hinge)) * moves
+            active = costs * (moved * signs < 0) * moves
             slope = pull + length * stiffness + _dots(active, moved)
             length -= slope / np.maximum(stiffness + _dots(active, moves), tiny)
         length *= size > 1e-9  # below that lies only rounding noise

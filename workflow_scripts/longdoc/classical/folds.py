@@ -33,3 +33,9 @@ def fold_numbers(gold: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray
         held[fold].update(labels_of[group])
         filled[fold] += int(sizes[group])
     return fold_of[group_of]
+
+
+def sample_of_groups(groups: np.ndarray, share: float) -> np.ndarray:
+    """Which documents are in a random share of the groups. A larger share holds a smaller one."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    return np.random.RandomState(1).permutation(len(distinct))[group_of] < share * len(distinct)

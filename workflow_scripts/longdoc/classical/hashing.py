@@ -6,7 +6,7 @@ Saved models hold these hashes, so any change to them needs a new format in meth
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -68,52 +68,61 @@ def runs(hashes: np.ndarray, rows: np.ndarray, length: int) -> tuple[np.ndarray,
     return joined[is_inside], rows[:count][is_inside]
 
 
+def buckets(hashes: np.ndarray) -> np.ndarray:
+    return (hashes * np.uint32(_BASE)) >> (32 - BITS)
+
+
 def counted(parts: Sequence[tuple[np.ndarray, np.ndarray]], row_count: int) -> sparse.csr_array:
     """How often each hash is in each row, from pairs of arrays: hashes, and their rows."""
-    kind = np.uint32 if row_count <= _MOST_ROWS else np.uint64
-    keys = np.concatenate(
-        [
-            (rows.astype(kind, copy=False) << BITS) | ((hashes * np.uint32(_BASE)) >> (32 - BITS))
-            for hashes, rows in parts
-        ]
-    )
+    keys = np.concatenate([(rows << BITS) | buckets(hashes) for hashes, rows in parts])
     keys.sort()
     is_first = np.ones(len(keys), bool)
     is_first[1:] = keys[1:] != keys[:-1]
     firsts = np.flatnonzero(is_first)
     counts, keys = np.diff(firsts, append=len(keys)).astype(np.float32), keys[firsts]
-    starts = np.append(np.searchsorted(keys, np.arange(row_count, dtype=kind) << BITS), len(keys))
+    starts = np.searchsorted(keys, np.arange(row_count, dtype=np.uint32) << BITS)
+    starts = np.append(starts, len(keys))
     columns = (keys & ((1 << BITS) - 1)).astype(np.int32)
     return sparse.csr_array((counts, columns, starts.astype(np.int32)), (row_count, 1 << BITS))
 
 
 class Batch:
-    """A few texts, as one array of code points."""
+    """A few texts, which are hashed together."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
-        joined = "".join(f" {text} " for text in texts)
-        self.codes = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
-        sizes = [len(text) + 2 for text in texts]
-        self.rows = np.repeat(np.arange(len(texts), dtype=np.uint32), sizes)
+        self._words: tuple[np.ndarray, np.ndarray] | None = None
 
-    @cached_property
+    def _code_points(self) -> tuple[np.ndarray, np.ndarray]:
+        joined = "".join(f" {text} " for text in self.texts)
+        sizes = [len(text) + 2 for text in self.texts]
+        rows = np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
+        return np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32), rows
+
+    @property
     def characters(self) -> tuple[np.ndarray, np.ndarray]:
         """Each character's hash and row. Case and white space are kept."""
-        return _mixed(self.codes), self.rows
+        codes, rows = self._code_points()
+        return _mixed(codes), rows
 
-    @cached_property
+    @property
     def words(self) -> tuple[np.ndarray, np.ndarray]:
         """Each word's hash and row, in lower case.
 
         A punctuation mark is a word, and so is each character of a script without spaces.
         """
-        highest = int(self.codes.max())
+        # Not a cached_property, whose lock in Python 3.11 is shared by all batches.
+        self._words = self._words or self._find_words()
+        return self._words
+
+    def _find_words(self) -> tuple[np.ndarray, np.ndarray]:
+        points, rows = self._code_points()
+        highest = int(points.max())
         kind_of, hash_of = _tables(min(1 << max(highest.bit_length(), 8), _TABLE_SIZE))
-        codes = self.codes.astype(np.intp)
+        codes = points.astype(np.intp)
         kinds, hashes = kind_of.take(codes, mode="clip"), hash_of.take(codes, mode="clip")
         if highest >= _TABLE_SIZE:
-            hashes = np.where(codes < _TABLE_SIZE, hashes, _mixed(self.codes + 1))
+            hashes = np.where(codes < _TABLE_SIZE, hashes, _mixed(points + 1))
         is_letter, is_visible = kinds == _LETTER, kinds != _SPACE
         is_joined = is_letter[1:] & is_letter[:-1]
         before = np.flatnonzero(is_visible[1:] & ~is_joined)
@@ -122,7 +131,7 @@ class Batch:
         size = 1 << len(codes).bit_length()
         sums = np.cumsum(hashes * _powers(_BASE, size)[: len(codes)], dtype=np.uint32)
         shifts = _powers(pow(_BASE, -1, 1 << 32), size)[before]
-        return _mixed((sums[last] - sums[before]) * shifts), self.rows[last]
+        return _mixed((sums[last] - sums[before]) * shifts), rows[last]
 
 
 def batches(texts: Sequence[str]) -> Iterator[Batch]:

@@ -1,74 +1,119 @@
-"""Linear models on each view, and the mean of their margins."""
+"""Linear models on several views of a document, combined by a logistic regression."""
 
+import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy import sparse, special
 
-from longdoc.classical.descent import solve
-from longdoc.classical.folds import fold_numbers
-from longdoc.classical.hashing import batches, counted, runs
+from longdoc.classical.folds import fold_numbers, sample_of_groups
+from longdoc.classical.stacker import Stacker, Stacking
+from longdoc.classical.terms import Documents
+from longdoc.classical.view_fitting import MOST_WEIGHTS, Fitted, Svms, ViewFitter
+from longdoc.classical.view_model import ViewModel
+from longdoc.classical.views import Reading, View, fold_count
+from longdoc.host import granted_cores
+from longdoc.method import Split
 
-_FOLDS = 4
+log = logging.getLogger(__name__)
+_MOST_TERMS, _FEWEST_TERMS = 600_000, 100_000
+_READINGS_AT_ONCE = 2  # each holds its counts in memory
+_STACKER_FOLDS = 3
 
 
-def _counts(texts: Sequence[str], length: int) -> sparse.csr_array:
-    parts = [counted([runs(*b.words, length)], len(b.texts)) for b in batches(texts)]
-    return sparse.vstack(parts, format="csr")
+def _fit_views(views: Sequence[View], texts: Sequence[str], svms: Svms) -> list[Fitted]:
+    documents, cores = Documents(texts), granted_cores()
+    most = min(max(MOST_WEIGHTS // svms.gold.shape[1], _FEWEST_TERMS), _MOST_TERMS)
+    fitted: dict[View, Fitted] = {}
+
+    def fit_reading(reading: Reading) -> None:
+        fitter = ViewFitter(documents, *documents.frequent_terms(reading, most), svms, solvers)
+        for view in (view for view in views if view.reading == reading):
+            fitted[view] = fitter.fit(view)
+            log.info("%d of %d views fitted", len(fitted), len(views))
+
+    readings = sorted(dict.fromkeys(v.reading for v in views), key=lambda r: -r.fewest_documents)
+    solvers, readers = ThreadPoolExecutor(cores), ThreadPoolExecutor(min(cores, _READINGS_AT_ONCE))
+    try:
+        list(readers.map(fit_reading, readings))
+    finally:  # so that an interruption does not wait for the work still queued
+        for pool in (readers, solvers):
+            pool.shutdown(wait=False, cancel_futures=True)
+    return [fitted[view] for view in views]
 
 
+def _fitted_labels(gold: np.ndarray, task: str) -> np.ndarray:
+    return gold[:, 1:] if task == "binary" else gold
+
+
+def _for_all_labels(margins: np.ndarray, task: str) -> np.ndarray:
+    return np.hstack([-margins, margins]) if task == "binary" else margins
+
+
+def _margins(models: Sequence[ViewModel], texts: Sequence[str], task: str) -> list[np.ndarray]:
+    documents = Documents(texts)
+    shared = {m.view.reading: m.vocabulary for m in models if m.view.weighting != "passage"}
+    counts = {reading: documents.counts(reading, terms) for reading, terms in shared.items()}
+    rows = [None if m.view.weighting == "passage" else counts[m.view.reading] for m in models]
+    return [_for_all_labels(m.margins(documents, r), task) for m, r in zip(models, rows, strict=True)]
+
+
+@dataclass
 class Stack:
-    def __init__(self, task: str, effort: str) -> None:
-        self.task, self.lengths = task, (1,) if effort == "quick" else (1, 2)
-        self.arrays: dict[str, np.ndarray] = {}
+    task: str
+    models: list[ViewModel]
+    stacker: Stacker
 
-    def _rows(self, counts: sparse.csr_array, length: int) -> sparse.csr_array:
-        rows = counts[:, self.arrays[f"hashes{length}"]]
-        rows.data = (1 + np.log(rows.data)) * self.arrays[f"idf{length}"][rows.indices]
-        rows.data /= np.repeat(np.sqrt((rows * rows).sum(1)), np.diff(rows.indptr))
-        return rows
-
-    def _fit(self, texts: Sequence[str], gold: np.ndarray, used: np.ndarray) -> np.ndarray:
-        labels, total = gold.shape[1], 0
-        for length in self.lengths:
-            counts = _counts(texts, length)
-            hashes, frequency = np.unique(counts.indices, return_counts=True)
-            self.arrays[f"hashes{length}"] = hashes[frequency > 1]
-            idf = 1 + np.log(len(texts) / frequency[frequency > 1], dtype=np.float32)
-            self.arrays[f"idf{length}"] = idf
-            rows = self._rows(counts, length)
-            coefficients, margins = solve(
-                lambda a, rows=rows: rows @ (rows.T @ a) + a.sum(0) / 10,
-                np.tile(gold, used.shape[1]),
-                np.repeat(used, labels, 1).astype(np.float32),
-                12,
-            )
-            self.arrays[f"weights{length}"] = rows.T @ coefficients[:, -labels:]
-            self.arrays[f"bias{length}"] = coefficients[:, -labels:].sum(0) / 10
-            total = total + margins.reshape(len(texts), -1, labels)
-        return total
-
+    @classmethod
     def fit(
-        self, texts: Sequence[str], gold: np.ndarray, groups: np.ndarray, cores: int
-    ) -> np.ndarray:
-        folds = fold_numbers(gold, groups, _FOLDS)
-        margins = self._fit(texts, gold, folds[:, None] != np.arange(_FOLDS + 1))
-        return self._scores(margins[np.arange(len(texts)), folds])
+        cls, task: str, views: Sequence[View], train: Split, dev: Split, share: float = 1
+    ) -> tuple[Self, dict[str, np.ndarray]]:
+        """Also returns, by split, scores that neither the SVMs nor the regression saw.
 
-    def refit(self, texts: Sequence[str], gold: np.ndarray, cores: int) -> None:
-        self._fit(texts, gold, np.ones((len(texts), 1), bool))
+        The SVMs learn from this `share` of the training set's groups.
+        """
+        count = fold_count(train.gold.shape[1], len(dev.gold))
+        folds = fold_numbers(train.gold, train.groups, max(count, 1))
+        count = folds.max() + 1 if folds.max() else 0
+        learns_from = folds[:, None] != np.r_[np.arange(count), -1]
+        learns_from &= sample_of_groups(train.groups, share)[:, None]
+        svms = Svms(_fitted_labels(train.gold, task), learns_from, folds)
+        models, out_of_fold = map(list, zip(*_fit_views(views, train.texts, svms), strict=True))
 
-    def _scores(self, margins: np.ndarray) -> np.ndarray:
-        margins = margins * 3 / len(self.lengths)
-        if self.task == "multilabel":
-            return special.expit(margins + 1)
-        return special.softmax(margins, axis=1)
+        margins, splits = _margins(models, dev.texts, task), [dev]
+        if count:
+            pairs = zip(out_of_fold, margins, strict=True)
+            margins = [np.vstack([_for_all_labels(own, task), other]) for own, other in pairs]
+            splits = [train, dev]
+        gold, is_multilabel = np.vstack([split.gold for split in splits]), task == "multilabel"
+        shares = (train.gold.sum(0) + 0.5) / (len(train.gold) + 1)
+        stacking = Stacking(margins, gold, shares, is_multilabel)
+        importance = stacking.importance(np.arange(len(gold)) >= len(gold) - len(dev.gold))
+
+        scores = np.empty(gold.shape, np.float32)
+        folds = fold_numbers(gold, np.concatenate([s.groups for s in splits]), _STACKER_FOLDS)
+        for rows in (folds == fold for fold in np.unique(folds)):
+            stacker = stacking.fit(importance * ~rows)
+            scores[rows] = stacker.scores([each[rows] for each in margins], is_multilabel)
+        held_out = {"dev": scores[-len(dev.gold) :]}
+        held_out |= {"train": scores[: len(train.gold)]} if count else {}
+
+        stacker = stacking.fit(importance)
+        kept = np.flatnonzero(stacker.weights)
+        stacker = Stacker(stacker.weights[kept], stacker.offsets)
+        return cls(task, [models[view] for view in kept], stacker), held_out
+
+    def refit(self, documents: Split) -> None:
+        """The regression stays as it is."""
+        everything, views = np.ones((len(documents.gold), 1), bool), [m.view for m in self.models]
+        self.models = []
+        svms = Svms(_fitted_labels(documents.gold, self.task), everything, np.zeros(len(everything), int))
+        self.models = [model for model, _ in _fit_views(views, documents.texts, svms)]
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        return self._scores(
-            sum(
-                self._rows(_counts(texts, n), n) @ self.arrays[f"weights{n}"]
-                + self.arrays[f"bias{n}"]
-                for n in self.lengths
-            )
-        )
+        if not texts:
+            return np.zeros((0, len(self.stacker.offsets)), np.float32)
+        margins = _margins(self.models, texts, self.task)
+        return self.stacker.scores(margins, self.task == "multilabel")

@@ -6,15 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from longdoc.host import granted_cores
+from longdoc.classical.views import choose_views
 from longdoc.method import CorpusSize, Method, Setting, Split
-from longdoc.saved import WEIGHTS
 
 
 class Ngram(Method):
     defaults = {"effort": "full"}
     setting_rules = {
-        "effort": Setting(Literal["full", "quick"], "`quick` fits fewer views of each document.")
+        "effort": Setting(Literal["full", "quick"], "`quick` reads single words only.")
     }
     is_seeded = False
     can_refit = True
@@ -27,28 +26,31 @@ class Ngram(Method):
     def fit(self, train: Split, dev: Split, seed: int) -> None:
         from longdoc.classical.stack import Stack
 
-        self.stack = Stack(self.task, self.settings["effort"])
-        self._out_of_fold = self.stack.fit(train.texts, train.gold, train.groups, granted_cores())
-        self._dev = dev
+        size = CorpusSize(len(train.gold), sum(map(len, train.texts)), len(self.label_names))
+        views = choose_views(self.task, size, self.settings["effort"])
+        self.stack, self._held_out = Stack.fit(self.task, views, train, dev)
 
     def held_out_scores(self) -> dict[str, np.ndarray]:
-        return {"train": self._out_of_fold, "dev": self.scores(self._dev.texts)}
+        return self._held_out
+
+    def training_record(self) -> dict[str, Any]:
+        names = (model.view.name for model in self.stack.models)
+        weights = dict(zip(names, self.stack.stacker.weights.tolist(), strict=True))
+        parameters = sum(model.weights.size for model in self.stack.models)
+        return {"selected": {"weights": weights}, "curve": [], "cost": {"parameters": parameters}}
 
     def refit(self, documents: Split, seed: int) -> None:
-        self.stack.refit(documents.texts, documents.gold, granted_cores())
+        self.stack.refit(documents)
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
         return self.stack.scores(texts)
 
     def save(self, folder: Path) -> None:
-        from safetensors.numpy import save_file
+        from longdoc.classical.stack_files import save_stack
 
-        save_file(self.stack.arrays, folder / WEIGHTS)
+        save_stack(self.stack, folder)
 
     def load(self, folder: Path) -> None:
-        from safetensors.numpy import load_file
+        from longdoc.classical.stack_files import load_stack
 
-        from longdoc.classical.stack import Stack
-
-        self.stack = Stack(self.task, self.settings["effort"])
-        self.stack.arrays = load_file(folder / WEIGHTS)
+        self.stack = load_stack(folder, self.task)

@@ -1,0 +1,79 @@
+"""Documents as sparse rows of terms: whole, or passage by passage."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from longdoc.classical.hashing import BITS, Batch, batches, buckets, counted, runs
+from longdoc.classical.views import Reading
+
+_STRIDE = 32  # in words. A passage is two strides long.
+
+
+class Vocabulary:
+    def __init__(self, kept: np.ndarray) -> None:
+        self.buckets = kept  # of hashes, one for each column, in rising order
+
+    def __len__(self) -> int:
+        return len(self.buckets)
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        columns = np.full(1 << BITS, -1, np.int32)
+        columns[self.buckets] = np.arange(len(self))
+        return columns
+
+    def known(self, counts: sparse.csr_array) -> sparse.csr_array:
+        columns = self._columns.take(counts.indices)
+        kept = np.flatnonzero(columns >= 0)
+        starts = np.searchsorted(kept, counts.indptr).astype(np.int32)
+        shape = counts.shape[0], len(self)
+        return sparse.csr_array((counts.data[kept], columns[kept], starts), shape)
+
+    def passages(self, batch: Batch) -> tuple[sparse.csr_array, np.ndarray]:
+        """Which words and pairs each passage has, and each document's first passage."""
+        hashes, rows = batch.words
+        words = np.bincount(rows, minlength=len(batch.texts))
+        counts = np.maximum(-(-words // _STRIDE), 1)
+        firsts = np.cumsum(counts) - counts
+        strides = (np.arange(len(rows)) - (np.cumsum(words) - words)[rows]) // _STRIDE
+        places = firsts[rows] + strides
+        terms, places = map(np.concatenate, zip(*(runs(hashes, places, n) for n in (1, 2)), strict=True))
+        columns = self._columns.take(buckets(terms))
+        columns, places = columns[columns >= 0], places[columns >= 0]
+        is_first = np.zeros(counts.sum(), bool)
+        is_first[firsts] = True
+        cells = np.r_[places, places - ~is_first[places]], np.tile(columns, 2)
+        found = sparse.csr_array((np.ones(len(cells[0]), bool), cells), (len(is_first), len(self)))
+        return found.astype(np.float32), firsts
+
+
+class Documents:
+    """Texts whose words are hashed once, for all the views that read them whole."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts, self.batches = texts, list(batches(texts))
+
+    def _counts(self, reading: Reading) -> Iterator[sparse.csr_array]:
+        parts = batches(list(map(reading.part_of, self.texts))) if reading.ends else self.batches
+        for batch in parts:
+            items = batch.words if reading.unit == "words" else batch.characters
+            yield counted([runs(*items, length) for length in reading.lengths], len(batch.texts))
+
+    def counts(self, reading: Reading, vocabulary: Vocabulary) -> sparse.csr_array:
+        return sparse.vstack(list(map(vocabulary.known, self._counts(reading))), format="csr")
+
+    def frequent_terms(self, reading: Reading, most: int) -> tuple[Vocabulary, sparse.csc_array]:
+        """And their counts, by column, which makes both products with them stay in the cache."""
+        parts, frequency = list(self._counts(reading)), np.zeros(1 << BITS, np.int32)
+        for part in parts:
+            np.add.at(frequency, part.indices, np.int32(1))
+        # In a handful of documents, even a term that only one has is worth keeping.
+        kept = np.flatnonzero(frequency >= min(reading.fewest_documents, 1 + len(self.texts) // 20))
+        if len(kept) > most:
+            kept = np.sort(kept[np.argsort(-frequency[kept], kind="stable")[:most]])
+        vocabulary = Vocabulary(kept.astype(np.int32))
+        counts = sparse.vstack([vocabulary.known(parts.pop(0)) for _ in range(len(parts))], "csr")
+        return vocabulary, counts.tocsc()
