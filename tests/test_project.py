@@ -14,7 +14,7 @@ LAYERS = (
     *("__version__", "errors", "text", "files", "host", "method", "study", "corpora", "inputs"),
     *("nn", "classical", "scoring", "cluster", "training", "plugins", "saved", "methods"),
     *("jobs", "report", "serving", "bench", "gpu_check", "doctor"),
-    *("job", "comparing", "commands", "cli", "__main__"),
+    *("job", "comparing", "api", "commands", "cli", "__main__"),
 )
 
 

@@ -14,10 +14,21 @@ _HOMES = {
     "NeuralMethod": "longdoc.methods.neural",
     "ModelInput": "longdoc.inputs.tokens",
     "load": "longdoc.serving.model",
+    "compare": "longdoc.api.comparing",
+    "Classifier": "longdoc.api.classifier",
     "score": "longdoc.scoring.metrics",
     "fast_longformer": "longdoc.nn.fast_longformer",
 }
-__all__ = ["Method", "ModelInput", "NeuralMethod", "fast_longformer", "load", "score"]
+__all__ = [
+    "Classifier",
+    "Method",
+    "ModelInput",
+    "NeuralMethod",
+    "compare",
+    "fast_longformer",
+    "load",
+    "score",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,13 +6,24 @@ import os
 import sys
 
 from longdoc import __version__
-from longdoc.commands import bench, compare, doctor, gpu_check, inspect, plan, predict, run
+from longdoc.commands import (
+    bench,
+    compare,
+    doctor,
+    evaluate,
+    gpu_check,
+    inspect,
+    plan,
+    predict,
+    run,
+)
 from longdoc.errors import LongdocError
 from longdoc.files import explained
 
 _COMMANDS = {
     "inspect": inspect,
     "compare": compare,
+    "evaluate": evaluate,
     "predict": predict,
     "doctor": doctor,
     "run": run,

@@ -10,6 +10,7 @@ import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +84,16 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_keeping_edits(path: Path, text: str) -> None:
+    """If someone has edited the file since this last wrote it, theirs gets another name."""
+    checksum = path.with_name(f".{path.name}.sha256")
+    if path.exists() and (not checksum.exists() or checksum.read_text() != file_digest(path)):
+        names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+        path.rename(next(name for name in names if not name.exists()))
+    write_text(path, text)
+    write_text(checksum, file_digest(path))
 
 
 def write_record(path: Path, version: int, content: dict[str, Any]) -> None:

@@ -47,6 +47,11 @@ class Split:
     def texts(self) -> list[str]:
         return list(map(composed, self._read_texts()))
 
+    def part(self, chosen: np.ndarray) -> "Split":
+        """Not public. `chosen` has a boolean for each document."""
+        texts = [self.texts[index] for index in np.flatnonzero(chosen)]
+        return Split(self.name, lambda: texts, self.gold[chosen], self.groups[chosen])
+
     @cached_property
     def labels(self) -> np.ndarray:
         return self.gold.astype(np.int32)

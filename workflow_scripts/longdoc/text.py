@@ -9,6 +9,12 @@ from itertools import accumulate
 
 # For a character class: Thai, Chinese and Japanese, which are written without spaces.
 UNSPACED = r"\u0e00-\u0e7f\u2e80-\u9fff"
+# MIMIC's marks for what was taken out to hide a patient's identity.
+_FROM_MIMIC = re.compile(r"\[\*\*.{0,80}\*\*\]")
+
+
+def is_from_mimic(text: str) -> bool:
+    return bool(_FROM_MIMIC.search(text))
 
 
 def storable(text: str) -> str:

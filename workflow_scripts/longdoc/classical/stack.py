@@ -57,7 +57,9 @@ def _margins(models: Sequence[ViewModel], texts: Sequence[str], task: str) -> li
     shared = {m.view.reading: m.vocabulary for m in models if m.view.weighting != "passage"}
     counts = {reading: documents.counts(reading, terms) for reading, terms in shared.items()}
     rows = [None if m.view.weighting == "passage" else counts[m.view.reading] for m in models]
-    return [_for_all_labels(m.margins(documents, r), task) for m, r in zip(models, rows, strict=True)]
+    return [
+        _for_all_labels(m.margins(documents, r), task) for m, r in zip(models, rows, strict=True)
+    ]
 
 
 @dataclass
@@ -109,7 +111,9 @@ class Stack:
         """The regression stays as it is."""
         everything, views = np.ones((len(documents.gold), 1), bool), [m.view for m in self.models]
         self.models = []
-        svms = Svms(_fitted_labels(documents.gold, self.task), everything, np.zeros(len(everything), int))
+        svms = Svms(
+            _fitted_labels(documents.gold, self.task), everything, np.zeros(len(everything), int)
+        )
         self.models = [model for model, _ in _fit_views(views, documents.texts, svms)]
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:

@@ -44,7 +44,8 @@ def load_stack(folder: Path, task: str) -> Stack:
     views = map(_view, read_record(folder / _VIEWS, FORMAT)["views"])
     arrays, models = load_file(folder / _ARRAYS), []
     for number, view in enumerate(views):
-        vocabulary, fields = Vocabulary(arrays[f"{number}.buckets"]), {}
+        vocabulary = Vocabulary(arrays[f"{number}.buckets"])
+        fields: dict[str, Any] = {}
         for name in (*_MATRICES, *_VECTORS):
             if (key := f"{number}.{name}") in arrays:
                 fields[name] = arrays.pop(key).astype(np.float32)

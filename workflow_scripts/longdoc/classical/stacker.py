@@ -29,7 +29,11 @@ class Stacking:
     """The problem, on documents whose margins are held out."""
 
     def __init__(
-        self, margins: Sequence[np.ndarray], gold: np.ndarray, shares: np.ndarray, is_multilabel: bool
+        self,
+        margins: Sequence[np.ndarray],
+        gold: np.ndarray,
+        shares: np.ndarray,
+        is_multilabel: bool,
     ) -> None:
         """`shares` is each label's share of the training documents."""
         count, self.is_multilabel = min(_LABELS_FITTED, gold.shape[1]), is_multilabel
@@ -87,7 +91,9 @@ class Stacking:
 
     def fit(self, importance: np.ndarray) -> Stacker:
         parameters = self._parameters(importance)
-        weights, (slope, intercept), own = np.split(parameters, self.inputs.shape[2] + np.array([-2, 0]))
+        weights, (slope, intercept), own = np.split(
+            parameters, self.inputs.shape[2] + np.array([-2, 0])
+        )
         offsets = slope * self.rarity + intercept + own
         if self.is_multilabel:
             # F1 is highest when the threshold is half of it (Lipton et al., 2014).

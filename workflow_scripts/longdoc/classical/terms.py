@@ -40,7 +40,9 @@ class Vocabulary:
         firsts = np.cumsum(counts) - counts
         strides = (np.arange(len(rows)) - (np.cumsum(words) - words)[rows]) // _STRIDE
         places = firsts[rows] + strides
-        terms, places = map(np.concatenate, zip(*(runs(hashes, places, n) for n in (1, 2)), strict=True))
+        terms, places = map(
+            np.concatenate, zip(*(runs(hashes, places, n) for n in (1, 2)), strict=True)
+        )
         columns = self._columns.take(buckets(terms))
         columns, places = columns[columns >= 0], places[columns >= 0]
         is_first = np.zeros(counts.sum(), bool)

@@ -129,7 +129,9 @@ class ViewFitter:
         blocks = self.svms.blocks(32 if gram is None else 128)
         weights, bias, held_out = zip(*self.pool.map(fit_block, blocks), strict=True)
         floor = np.full(1, 1e-6, np.float32)
-        model = ViewModel(view, self.vocabulary, _side_by_side(weights), np.hstack(bias), squared, floor)
+        model = ViewModel(
+            view, self.vocabulary, _side_by_side(weights), np.hstack(bias), squared, floor
+        )
         return model, np.hstack(held_out)
 
     @cached_property
@@ -157,7 +159,9 @@ class ViewFitter:
         inside *= (outside.sum(0, float) + 1) / (inside.sum(0, float) + 1)
         return np.log(inside / outside, out=inside)
 
-    def _chi_square(self, svms: Svms, most: int, is_for_label: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def _chi_square(
+        self, svms: Svms, most: int, is_for_label: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The terms that tell most, and their statistics as a share of the highest."""
         excess, totals, share = self._association(svms)
         excess -= totals * share
@@ -210,7 +214,9 @@ class ViewFitter:
     def _passage(self, view: View) -> Fitted:
         """An SVM on one number: how much of the label's terms the best passage has."""
         blocks, models = self.svms.blocks(1), self.svms.learns_from.shape[1]
-        found = list(self.pool.map(lambda svms: self._chi_square(svms, _PASSAGE_TERMS, True), blocks))
+        found = list(
+            self.pool.map(lambda svms: self._chi_square(svms, _PASSAGE_TERMS, True), blocks)
+        )
         terms = np.unique(np.concatenate([own for own, _ in found]))
         by_model = np.zeros((len(terms), models, len(blocks)), np.float32)
         for label, (own, statistics) in enumerate(found):
@@ -223,7 +229,11 @@ class ViewFitter:
         mean = (best * svms.used).sum(0) / size
         spread = np.sqrt((((best - mean) * svms.used) ** 2).sum(0) / size) + 1e-3
         standard = (best - mean) / spread
-        coefficients, bias, held_out = svms.solve(lambda each: standard * (standard * each).sum(0) / 10)
-        slope = np.maximum((svms.final(standard) * coefficients).sum(0) / 10, 0) / svms.final(spread)
+        coefficients, bias, held_out = svms.solve(
+            lambda each: standard * (standard * each).sum(0) / 10
+        )
+        slope = np.maximum((svms.final(standard) * coefficients).sum(0) / 10, 0) / svms.final(
+            spread
+        )
         final = sparse.csr_array(svms.final(weights) * slope)
         return ViewModel(view, vocabulary, final, bias - slope * svms.final(mean)), held_out

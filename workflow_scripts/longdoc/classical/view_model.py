@@ -1,6 +1,7 @@
 """A fitted model of one view, which gives each document a margin for each label."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +9,7 @@ from scipy import sparse
 from longdoc.classical.terms import Documents, Vocabulary
 from longdoc.classical.views import View
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def with_values(rows: sparse.sparray, values: np.ndarray) -> sparse.sparray:

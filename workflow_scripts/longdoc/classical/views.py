@@ -65,3 +65,19 @@ def choose_views(task: str, size: CorpusSize, effort: str) -> list[View]:
 def fold_count(labels: int, dev_documents: int) -> int:
     """0 if the views are combined on the dev set alone, which takes a sixth of the time."""
     return 0 if labels > _MOST_LABELS_FOR_FOLDS or dev_documents >= _ENOUGH_DEV else 5
+
+
+def fitting_seconds(size: CorpusSize, cores: int, effort: str) -> float:
+    """Roughly, on cores of a 2 GHz Xeon."""
+    views = choose_views("multiclass" if size.labels <= 24 else "multilabel", size, effort)
+    svms = size.labels * (1 + fold_count(size.labels, size.documents // 5))
+    # Longer documents repeat their terms more.
+    terms = size.documents * (size.characters / size.documents) ** 0.7
+    seconds = 6e-8 * size.characters + 1.3e-6 * size.documents * svms
+    seconds += svms * min(1e-8 * terms, 5e-10 * size.documents**2 if svms >= 100 else 1e9)
+    if len(views) > 2:
+        seconds = 4 * seconds + 3e-6 * terms + 4e-7 * size.characters + 2e-8 * terms * svms
+        seconds += 1e-7 * terms * svms * any(view.weighting == "ratio" for view in views)
+    else:
+        seconds *= len(views)
+    return 1 + seconds / min(cores, 4) ** 0.7

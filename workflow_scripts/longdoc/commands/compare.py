@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 from longdoc.commands.files import add_file_arguments, file_options
-from longdoc.commands.inspect import as_text
 from longdoc.commands.options import names_from, positive
 from longdoc.commands.stopping import supervised
 from longdoc.errors import LongdocError
@@ -62,7 +61,6 @@ def run(options: argparse.Namespace) -> None:
     with supervised():
         from longdoc.comparing.request import Request
         from longdoc.comparing.run import run_comparison
-        from longdoc.corpora.user.inspection import inspect_collection
 
         same = ("minutes", "backbone", "max_length", "seeds", "tapt", "profile", "configfile")
         request = Request(
@@ -73,4 +71,4 @@ def run(options: argparse.Namespace) -> None:
             dry_run=options.dry_run,
             **{name: getattr(options, name) for name in same},
         )
-        run_comparison(request, lambda found: print(as_text(inspect_collection(found))), started)
+        run_comparison(request, started)

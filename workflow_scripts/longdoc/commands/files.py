@@ -9,7 +9,9 @@ _KEYS = (
 )
 
 
-def add_file_arguments(parser: argparse.ArgumentParser, labelled: bool = True) -> None:
+def add_file_arguments(
+    parser: argparse.ArgumentParser, labelled: bool = True, splits: bool = True
+) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
@@ -30,10 +32,10 @@ def add_file_arguments(parser: argparse.ArgumentParser, labelled: bool = True) -
         )
         flags.add_argument("--separator", metavar="TEXT", help="between a cell's labels, or 'none'")
         flags.add_argument(
-            "--group", metavar="COLUMN", help="rows that share its value stay in one split"
+            "--group", metavar="COLUMN", help="rows that share its value belong together"
         )
-        flags.add_argument("--dev", metavar="FILE", help="a given dev split")
-        flags.add_argument("--test", metavar="FILE", help="a given test split")
+        for split in ("dev", "test") if splits else ():
+            flags.add_argument(f"--{split}", metavar="FILE", help=f"a given {split} split")
     else:
         flags.add_argument(
             "--whole",

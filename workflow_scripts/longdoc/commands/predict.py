@@ -2,17 +2,15 @@
 
 import argparse
 import sys
+import warnings
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from longdoc.commands.files import add_file_arguments, file_options
 from longdoc.errors import LongdocError
 from longdoc.host import prepare_for_torch
-
-if TYPE_CHECKING:
-    from longdoc.study.schema import FileOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,32 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--explain", action="store_true", help="add the passages that drove each label"
     )
-
-
-def _with_columns(reading: "FileOptions", trained_on: list[str]) -> "FileOptions":
-    """The options, with the model's text columns if the file has them and --text is not given."""
-    from longdoc.corpora.user.formats import open_table
-    from longdoc.corpora.user.names import key
-    from longdoc.corpora.user.table_files import is_table_file
-
-    if reading.text or not trained_on:
-        return reading
-    assert reading.path
-    remembered = reading.model_copy(update={"text": trained_on})
-    columns = open_table(reading.path, remembered).columns
-    lacking = [name for name in trained_on if key(name) not in map(key, columns)]
-    if not lacking:
-        return remembered
-    is_plain = len(columns) == 1 or columns == ["id", "text", "label"]
-    if is_plain and len(trained_on) == 1 and not is_table_file(Path(reading.path).expanduser()):
-        return reading  # documents, which have no columns to choose from
-    print(
-        f"warning: the model was trained on the text in {' and '.join(map(repr, trained_on))}, "
-        f"and {reading.path} has no column {' or '.join(map(repr, lacking))}, so longdoc finds the "
-        "text itself. To choose it, use --text.",
-        file=sys.stderr,
+    parser.add_argument(
+        "--precision",
+        type=float,
+        metavar="P",
+        help="such as 0.9: add `review`, which is false where the model may decide alone",
     )
-    return reading
 
 
 def run(options: argparse.Namespace) -> None:
@@ -56,6 +34,7 @@ def run(options: argparse.Namespace) -> None:
     from longdoc.files import atomic
     from longdoc.serving.model import load
     from longdoc.serving.overwriting import refuse_overwriting
+    from longdoc.serving.reading import with_text_columns
     from longdoc.serving.writers import WRITERS, print_json_lines
     from longdoc.study.schema import FileOptions
 
@@ -67,7 +46,11 @@ def run(options: argparse.Namespace) -> None:
     if output:
         refuse_overwriting(output, [source], "the documents")
     model, counts = load(options.model), Counter[str]()
-    reading = _with_columns(reading, model._text_columns)
+    reading = with_text_columns(reading, model._text_columns)
+    if (precision := options.precision) is not None:
+        kind = "note" if model._review_threshold(precision) else "warning"
+        print(f"{kind}: {model._expectation(precision)}", file=sys.stderr)
+        warnings.filterwarnings("ignore", "a precision of")
     if output:
         refuse_overwriting(output, [model._folder], "the model")
         refuse_overwriting(output, files_named_by(reading), "a document")
@@ -90,15 +73,21 @@ def run(options: argparse.Namespace) -> None:
                 yield text
 
     def predictions() -> Iterator[dict[str, Any]]:
-        for prediction in model.stream(texts(), options.explain):
-            counts.update(cut=prediction["cut"])
+        for prediction in model.stream(texts(), options.explain, precision):
+            counts.update(cut=prediction["cut"], review=prediction.get("review", False))
             yield {"id": ids.popleft(), **prediction}
 
     if output:
         with atomic(output) as scratch:
-            WRITERS[output.suffix.lower()](predictions(), scratch, model, options.explain)
+            extras = ["review"] * bool(precision) + ["explanation"] * options.explain
+            WRITERS[output.suffix.lower()](predictions(), scratch, model, extras)
     else:
         print_json_lines(predictions(), sys.stdout)
+    if precision:
+        print(
+            f"note: {counts['review']:,} of {counts['documents']:,} documents need review.",
+            file=sys.stderr,
+        )
     notes = {"cut": f"were cut: `{model.method}` did not read all of them", "empty": "had no text"}
     for kind, note in notes.items():
         if counts[kind]:

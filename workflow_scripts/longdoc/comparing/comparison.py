@@ -234,7 +234,7 @@ class Comparison:
         write_comparison_page(project)
 
     def _publish_so_far(self) -> None:
-        if not self.schedule.done or not (runs := self._finished_runs()):
+        if not (self.schedule.done and self.request.reports) or not (runs := self._finished_runs()):
             return
         began, cost = time.monotonic(), self.estimates.page(runs)
 
@@ -251,6 +251,8 @@ class Comparison:
 
     def _report(self, project: Project) -> None:
         write_recommendation(project)
+        if not self.request.reports:
+            return
         write_study_files(project)
         cost = self.speed.seconds(self._examples_cost())
         try:

@@ -9,7 +9,7 @@ from longdoc.comparing.corpus import CorpusFacts
 from longdoc.comparing.speed import Cost
 from longdoc.comparing.variants import backbone_config
 from longdoc.errors import LongdocError
-from longdoc.jobs.curves import length_curve_seconds
+from longdoc.jobs.curves import learning_curve_seconds, length_curve_seconds
 from longdoc.nn.families import layers_and_width
 from longdoc.scoring.record import read_run
 from longdoc.study import costs
@@ -100,12 +100,14 @@ class Estimates:
         flops = growth * self._flops(settings) * epochs / settings.epochs
         return Cost(_START_SECONDS, flops, _NEURAL)
 
-    def curve(self) -> Cost:
-        return Cost(length_curve_seconds(self.corpus.training_set, self.cores), kind="curve")
+    def curve(self, name: str) -> Cost:
+        seconds = length_curve_seconds if name == "length" else learning_curve_seconds
+        return Cost(seconds(self.corpus.training_set, self.cores), kind="curve")
 
     def page(self, runs: int) -> Cost:
         """Choosing and exporting a model, and writing the page."""
-        return Cost(1 + 2 * runs * self._scoring_seconds(), kind="page")
+        reading = 6e-8 * self.corpus.documents * self.corpus.characters
+        return Cost(1 + reading + (2 * runs + 2) * self._scoring_seconds(), kind="page")
 
     def files(self, runs: int) -> Cost:
         """The tables and figures."""

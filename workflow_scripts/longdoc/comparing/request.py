@@ -38,6 +38,7 @@ class Request:
     configfile: Path | None = None
     examples: bool = True
     dry_run: bool = False
+    reports: bool = True  # False where only the model is wanted
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not 0 < self.minutes < math.inf:

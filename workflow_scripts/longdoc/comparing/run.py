@@ -1,9 +1,7 @@
 """A whole comparison, from the user's file to the model and the report."""
 
-import json
 import math
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -18,14 +16,19 @@ from longdoc.comparing.request import Request, absolute
 from longdoc.comparing.speed import Speed
 from longdoc.comparing.study import Study
 from longdoc.corpora.user.collection import Collection, read_collection
+from longdoc.corpora.user.inspection import inspect_collection, summary
 from longdoc.files import remove
 from longdoc.host import granted_cores, prepare_for_torch
-from longdoc.report.comparison.table import comparison_table
+from longdoc.report.comparison.page import exported_model
+from longdoc.report.comparison.table import methods_table
+from longdoc.report.comparison.take_over import decision_lines
+from longdoc.report.results import Results
 from longdoc.report.table import as_markdown
 from longdoc.study.advice import CORPUS
 from longdoc.study.backbone_folders import check_same_weights
 from longdoc.study.exported import record_earlier_export
 from longdoc.study.loading import load_over_defaults, overlay
+from longdoc.study.project import Project
 
 
 def _read(request: Request) -> tuple[dict[str, Any], Collection]:
@@ -87,20 +90,19 @@ def _store(study: Study, collection: Collection) -> None:
 
 
 def _show_outcome(comparison: Comparison) -> None:
-    out = comparison.request.out
-    say(f"\n{as_markdown(comparison_table(comparison.study.project()))}")
-    say(json.loads(comparison.paths.recommendation.read_bytes())["reason"])
+    out, results = comparison.request.out, Results(comparison.study.project())
+    say(f"\n{as_markdown(methods_table(results))}")
+    if model := exported_model(results):
+        say(f"Use {model.name}. {model.reason}\n")
+        found = model.description
+        say("\n".join([found.source, *decision_lines(found.predictions, model.take_over)]))
     if comparison.schedule.left_out:
         say()
         _show_left_out(comparison.schedule.left_out)
     say(f"\nReport: {out / 'report.html'}\nModel:  {out / 'model'}")
 
 
-def run_comparison(
-    request: Request,
-    on_read: Callable[[Collection], None] = lambda collection: None,
-    started: float | None = None,
-) -> None:
+def run_comparison(request: Request, started: float | None = None) -> Project:
     """The minutes count from `started`, a time of `time.monotonic`, or else from now."""
     started, out = started or time.monotonic(), request.out
     check_out(out, absolute(request.corpus["path"]))
@@ -110,7 +112,7 @@ def run_comparison(
         if locks_first := (out / CONFIG).exists() and not request.dry_run:
             held.enter_context(locked(out))
         source, collection = _read(request)
-        on_read(collection)
+        say(summary(inspect_collection(collection)))
         study = Study(request, source, CorpusFacts.of(collection))
         _check_backbones(study)
         for note in study.notes:
@@ -123,7 +125,7 @@ def run_comparison(
         comparison = Comparison(study, Speed.measured(request.on_gpu), started)
         _show_plan(comparison)
         if request.dry_run:
-            return
+            return study.project()
         if request.needs_whole_workflow:
             remove(study.paths.schedule)
             workflow.make(request, [Path("all")], comparison.allowed)
@@ -133,4 +135,6 @@ def run_comparison(
                 comparison.announce(f"counting tokens with {study.length_tokenizer}")
                 comparison.by_workflow([lengths], 30, math.inf)
             comparison.run()
-        _show_outcome(comparison)
+        if request.reports:
+            _show_outcome(comparison)
+        return study.project()

@@ -12,7 +12,7 @@ from longdoc.comparing.speed import Cost, Speed
 from longdoc.comparing.study import Run, Study
 from longdoc.jobs.combine import combine
 from longdoc.jobs.cross_validate import cross_validate
-from longdoc.jobs.curves import length_curve
+from longdoc.jobs.curves import learning_curve, length_curve
 from longdoc.jobs.fit import fit
 from longdoc.jobs.refit import refit
 from longdoc.scoring.gold import Gold
@@ -23,7 +23,6 @@ from longdoc.study.grid import Arm
 from longdoc.study.members import changed_members
 from longdoc.study.refits import can_be_refitted, current_refit
 
-CURVE = "the length curve"
 _LONGEST_WAIT_SECONDS = 10  # for the first model's fit, before a draft goes first
 _LONGEST_CROSS_VALIDATION_SECONDS = 300
 
@@ -123,9 +122,10 @@ class Steps:
             for step in self._refit(draft, seed, is_required=True):
                 yield replace(step, unless=title(full, seed))
         yield from self._refit(full, seed, is_required=True)
-        if not self.paths.curve(CORPUS, "length").exists():
-            work = partial(length_curve, corpus=CORPUS)
-            yield Step(CURVE, self.estimates.curve(), work, log=("curves", CORPUS, "length"))
+        for name, job in (("length", length_curve), ("learning", learning_curve)):
+            if self.study.request.reports and not self.paths.curve(CORPUS, name).exists():
+                cost, work = self.estimates.curve(name), partial(job, corpus=CORPUS)
+                yield Step(f"the {name} curve", cost, work, log=("curves", CORPUS, name))
 
     def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
         paths, cost = self.paths, self.estimates.cross_validation(arm.settings)

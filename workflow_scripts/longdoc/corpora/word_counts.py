@@ -1,6 +1,7 @@
 """Counts a text's words, and estimates its tokens without a tokenizer."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -28,10 +29,13 @@ def _runs(marked: np.ndarray) -> int:
     return int(np.count_nonzero(marked[1:] > marked[:-1]) + marked[:1].sum())
 
 
+def _kinds_in(text: str) -> np.ndarray:
+    return _kinds().take(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4"))
+
+
 def tokens_and_words(text: str) -> tuple[int, int]:
     """The estimate of tokens, and the number of words that white space separates."""
-    codes = np.frombuffer(composed(text).encode("utf-32-le", "surrogatepass"), "<u4")
-    kinds = _kinds().take(codes)
+    kinds = _kinds_in(composed(text))
     pieces = _runs(kinds == _LETTER) + int(np.count_nonzero(kinds == _OTHER))
     pieces += text.count("\u3000")  # the ideographic space is both white space and in UNSPACED
     return round(_TOKENS_PER_PIECE * pieces), _runs(kinds != _SPACE)
@@ -39,3 +43,12 @@ def tokens_and_words(text: str) -> tuple[int, int]:
 
 def estimated_tokens(text: str) -> int:
     return tokens_and_words(text)[0]
+
+
+def where_tokens_end(text: str, counts: Sequence[int]) -> list[int]:
+    """For each count, the length of the start of a composed text that has that many tokens."""
+    kinds = _kinds_in(text)
+    is_letter = np.r_[False, kinds == _LETTER]
+    starts = np.flatnonzero((is_letter[1:] > is_letter[:-1]) | (kinds == _OTHER))
+    pieces = (round(count / _TOKENS_PER_PIECE) for count in counts)
+    return [int(starts[piece]) if piece < len(starts) else len(text) for piece in pieces]

@@ -14,7 +14,7 @@ from longdoc.methods.ensemble import Ensemble, Member
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.held_out import held_out_scores, judging_splits
 from longdoc.scoring.record import device_seconds, read_run, read_scores, write_run
-from longdoc.scoring.score_files import BEST_KEPT, KEEP_ALL_UP_TO
+from longdoc.study.catalog import BEST_KEPT, KEEP_ALL_UP_TO
 from longdoc.study.exported import model_of
 from longdoc.study.members import changed_members
 from longdoc.study.project import Project

@@ -6,7 +6,6 @@ import numpy as np
 
 from longdoc.classical.folds import fold_numbers
 from longdoc.jobs.fit import split_of
-from longdoc.method import Split
 from longdoc.plugins import blaming, checked_scores
 from longdoc.scoring.cross_fitting import FOLDS, dev_folds
 from longdoc.scoring.gold import Gold
@@ -15,11 +14,6 @@ from longdoc.study.project import Project
 from longdoc.study.settings import Settings
 
 log = logging.getLogger(__name__)
-
-
-def _part(split: Split, chosen: np.ndarray) -> Split:
-    texts = [split.texts[index] for index in np.flatnonzero(chosen)]
-    return Split(split.name, lambda: texts, split.gold[chosen], split.groups[chosen])
 
 
 def _out_of_fold(
@@ -35,11 +29,11 @@ def _out_of_fold(
     scores = {name: np.zeros(splits[name].gold.shape, np.float32) for name in folds}
     for fold in range(count):
         log.info("%s: fold %d of %d", settings.name, fold + 1, count)
-        seen = splits | {name: _part(splits[name], folds[name] != fold) for name in folds}
+        seen = splits | {name: splits[name].part(folds[name] != fold) for name in folds}
         method = settings.new_method(gold.task, gold.labels)
         method.fit(seen["train"], seen["dev"], seed)
         for name, numbers in folds.items():
-            if texts := _part(splits[name], numbers == fold).texts:
+            if texts := splits[name].part(numbers == fold).texts:
                 scores[name][numbers == fold] = checked_scores(
                     settings.method, method.scores(texts), len(texts), len(gold.labels)
                 )

@@ -1,12 +1,102 @@
-"""The job that measures quality against how much of each document is read."""
+"""The jobs that measure quality against how much is read, and how many documents are labelled."""
 
-from longdoc.method import CorpusSize
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from longdoc.classical.folds import sample_of_groups
+from longdoc.classical.stack import Stack
+from longdoc.classical.views import WORDS, fitting_seconds
+from longdoc.corpora.word_counts import where_tokens_end
+from longdoc.jobs.fit import split_of
+from longdoc.method import CorpusSize, Split
+from longdoc.scoring.curves import Curve, Point, write_curve
+from longdoc.scoring.gold import Gold
+from longdoc.scoring.held_out import judging_splits
+from longdoc.scoring.metrics import decide, micro_f1
+from longdoc.scoring.sampling import f1_difference, f1_interval
 from longdoc.study.project import Project
 
+log = logging.getLogger(__name__)
+_LENGTHS, _SHARES = (128, 256, 512, 1024, 2048, 4096), (1 / 8, 1 / 4, 1 / 2)
+_LEAST_SHARE_CUT = 0.02
+_MOST_DOCUMENTS, _FEWEST_DOCUMENTS = 10_000, 10
+Scores = dict[str, np.ndarray]  # held out, by split
 
-def length_curve(project: Project, corpus: str, seconds: float | None = None) -> None:
-    raise NotImplementedError
+
+def _held_out(gold: Gold, train: Split, dev: Split, share: float = 1) -> Scores:
+    return Stack.fit(gold.task, [WORDS], train, dev, share)[1]
+
+
+def _curve(
+    gold: Gold, train: Split, dev: Split, parts: Iterable[tuple[int, float, Scores]]
+) -> Curve:
+    whole, is_sampled = _held_out(gold, train, dev), len(train.gold) < gold.counts["train"]
+    names = ["dev"] if is_sampled else judging_splits(gold, [whole])
+    truth, groups = (np.concatenate([of(n) for n in names]) for of in (gold.matrix, gold.groups))
+
+    def predicted(scores: Scores) -> np.ndarray:
+        return decide(np.vstack([scores[name] for name in names]), gold.task)
+
+    best, points = predicted(whole), []
+    for amount, share_cut, scores in parts:
+        said = predicted(scores)
+        loss = f1_difference(truth, best, said, groups)
+        points.append(Point(amount, share_cut, f1_interval(truth, said, groups), loss))
+        log.info("at %s: %.1f", f"{amount:,}", 100 * points[-1].quality.estimate)
+    most_frequent = np.arange(truth.shape[1]) == train.gold.sum(0).argmax()
+    return Curve(
+        points,
+        whole=f1_interval(truth, best, groups),
+        majority=micro_f1(truth, np.broadcast_to(most_frequent, truth.shape)),
+        trained_on=len(train.gold),
+        scored_on={name: gold.counts[name] for name in names},
+        is_sampled=is_sampled,
+    )
+
+
+def _cut(split: Split, ends: np.ndarray) -> Split:
+    texts = [text[:end] for text, end in zip(split.texts, ends, strict=True)]
+    return Split(split.name, lambda: texts, split.gold, split.groups)
+
+
+def length_curve(project: Project, corpus: str) -> None:
+    gold = Gold(project, corpus)
+    train, dev = split_of(gold, "train"), split_of(gold, "dev")
+    train = train.part(sample_of_groups(train.groups, _MOST_DOCUMENTS / len(train.gold)))
+    ends = [
+        np.array([where_tokens_end(t, _LENGTHS) for t in split.texts]) for split in (train, dev)
+    ]
+    sizes = np.array([len(text) for split in (train, dev) for text in split.texts])
+
+    def parts() -> Iterator[tuple[int, float, Scores]]:
+        for tokens, train_ends, dev_ends in zip(_LENGTHS, ends[0].T, ends[1].T, strict=True):
+            if (share := float(np.mean(np.r_[train_ends, dev_ends] < sizes))) >= _LEAST_SHARE_CUT:
+                yield tokens, share, _held_out(gold, _cut(train, train_ends), _cut(dev, dev_ends))
+
+    write_curve(project.paths.curve(corpus, "length"), _curve(gold, train, dev, parts()))
+
+
+def learning_curve(project: Project, corpus: str) -> None:
+    gold = Gold(project, corpus)
+    train, dev = split_of(gold, "train"), split_of(gold, "dev")
+    counts = {share: int(sample_of_groups(train.groups, share).sum()) for share in _SHARES}
+    parts = (
+        (count, 1 - count / len(train.gold), _held_out(gold, train, dev, share))
+        for share, count in counts.items()
+        if _FEWEST_DOCUMENTS <= count < len(train.gold)
+    )
+    write_curve(project.paths.curve(corpus, "learning"), _curve(gold, train, dev, parts))
 
 
 def length_curve_seconds(size: CorpusSize, cores: int) -> float:
-    raise NotImplementedError
+    documents, each = min(size.documents, _MOST_DOCUMENTS), size.characters // size.documents
+    read = [each, *(5 * tokens for tokens in _LENGTHS if 5 * tokens < 2 * each)]
+    sizes = (replace(size, documents=documents, characters=documents * min(n, each)) for n in read)
+    return sum(fitting_seconds(part, cores, "quick") for part in sizes)
+
+
+def learning_curve_seconds(size: CorpusSize, cores: int) -> float:
+    return (1 + len(_SHARES)) * fitting_seconds(size, cores, "quick")

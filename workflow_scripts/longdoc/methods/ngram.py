@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from longdoc.classical.views import choose_views
+from longdoc.classical.views import choose_views, fitting_seconds
 from longdoc.method import CorpusSize, Method, Setting, Split
 
 
@@ -20,8 +20,7 @@ class Ngram(Method):
 
     @classmethod
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float:
-        per_character = (3e-7 + 2e-8 * size.labels) / (3 if settings["effort"] == "quick" else 1)
-        return 0.3 + size.characters * per_character
+        return fitting_seconds(size, cores, settings["effort"])
 
     def fit(self, train: Split, dev: Split, seed: int) -> None:
         from longdoc.classical.stack import Stack

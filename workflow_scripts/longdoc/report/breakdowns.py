@@ -65,9 +65,7 @@ def label_breakdown(results: Results, study: str) -> Table:
             mean_sd(by_seed[:, label], len(arm.seeds)) if in_test[label] else Cell("–")
             for arm, by_seed in zip(arms, f1, strict=True)
         ]
-        table.add(
-            gold.labels[label], number(in_train[label], 0), number(in_test[label], 0), *cells
-        )
+        table.add(gold.labels[label], number(in_train[label], 0), number(in_test[label], 0), *cells)
     table.notes = [
         "Test-set F1 in per cent, mean ± sd over seeds. Labels not in the test set have no F1.",
         results.basis(arms),

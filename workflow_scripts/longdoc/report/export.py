@@ -1,20 +1,28 @@
 """Copies the recommended run's model, refitted if it was, to `model/`, and records the choice."""
 
 import copy
+import hashlib
+import json
 import shutil
 from pathlib import Path
 from typing import Any
 
 from longdoc.errors import LongdocError
 from longdoc.files import atomic, link_or_copy, write_record
+from longdoc.report.comparison.assessing import assess
+from longdoc.report.comparison.exported_model import ExportedModel
+from longdoc.report.comparison.model_card import model_card
 from longdoc.report.recommendation import FORMAT, recommend
 from longdoc.report.results import Results
+from longdoc.scoring import assessment
 from longdoc.scoring.gold import Gold
 from longdoc.study import exported
 from longdoc.study.grid import Arm
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
 from longdoc.study.refits import can_be_refitted, current_refit
+
+_CARD = "longdoc.json"
 
 
 def _runs(results: Results, arm: Arm) -> dict[int, Path]:
@@ -68,19 +76,42 @@ def choose(project: Project) -> tuple[Arm, int, str]:
     return second, kept[second], reason
 
 
-def _export(paths: Paths, made_by: Path) -> None:
+def _export(paths: Paths, made_by: Path, assessed: str, model_card: str) -> None:
     """Replace the files of the last export, and carry over those that the user added."""
-    source = made_by.with_name("model")
-    ours = {exported.RECORD, *exported.unchanged_files(paths)}
-    names = exported.files_in(source)
-    theirs = [name for name in exported.files_in(paths.model) if name not in ours]
+    source, unchanged = exported.model_of(paths, made_by), exported.unchanged_files(paths.model)
+    assert source
+    theirs = exported.users_files(paths.model)
+    own = (
+        unchanged - {*exported.MODEL_CARDS} if source == paths.model else exported.files_in(source)
+    )
+    # Its checksum makes a copy that lacks the assessment fail to load, and not score differently.
+    card = json.loads((source / _CARD).read_bytes())
+    checksum = {assessment.FILE: hashlib.sha256(assessed.encode()).hexdigest()}
+    card["sha256"] = card.get("sha256", {}) | checksum
+    written = {
+        _CARD: json.dumps(card, indent=1, ensure_ascii=False) + "\n",
+        assessment.FILE: assessed,
+    }
+    free = [name for name in exported.MODEL_CARDS if name not in {*theirs, *own}]
+    written |= dict.fromkeys(free[:1], model_card)
+    if exported.is_exported(paths, made_by) and all(
+        name in unchanged and (paths.model / name).read_bytes() == text.encode()
+        for name, text in written.items()
+    ):
+        return
+    names = sorted({*own, *written})
     if clash := next((name for name in theirs if name in names), None):
         raise LongdocError(
             f"{(paths.model / clash).absolute()} is not as longdoc wrote it, and the recommended "
             "model would replace it. Move it away, or delete it if it is damaged."
         )
     with atomic(paths.model) as scratch:
-        shutil.copytree(source, scratch)
+        for name in names:
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            if name in written:
+                (scratch / name).write_bytes(written[name].encode())
+            else:
+                shutil.copy2(source / name, scratch / name)
         exported.write_export_record(scratch, made_by, names)
         for name in theirs:
             file, target = paths.model / name, scratch / name
@@ -120,8 +151,6 @@ def write_recommendation(project: Project) -> None:
     reason += _training_documents(gold, arm, refit)
     if exported.model_of(paths, made_by) == paths.model:
         reason += " Its run's model is gone or damaged, so the copy in model/ was kept."
-    elif not exported.is_exported(paths, made_by):
-        _export(paths, made_by)
     choice = {"corpus": arm.corpus, "setting": arm.label, "run": arm.settings.name, "seed": seed}
     splits = refit["splits"] if refit else ["train"]
     training = {
@@ -129,4 +158,8 @@ def write_recommendation(project: Project) -> None:
         "documents": refit["documents"] if refit else gold.counts["train"],
         "refitted": splits != ["train"],
     }
-    write_record(paths.recommendation, FORMAT, choice | training | {"reason": reason})
+    record = choice | training | {"reason": reason}
+    model = ExportedModel(gold, record)
+    assessed = assess(model)
+    _export(paths, made_by, assessed.as_json(), model_card(model, assessed))
+    write_record(paths.recommendation, FORMAT, record)

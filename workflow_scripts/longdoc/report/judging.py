@@ -8,7 +8,8 @@ from longdoc.report.results import Results
 from longdoc.scoring.held_out import held_out_scores, is_small, judging_splits
 from longdoc.scoring.metrics import decide, macro_f1, micro_f1
 from longdoc.scoring.record import read_scores
-from longdoc.scoring.statistics import MatchCounts
+from longdoc.scoring.sampling import mean_f1_interval
+from longdoc.scoring.statistics import Interval, MatchCounts
 from longdoc.study.grid import Arm
 
 
@@ -19,6 +20,7 @@ class HeldOutQuality:
     micro_f1: float  # which is accuracy, if each document has one label
     macro_f1: float
     counts: MatchCounts
+    interval: Interval  # of micro-F1, over documents or their groups
     is_untuned: bool  # False if a run's ordinary dev scores stand in
 
 
@@ -52,12 +54,22 @@ def _quality(results: Results, arm: Arm, seeds: list[int], splits: list[str]) ->
             scores["dev"], is_untuned = read_scores(record, "dev", len(gold.labels)), False
         predictions.append(np.concatenate([decide(scores[split], gold.task) for split in splits]))
     truth = np.concatenate([gold.matrix(split) for split in splits])
+    counts = MatchCounts.of(tuple(seeds), truth, predictions)
     return HeldOutQuality(
         float(np.mean([micro_f1(truth, predicted) for predicted in predictions])),
         float(np.mean([macro_f1(truth, predicted) for predicted in predictions])),
-        MatchCounts.of(tuple(seeds), truth, predictions),
+        counts,
+        mean_f1_interval(counts, np.concatenate([gold.groups(split) for split in splits])),
         is_untuned,
     )
+
+
+def interval_on_test(results: Results, arm: Arm) -> Interval:
+    """Of the mean micro-F1 over the finished seeds, of which there must be one."""
+    gold = results.gold(arm.corpus)
+    scores = (read_scores(file, "test", len(gold.labels)) for file in results.finished(arm))
+    counts = MatchCounts.of((), gold.matrix("test"), (decide(each, gold.task) for each in scores))
+    return mean_f1_interval(counts, gold.groups("test"))
 
 
 def judged(results: Results, arms: list[Arm]) -> Judged:

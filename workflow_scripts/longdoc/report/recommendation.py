@@ -1,6 +1,7 @@
 """Recommends the best method on held-out predictions, or a cheaper one within the margin of it."""
 
 from longdoc.errors import LongdocError
+from longdoc.report.comparison.wording import ends
 from longdoc.report.judging import Judged, judged
 from longdoc.report.majority import majority_warning
 from longdoc.report.results import METRIC_NAMES, Results
@@ -82,6 +83,7 @@ def recommend(results: Results, study: str) -> tuple[Arm, str]:
     chosen = _within({arm: quality[arm].macro_f1 for arm in close}, _MACRO_MARGINS * margin)[0]
     metric = METRIC_NAMES[results.headline(chosen.corpus)].replace("M", "m").replace("A", "a")
     reason = f"Use {chosen.label}. Its {metric} {found.basis} is {quality[chosen].micro_f1:.1%}"
+    reason += f" (95% interval {ends(quality[chosen].interval)})"
     if len(arms) == 1:
         sentences = [f"{reason}. No other method was run."]
     else:

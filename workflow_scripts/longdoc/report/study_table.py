@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from longdoc.report.comparison.wording import ends
 from longdoc.report.differences import differences, interval_note, is_baseline
+from longdoc.report.judging import interval_on_test
 from longdoc.report.results import ESTIMATED_LENGTHS, METRIC_NAMES, Results
 from longdoc.report.rows import chosen_on_dev, result_cell
 from longdoc.report.table import Cell, Table, number
@@ -74,6 +76,16 @@ def _add_differences(results: Results, study: str, table: Table, arms: list[Arm 
     )
 
 
+def _add_intervals(results: Results, table: Table, arms: list[Arm | None]) -> None:
+    """For a user's own documents. The papers' corpora have fixed test sets."""
+    own = [a for a in arms if a and results.project.options(a.corpus).path and results.finished(a)]
+    if own:
+        table.header.append("95% interval")
+        for row, arm in zip(table.rows, arms, strict=True):
+            row.append(Cell(ends(interval_on_test(results, arm)) if arm and arm in own else "–"))
+        table.notes[0] += " 95% interval: of the first score, over the sampling of documents."
+
+
 def study_table(results: Results, study: str) -> Table:
     project = results.project
     arms, corpora = project.arms[study], project.corpora_of([study])
@@ -116,6 +128,7 @@ def study_table(results: Results, study: str) -> Table:
         *(["Chosen: the best of its kind on the dev set."] if declared.choose else []),
         results.basis(arms),
     ]
+    _add_intervals(results, table, row_arms)
     if declared.baseline:
         _add_differences(results, study, table, row_arms)
     return table

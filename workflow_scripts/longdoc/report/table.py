@@ -128,18 +128,18 @@ def as_csv(table: Table) -> str:
     return csv_text(list(zip(*columns, strict=True)))
 
 
-def _markdown(text: str) -> str:
+def markdown_safe(text: str) -> str:
     text = re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return " ".join(text.split())
 
 
 def as_markdown(table: Table) -> str:
     def styled(cell: Cell) -> str:
-        text = _markdown(cell.text)
+        text = markdown_safe(cell.text)
         text = f"**{text}**" if cell.bold else f"<u>{text}</u>" if cell.underlined else text
         return f"{text} ↓" if cell.shaded else text
 
-    grid = [list(map(_markdown, table.header)), *([*map(styled, row)] for row in table.shown())]
+    grid = [list(map(markdown_safe, table.header)), *([*map(styled, row)] for row in table.shown())]
     widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
     rule = ["-" * w if i < table.keys else "-" * (w - 1) + ":" for i, w in enumerate(widths)]
     lines = [
@@ -151,7 +151,11 @@ def as_markdown(table: Table) -> str:
         + " |"
         for row in [grid[0], rule, *grid[1:]]
     ]
-    parts = [f"**{_markdown(table.title)}**", "\n".join(lines), *map(_markdown, table.notes)]
+    parts = [
+        f"**{markdown_safe(table.title)}**",
+        "\n".join(lines),
+        *map(markdown_safe, table.notes),
+    ]
     return "\n\n".join(parts) + "\n"
 
 

@@ -11,8 +11,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Point:
-    amount: int  # on the length curve, tokens
-    share_cut: float  # of the documents
+    amount: int  # tokens read, or training documents
+    share_cut: float  # of the documents: cut short, or left out
     quality: Interval  # micro-F1, as a fraction
     loss: Interval  # the whole's quality minus this, paired
 
@@ -20,7 +20,6 @@ class Point:
 @dataclass(frozen=True)
 class Curve:
     points: list[Point]  # in rising order
-    skipped: list[int]  # the amounts that there was no time for
     whole: Interval
     majority: float  # the score of always giving the most frequent label
     trained_on: int
@@ -41,4 +40,5 @@ def read_curve(path: Path) -> Curve | None:
         Point(**point | {key: Interval(**point[key]) for key in ("quality", "loss")})
         for point in stored["points"]
     ]
-    return Curve(**stored | {"points": points, "whole": Interval(**stored["whole"])})
+    stored.update(points=points, whole=Interval(**stored["whole"]))
+    return Curve(**stored)

@@ -47,9 +47,15 @@ class Gold:
         if "group" in self._table.column_names:
             return np.array(self._table["group"].to_pylist())
         # An earlier release recorded none, but the prepared texts still show the duplicates.
+        texts = self.texts(list(self.counts))
+        return np.arange(len(self._table)) if texts is None else np.array(number_duplicates(texts))
+
+    def texts(self, splits: list[str]) -> list[str] | None:
+        """None if `runs/` has travelled without the prepared data."""
         paths, corpus = self.project.paths, self.corpus
-        texts = [text for split in self.counts for text in read_texts(paths, corpus, split)]
-        return np.array(number_duplicates(texts))
+        if not all(paths.prepared(corpus, split).exists() for split in splits):
+            return None
+        return [text for split in splits for text in read_texts(paths, corpus, split)]
 
     def groups(self, split: str) -> np.ndarray:
         """A number for each document, shared with its duplicates and its group in any split."""

@@ -1,5 +1,8 @@
 """Metrics, as fractions. All take documents-by-labels arrays."""
 
+import warnings
+from typing import get_args
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,7 +12,7 @@ THRESHOLD = 0.5
 _LABELS_PER_BLOCK = 128
 
 
-def decide(scores: np.ndarray, task: Task, threshold: float = THRESHOLD) -> np.ndarray:
+def decide(scores: np.ndarray, task: Task, threshold: float | np.ndarray = THRESHOLD) -> np.ndarray:
     """The predicted labels: all at or above the threshold or, if single-label, the top one."""
     if task == "multilabel":
         return scores >= threshold
@@ -70,8 +73,10 @@ def _precision_at_5(gold: np.ndarray, scores: np.ndarray) -> float:
     return _mean(((gold & above).sum(1) + share * (gold & tied).sum(1)) / 5)
 
 
-def evaluate(gold: np.ndarray, scores: np.ndarray, task: Task) -> dict[str, float]:
-    predicted = decide(scores, task)
+def evaluate(
+    gold: np.ndarray, scores: np.ndarray, task: Task, predicted: np.ndarray | None = None
+) -> dict[str, float]:
+    predicted = decide(scores, task) if predicted is None else predicted
     hits, true, n_predicted = (gold & predicted).sum(0), gold.sum(0), predicted.sum(0)
     precision, recall = _ratio(hits, n_predicted).mean(), _ratio(hits, true).mean()
     return {
@@ -89,13 +94,29 @@ def evaluate(gold: np.ndarray, scores: np.ndarray, task: Task) -> dict[str, floa
 SCORED = ("micro_f1", "macro_f1", "micro_auc", "macro_auc", "p_at_5")
 
 
-def score(y_true: ArrayLike, y_score: ArrayLike) -> dict[str, float]:
+def _looks_single_label(gold: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether each document has one label, and a threshold does not give each exactly one."""
+    if gold.shape[1] < 2 or (gold.sum(1) != 1).any():
+        return False
+    said = (scores >= THRESHOLD).sum(1)
+    return not said.any() or (np.allclose(scores.sum(1), 1, atol=1e-3) and (said != 1).any())
+
+
+def score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    task: Task | None = None,
+    threshold: ArrayLike = THRESHOLD,
+) -> dict[str, float]:
     """Micro and macro F1 and AUC, and P@5, of two documents-by-labels arrays.
 
-    A label is predicted when its score is 0.5 or more. Macro-F1 averages over the labels that are
-    true or predicted at least once, and macro-AUC over those with a positive and a negative. P@5
-    divides by 5. An AUC that is undefined is NaN.
+    If `task` is "binary" or "multiclass", the top label is predicted. Otherwise each label is that
+    reaches `threshold`, which may have a value for each label. Macro-F1 averages over the labels
+    that are true or predicted at least once, and macro-AUC over those with a positive and a
+    negative. P@5 divides by 5. An AUC that is undefined is NaN.
     """
+    if task not in (None, *get_args(Task)):
+        raise ValueError(f"task is {task!r}, and must be one of {', '.join(get_args(Task))}")
     gold, scores = np.asarray(y_true), np.asarray(y_score, dtype=float)
     if gold.ndim != 2 or gold.shape != scores.shape or not gold.size:
         raise ValueError(
@@ -106,7 +127,14 @@ def score(y_true: ArrayLike, y_score: ArrayLike) -> dict[str, float]:
         raise ValueError("y_true must hold only 0 and 1")
     if not np.isfinite(scores).all():
         raise ValueError("y_score holds NaN or infinity")
-    metrics = evaluate(gold.astype(bool), scores, "multilabel")
+    if task is None and _looks_single_label(gold, scores):
+        warnings.warn(
+            "each document has one label, but a score of 0.5 does not pick one for each. Pass "
+            "task='multiclass' to predict the top label, or task='multilabel' to keep this.",
+            stacklevel=2,
+        )
+    task = task or "multilabel"
+    metrics = evaluate(gold.astype(bool), scores, task, decide(scores, task, np.asarray(threshold)))
     return {name: metrics[name] for name in SCORED}
 
 

@@ -17,8 +17,6 @@ from longdoc.scoring.code_digest import code_digest
 from longdoc.scoring.gold import Gold
 from longdoc.scoring.held_out import OWN, write_held_out
 from longdoc.scoring.metrics import THRESHOLD, best_threshold, decide, evaluate, micro_f1
-from longdoc.scoring.score_files import BEST_KEPT as BEST_KEPT
-from longdoc.scoring.score_files import KEEP_ALL_UP_TO as KEEP_ALL_UP_TO
 from longdoc.scoring.score_files import read_score_file, write_score_file
 from longdoc.study.registry import method_class
 from longdoc.study.settings import Settings, backbone_slug

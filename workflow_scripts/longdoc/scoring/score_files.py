@@ -10,11 +10,9 @@ import pyarrow.parquet as pq
 from longdoc.errors import LongdocError
 from longdoc.files import atomic
 from longdoc.scoring.metrics import decide
-from longdoc.study.catalog import Task
+from longdoc.study.catalog import BEST_KEPT, KEEP_ALL_UP_TO, Task
 
 FORMAT = 1
-# With more labels than this, a document keeps its best scores and all that were predicted.
-KEEP_ALL_UP_TO, BEST_KEPT = 256, 64
 
 
 def _table(split: str, scores: np.ndarray, task: Task, ids: Sequence[str] | None) -> pa.Table:

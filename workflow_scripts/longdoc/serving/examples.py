@@ -1,6 +1,5 @@
 """A few explained test documents, for the report."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,11 @@ from longdoc.serving.model import Model
 from longdoc.study.exported import model_of
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
+from longdoc.text import is_from_mimic
 
 _CONTEXT, _MOST_LABELS = 80, 3
 # Explaining scores a text up to some hundred times, so only so many characters are searched.
 _MOST_SEARCHED = 12_000
-# MIMIC's marks for what was taken out to hide a patient's identity.
-_FROM_MIMIC = re.compile(r"\[\*\*.{0,80}\*\*\]")
 
 
 def _model_that_never_saw_test(paths: Paths, choice: dict[str, Any]) -> Path | None:
@@ -29,7 +27,7 @@ def _model_that_never_saw_test(paths: Paths, choice: dict[str, Any]) -> Path | N
 def _documents_to_show(project: Project, corpus: str) -> list[Document]:
     """One for each label, as far as they go. Those that can be searched whole come first."""
     test = read_corpus(project.paths, corpus).splits["test"] if corpus != "mimic" else []
-    if any(_FROM_MIMIC.search(document.text) for document in test):
+    if any(is_from_mimic(document.text) for document in test):
         return []
     by_labels: dict[tuple[str, ...], Document] = {}
     for document in sorted(test, key=lambda document: len(document.text) > _MOST_SEARCHED):

@@ -1,16 +1,20 @@
 """`longdoc.load`."""
 
+import math
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from longdoc.errors import LongdocError
 from longdoc.plugins import blaming, checked_scores
 from longdoc.saved import CARD, load_model
-from longdoc.scoring.metrics import decide
+from longdoc.scoring import assessment
+from longdoc.scoring.metrics import THRESHOLD, decide
+from longdoc.scoring.review import CONFIDENCE, Threshold, decided_alone, threshold_for
 from longdoc.serving.explain import explain as explain_labels
 from longdoc.study.catalog import MOST_CHARACTERS
 from longdoc.text import composed, offsets_before_composing, storable
@@ -37,8 +41,15 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
         yield batch
 
 
+class _Scored(NamedTuple):
+    texts: list[str]
+    scores: np.ndarray
+    predicted: np.ndarray
+    cuts: list[bool]
+
+
 class Model:
-    """A trained classifier. It has `labels`, `task` and `method`."""
+    """A trained classifier. It has `labels`, `task`, `method` and `thresholds`."""
 
     def __init__(self, folder: Path) -> None:
         self._method, card = load_model(folder)
@@ -46,6 +57,51 @@ class Model:
         self.task, self.method = card["task"], card["settings"]["method"]
         self._folder = folder
         self._text_columns: list[str] = card.get("text_columns", [])
+        is_assessed = assessment.FILE in card.get("sha256", {})
+        self._assessment = assessment.read_assessment(folder) if is_assessed else None
+
+    @property
+    def thresholds(self) -> list[float] | None:
+        """The score at which each of `labels` is predicted. None if the top label always is."""
+        if self.task != "multilabel":
+            return None
+        calibration = self._assessment and self._assessment.calibration
+        return calibration.thresholds if calibration else [THRESHOLD] * len(self.labels)
+
+    def _review_threshold(self, precision: float) -> Threshold | None:
+        if not 0 < precision < 1:
+            raise LongdocError(
+                f"the precision is {precision:g}. Give a number between 0 and 1, such as 0.9."
+            )
+        if not self._assessment:
+            raise LongdocError(
+                f"{self._folder} has no held-out predictions to promise a precision from. Run "
+                "`longdoc compare` again, which keeps finished runs, and use its folder `model`."
+            )
+        return threshold_for(self._assessment.review_thresholds, precision)
+
+    def _expectation(self, precision: float) -> str:
+        threshold = self._review_threshold(precision)
+        assert self._assessment
+        basis = f"{self._assessment.held_out_documents:,} held-out documents"
+        if threshold:
+            return (
+                f"expect the model to decide about {threshold.share:.0%} of documents alone, "
+                f"at a precision of {precision:g} or more ({CONFIDENCE:.0%} confidence, from {basis})."
+            )
+        best = max((each.least_precision for each in self._assessment.review_thresholds), default=0)
+        return (
+            f"a precision of {precision:g} is out of reach, so every document goes to review. "
+            f"Its {basis} support {math.floor(100 * best) / 100:g} at most."
+        )
+
+    def _scored(self, texts: Iterable[str]) -> Iterator[_Scored]:
+        for batch in _batches(texts):
+            scores, cuts = self._score(batch)
+            predicted = decide(scores, self.task)
+            if self._assessment:
+                scores = self._assessment.calibration.probabilities(scores).astype(np.float32)
+            yield _Scored(batch, scores, predicted, cuts)
 
     def _score(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
         with blaming(self.method):
@@ -68,22 +124,28 @@ class Model:
             for passages in found
         ]
 
-    def predict(self, texts: Iterable[str], explain: bool = False) -> list[dict[str, Any]]:
+    def predict(
+        self, texts: Iterable[str], explain: bool = False, precision: float | None = None
+    ) -> list[dict[str, Any]]:
         """For each text: its `labels`, best first; `scores`, by label; and whether it was `cut`.
 
         With `explain`, also `explanation`: by label, passages with `start`, `end` and `weight`.
+        With `precision`, also `review`: false where the model may decide alone and still reach it.
         """
-        return list(self.stream(texts, explain))
+        return list(self.stream(texts, explain, precision))
 
-    def stream(self, texts: Iterable[str], explain: bool = False) -> Iterator[dict[str, Any]]:
+    def stream(
+        self, texts: Iterable[str], explain: bool = False, precision: float | None = None
+    ) -> Iterator[dict[str, Any]]:
         """As `predict`, but holding only one batch at a time."""
         if isinstance(texts, str):
             raise TypeError("give a list of texts, not one text")
-        for batch in _batches(texts):
-            scores, cuts = self._score(batch)
-            for text, row, said, cut in zip(
-                batch, scores, decide(scores, self.task), cuts, strict=True
-            ):
+        threshold = None if precision is None else self._review_threshold(precision)
+        if precision and not threshold:
+            warnings.warn(self._expectation(precision), stacklevel=3)
+        for batch in self._scored(texts):
+            alone = decided_alone(batch.scores, batch.predicted, threshold)
+            for text, row, said, cut, is_alone in zip(*batch, alone, strict=True):
                 chosen = sorted(np.flatnonzero(said).tolist(), key=lambda label: -row[label])
                 names = [self.labels[label] for label in chosen]
                 result = {
@@ -91,6 +153,8 @@ class Model:
                     "scores": dict(zip(self.labels, row.tolist(), strict=True)),
                     "cut": cut,
                 }
+                if precision:
+                    result["review"] = not (is_alone and text.strip())
                 if explain:
                     found = self._explain(text, chosen[:_MOST_LABELS_EXPLAINED])
                     result["explanation"] = dict(zip(names, found, strict=False))

@@ -1,7 +1,7 @@
 """Writes predictions as they come: JSON Lines, CSV or Parquet."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -23,23 +23,27 @@ def print_json_lines(predictions: Iterable[dict[str, Any]], file: IO[str]) -> No
     file.writelines(_json(prediction) + "\n" for prediction in predictions)
 
 
-def _write_json_lines(predictions: Predictions, path: Path, model: Model, explain: bool) -> None:
+def _write_json_lines(
+    predictions: Predictions, path: Path, model: Model, extras: Sequence[str]
+) -> None:
     with path.open("w", encoding="utf-8") as file:
         print_json_lines(predictions, file)
 
 
-def _write_csv(predictions: Predictions, path: Path, model: Model, explain: bool) -> None:
+def _write_csv(predictions: Predictions, path: Path, model: Model, extras: Sequence[str]) -> None:
     header = ["id", "labels", "cut", *(f"score_{label}" for label in model.labels)]
     # The mark tells Excel that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        file.write(csv_text([header + ["explanation"] * explain]))
+        file.write(csv_text([[*header, *extras]]))
         for p in predictions:
             labels = _json(p["labels"]) if model.task == "multilabel" else p["labels"][0]
             row = [p["id"], labels, _json(p["cut"]), *p["scores"].values()]
-            file.write(csv_text([row + ([_json(p["explanation"])] if explain else [])]))
+            file.write(csv_text([row + [_json(p[key]) for key in extras]]))
 
 
-def _write_parquet(predictions: Predictions, path: Path, model: Model, explain: bool) -> None:
+def _write_parquet(
+    predictions: Predictions, path: Path, model: Model, extras: Sequence[str]
+) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -49,7 +53,9 @@ def _write_parquet(predictions: Predictions, path: Path, model: Model, explain: 
         "scores": pa.struct(dict.fromkeys(model.labels, pa.float32())),
         "cut": pa.bool_(),
     }
-    if explain:
+    if "review" in extras:
+        fields["review"] = pa.bool_()
+    if "explanation" in extras:
         passage = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
         fields["explanation"] = pa.map_(pa.string(), pa.list_(passage))
     with pq.ParquetWriter(path, pa.schema(fields)) as writer:
@@ -57,4 +63,5 @@ def _write_parquet(predictions: Predictions, path: Path, model: Model, explain: 
             writer.write_table(pa.Table.from_pylist(rows, writer.schema))
 
 
+# `extras` are the optional keys that the predictions have.
 WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}

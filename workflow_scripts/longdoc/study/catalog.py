@@ -9,6 +9,8 @@ SPLITS = ("train", "dev", "test")
 LONG_TOKENS = 512
 # The limits on a user's own documents.
 MOST_CHARACTERS, MAX_LABELS = 10_000_000, 10_000
+# With more labels than this, a run stores a document's best scores and all that were predicted.
+KEEP_ALL_UP_TO, BEST_KEPT = 256, 64
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from longdoc.study.paths import Paths
 from longdoc.study.registry import is_plugin
 
 RECORD, FORMAT = ".exported.json", 1
+# The second name serves if the user has a file of their own under the first.
+MODEL_CARDS = ("README.md", "MODEL_CARD.md")
 # What the built-in methods saved before exports had a record.
 _EARLIER_FILES = (
     *("longdoc.json", "model.safetensors", "terms.json"),
@@ -30,29 +32,37 @@ def write_export_record(folder: Path, made_by: Path, names: list[str]) -> None:
     write_record(folder / RECORD, FORMAT, {"run": run, "files": files})
 
 
-def _record(paths: Paths) -> dict[str, Any]:
-    file = paths.model / RECORD
+def _record(folder: Path) -> dict[str, Any]:
+    file = folder / RECORD
     return read_record(file, FORMAT) if file.exists() else {"run": None, "files": {}}
 
 
-def unchanged_files(paths: Paths) -> set[str]:
+def unchanged_files(folder: Path) -> set[str]:
     """The exported files that are still as longdoc wrote them."""
     return {
         name
-        for name, digest in _record(paths)["files"].items()
-        if (paths.model / name).is_file() and file_digest(paths.model / name) == digest
+        for name, digest in _record(folder)["files"].items()
+        if (folder / name).is_file() and file_digest(folder / name) == digest
     }
+
+
+def users_files(folder: Path) -> list[str]:
+    ours = {RECORD, *unchanged_files(folder)}
+    return [name for name in files_in(folder) if name not in ours]
 
 
 def is_whole(paths: Paths) -> bool:
     """Whether `model/` has all its files. Their content is not read."""
-    return all((paths.model / name).exists() for name in ("longdoc.json", *_record(paths)["files"]))
+    return all(
+        (paths.model / name).exists() for name in ("longdoc.json", *_record(paths.model)["files"])
+    )
 
 
 def is_exported(paths: Paths, made_by: Path) -> bool:
     """Whether `model/` holds the whole model of the run or refit that has this record."""
-    record = _record(paths)
-    return record["run"] == file_digest(made_by) and unchanged_files(paths) == set(record["files"])
+    record = _record(paths.model)
+    needed = set(record["files"]) - set(MODEL_CARDS)
+    return record["run"] == file_digest(made_by) and unchanged_files(paths.model) >= needed
 
 
 def _is_intact(folder: Path) -> bool:

@@ -104,7 +104,7 @@ def _check_labels(collection: Collection) -> None:
         )
 
 
-def read_collection(options: FileOptions) -> Collection:
+def read_collection(options: FileOptions, is_for_training: bool = True) -> Collection:
     source = options.path
     assert source is not None
     table = open_table(source, options)
@@ -167,5 +167,6 @@ def read_collection(options: FileOptions) -> Collection:
             "labels. If they are not labelled yet, remove them."
         )
     collection.skipped = [(place, reason) for _, place, reason in sorted(skipped)]
-    _check_labels(collection)
+    if is_for_training:
+        _check_labels(collection)
     return collection

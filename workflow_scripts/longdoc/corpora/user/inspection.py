@@ -9,9 +9,11 @@ import numpy as np
 from longdoc.corpora.user.collection import Collection
 from longdoc.corpora.word_counts import estimated_tokens as estimated_tokens
 from longdoc.study.catalog import LONG_TOKENS
+from longdoc.text import printable
 
 _MIN_DOCUMENTS_PER_LABEL = 5
 _EXCELS_LIMIT = 32_767
+_LABELS_SHOWN = 30
 
 
 def _short_list(labels: list[str]) -> str:
@@ -72,3 +74,29 @@ def inspect_collection(collection: Collection) -> dict[str, Any]:
         "warnings": [*collection.notes, *_warnings(collection, copies)],
         "guessed": collection.guessed,
     }
+
+
+def cautions(found: dict[str, Any]) -> list[str]:
+    return [
+        *(f"skipped: {row['place']}: {row['reason']}" for row in found["skipped"]),
+        *(f"warning: {warning}" for warning in found["warnings"]),
+    ]
+
+
+def summary(found: dict[str, Any]) -> str:
+    labels = list(found["labels"].items())
+    lengths = "median {median:,}, mean {mean:,.0f}, 90th percentile {p90:,}, longest {max:,}"
+    guessed = ", ".join(f"{name} = {value}" for name, value in found["guessed"].items())
+    lines = [
+        f"{found['documents']:,} documents, {found['task']}, {len(labels):,} labels",
+        f"Text: {', '.join(found['text_columns'])}. Labels: {', '.join(found['label_columns'])}.",
+        *([f"Guessed: {guessed}."] if guessed else []),
+        *(f"  {count:7,}  {label}" for label, count in labels[:_LABELS_SHOWN]),
+        *([f"  and {len(labels) - _LABELS_SHOWN:,} more"] if len(labels) > _LABELS_SHOWN else []),
+        f"Tokens, estimated: {lengths.format(**found['estimated_tokens'])}",
+        f"A limit of 512 tokens cuts {found['share_of_documents_over_512_tokens']:.0%} of the "
+        f"documents, and loses {found['share_of_text_lost_at_512_tokens']:.0%} of the text.",
+        f"Duplicates: {found['duplicates']:,}. Skipped rows: {len(found['skipped']):,}.",
+        *cautions(found),
+    ]
+    return "\n".join(map(printable, lines))

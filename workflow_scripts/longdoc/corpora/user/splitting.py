@@ -30,6 +30,13 @@ def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
     return list(clusters.values())
 
 
+def group_numbers(collection: Collection) -> list[int]:
+    """A number for each document, shared by its duplicates and its group."""
+    everyone = list(range(len(collection.documents)))
+    numbers = {i: n for n, cluster in enumerate(_clusters(collection, everyone)) for i in cluster}
+    return [numbers[index] for index in everyone]
+
+
 def _assign(
     collection: Collection, clusters: list[list[int]], splits: list[str]
 ) -> dict[str, list[list[int]]]:
@@ -73,8 +80,7 @@ def split_collection(collection: Collection) -> Corpus:
                 f"{collection.source}: no document is left for the {split} split. Duplicates, and "
                 "the rows of one group, stay together. Add documents, or choose a finer --group."
             )
-    clusters = _clusters(collection, list(range(len(given))))
-    group_of = {i: number for number, cluster in enumerate(clusters) for i in cluster}
+    group_of = group_numbers(collection)
     return Corpus(
         {s: [collection.documents[i] for i in indices] for s, indices in members.items()},
         groups={s: [group_of[i] for i in indices] for s, indices in members.items()},

@@ -1,1 +1,1 @@
-"""The report of `compare`: which model to use on a user's documents, and how good it is."""
+"""The reports of `compare` and `evaluate`: which model to use, and how good it is."""

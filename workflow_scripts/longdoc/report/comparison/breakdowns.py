@@ -1,10 +1,11 @@
-"""Quality by label and by document length, as rows of bars."""
+"""Quality by label and by document length."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from longdoc.report.comparison.predictions import Predictions
+from longdoc.scoring.predictions import Predictions
 from longdoc.scoring.sampling import f1_interval
 from longdoc.scoring.statistics import Interval
 
@@ -17,13 +18,12 @@ _BANDS = 4
 class Bar:
     name: str
     documents: int
-    value: float
-    interval: Interval | None = None
+    interval: Interval
 
 
-def by_label(predictions: Predictions, labels: list[str]) -> dict[str, list[Bar]]:
-    """F1, under headings. Of many labels, only the most frequent and the weakest."""
-    true, f1 = predictions.true_counts, predictions.label_f1
+def by_label(predictions: Predictions) -> dict[str, list[dict[str, Any]]]:
+    """Rows under headings. Of many labels, only the most frequent and the weakest."""
+    true, f1 = predictions.true_counts, predictions.by_label["f1"]
     order = np.argsort(-true, kind="stable")[: np.count_nonzero(true)]
     parts = {"Label": order}
     if len(order) > _ALL_UP_TO:
@@ -34,8 +34,9 @@ def by_label(predictions: Predictions, labels: list[str]) -> dict[str, list[Bar]
             "The most frequent labels": order[:_MOST_FREQUENT],
             f"The weakest others with {_FEWEST_TO_JUDGE} documents or more": weakest,
         }
+    columns = predictions.by_label | {"name": np.array(predictions.labels, object)}
     return {
-        heading: [Bar(labels[n], int(true[n]), float(f1[n])) for n in part]
+        heading: [{name: column[label] for name, column in columns.items()} for label in part]
         for heading, part in parts.items()
         if len(part)
     }
@@ -52,5 +53,5 @@ def by_length(predictions: Predictions) -> list[Bar]:
             predictions.truth[rows], predictions.predicted[rows], predictions.groups[rows]
         )
         name = f"{lengths[rows].min():,} to {lengths[rows].max():,}"
-        bars.append(Bar(name, int(rows.sum()), quality.estimate, quality))
+        bars.append(Bar(name, int(rows.sum()), quality))
     return bars

@@ -10,7 +10,7 @@ from longdoc.study.project import Project
 # Truncation is advised if its loss is surely under the first. A length is enough if its
 # estimated loss is under the second.
 _SMALL_LOSS, _ENOUGH = 0.02, 0.01
-_TRUNCATE = "On a GPU, use `truncate`: the long-document methods cost more, and have little to gain."
+_TRUNCATE = "On a GPU, use `truncate`: the long-document methods have little to gain."
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ def ends(interval: Interval) -> str:
     return f"{percent(interval.low)} to {percent(interval.high)}"
 
 
+def with_interval(interval: Interval) -> str:
+    return f"{percent(interval.estimate)} ({ends(interval)})"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

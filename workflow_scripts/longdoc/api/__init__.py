@@ -1,0 +1,1 @@
+"""`longdoc.compare` and `longdoc.Classifier`: the comparison, from Python."""
