@@ -9,8 +9,8 @@ from itertools import accumulate
 
 # For a character class: Thai, Chinese and Japanese, which are written without spaces.
 UNSPACED = r"\u0e00-\u0e7f\u2e80-\u9fff"
-# MIMIC's marks for what was taken out to hide a patient's identity.
-_FROM_MIMIC = re.compile(r"\[\*\*.{0,80}\*\*\]")
+# MIMIC's marks for what was taken out to hide a patient's identity. Contracts use [***].
+_FROM_MIMIC = re.compile(r"\[\*\*[^*]{1,80}\*\*\]")
 
 
 def is_from_mimic(text: str) -> bool:

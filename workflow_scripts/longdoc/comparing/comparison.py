@@ -96,7 +96,11 @@ class Comparison:
         overhead = self.reading_seconds + self.report_seconds()
         overhead += is_ahead * sum(self.speed.seconds(step.cost) for step in planned)
         allowed = self.schedule.minutes if is_ahead else None
-        for row in left_out_for_time(waiting, self.speed, overhead, allowed):
+        for step, row in zip(
+            waiting, left_out_for_time(waiting, self.speed, overhead, allowed), strict=True
+        ):
+            if not names.issuperset(step.needs):
+                continue  # the step that it waits for is listed
             if row["step"] in self._stopped:
                 row["why"] = row["why"].replace("did not fit", "was stopped when time ran out")
             rows.append(row)

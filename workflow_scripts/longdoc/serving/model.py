@@ -87,7 +87,8 @@ class Model:
         if threshold:
             return (
                 f"expect the model to decide about {threshold.share:.0%} of documents alone, "
-                f"at a precision of {precision:g} or more ({CONFIDENCE:.0%} confidence, from {basis})."
+                f"at a precision of {precision:g} or more "
+                f"({CONFIDENCE:.0%} confidence, from {basis})."
             )
         best = max((each.least_precision for each in self._assessment.review_thresholds), default=0)
         return (
