@@ -1,6 +1,6 @@
 """Counts of hashed words and character n-grams, from NumPy arrays of code points.
 
-Saved models hold these hashes, so any change to them needs a new format in methods/ngram.py.
+Saved models hold these hashes, so any change to them needs a new format in stack_files.py.
 """
 
 import re
