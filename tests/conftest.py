@@ -1,4 +1,5 @@
 import os
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -28,6 +29,13 @@ def pytest_configure(config):
         stack = ExitStack()
         stack.enter_context(fork_server.running(TORCH_SWITCHES))
         config.add_cleanup(stack.close)
+
+
+@pytest.fixture(autouse=True)
+def precision_is_chosen_anew():
+    """accelerate keeps the first choice for the life of a process."""
+    if state := sys.modules.get("accelerate.state"):
+        state.AcceleratorState._reset_state(reset_partial_state=True)
 
 
 @pytest.fixture(scope="session")

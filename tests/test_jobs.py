@@ -87,7 +87,8 @@ def test_each_rule_calls_a_job_with_its_arguments_and_in_its_environment():
     for rule in re.findall(r"^(?:rule|checkpoint) \w+:\n((?:    .*\n)+)", text, re.MULTILINE):
         name = re.search(r'job\(\s*"(\w+)"', rule)[1]
         called.add(name)
-        _, *parameters = inspect.signature(resolve_name(JOBS[name])).parameters
+        signature = inspect.signature(resolve_name(JOBS[name])).parameters.values()
+        _, *parameters = (each.name for each in signature if each.default is each.empty)
         assert re.findall(r"(\w+)=\{wildcards", rule) == parameters
         environment = "train" if "TRAIN_ENV" in rule else re.search(r"envs/(\w+)", rule)[1]
         if "python=sys.executable" not in rule:

@@ -208,7 +208,8 @@ def test_the_runs_models_deleted_and_then_one_more_seed(study, first_release, se
     model = train(0, [0.8])
     export(project)
     if first_release:
-        (project.paths.model / ".exported.json").unlink()
+        shutil.rmtree(project.paths.model)
+        shutil.copytree(model, project.paths.model)
     notes = put(project.paths.model / "notes/how.txt")
     shutil.rmtree(model)
     train(0, [0.8, second])
@@ -378,7 +379,8 @@ def stop_after(process, file, send, number):
     assert len(started) > 1
     send(process.pid, number)
     assert process.wait(60) == 128 + number
-    said = process.communicate(timeout=10)[1]  # joblib's resource tracker ends just after it
+    said = process.communicate(timeout=10)[1]
+    psutil.wait_procs(started, timeout=0.5)  # joblib's resource tracker ends just after it
     assert not [p for p in started if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
     return said
 

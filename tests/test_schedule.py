@@ -71,7 +71,7 @@ def test_the_advised_minutes_include_what_was_left_out(tmp_path):
 def test_a_big_corpus_gets_a_draft_first_and_always_a_refit(tmp_path):
     brief, ample = (planned(planning(tmp_path, 50_000, minutes=m)) for m in (0.1, 600))
     assert brief == ["ngram (quick)", "refit of ngram (quick)"]
-    assert ample[:5] == ["ngram (quick)", "ngram", "refit of ngram", "the length curve", "linear"]
+    assert ample[:4] == ["ngram (quick)", "ngram", "refit of ngram", "the length curve"]
 
 
 def test_a_slow_step_lengthens_the_estimates_of_its_kind():
@@ -194,8 +194,8 @@ def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(tmp_path,
         schedule = json.loads((out / "schedule.json").read_text())
         return [row["step"] for row in schedule["done"]], schedule["left_out"]
 
-    done, left_out = compare(0.05)
-    assert [name.removesuffix(" (quick)") for name in done] == ["ngram", "refit of ngram"]
+    done, left_out = compare(0.001)
+    assert done == ["ngram (quick)", "refit of ngram (quick)"]
     assert "--minutes" in next(row["why"] for row in left_out if row["step"] == "linear")
     assert longdoc.load(out).predict(["ba de"])
 

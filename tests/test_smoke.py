@@ -45,7 +45,7 @@ def test_the_smoke_config(tmp_path):
     refits = {
         settings.method: project.paths.refit(corpus, run, 1)
         for (corpus, run), settings in project.runs.items()
-        if project.paths.metrics(corpus, run, 1).exists()
+        if (tmp_path / project.paths.metrics(corpus, run, 1)).exists()
     }
     asked = project.paths.canary(canary.name), refits["linear"], refits["truncate"]
     assert workflow.run(*map(str, asked)).jobs == ON_REQUEST

@@ -55,8 +55,9 @@ class Study:
     def _load(self, config: dict[str, Any]) -> Project:
         if (key := json.dumps(config, default=str)) not in self._projects:
             files = list(filter(None, [self.request.configfile]))
-            here = config | {"results_dir": str(self.paths.root)}
-            self._projects[key] = load_over_defaults(files, here)
+            self._projects[key] = load_over_defaults(files, config)
+            # The config says ".", since the workflow could not take a name with a brace.
+            self._projects[key].paths = self.paths
         return self._projects[key]
 
     def _arms(self, variants: Variants) -> list[Arm]:

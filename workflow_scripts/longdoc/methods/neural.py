@@ -5,6 +5,7 @@ import shutil
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -159,9 +160,12 @@ class NeuralMethod(Method):
         return self.trainer
 
     def fit(self, train: Split, dev: Split, seed: int) -> None:
-        self._sizes = len(train.gold), len(dev.gold)
+        from longdoc.training.epoch_scores import keep_epoch_scores
+
+        self._sizes, checkpoints = (len(train.gold), len(dev.gold)), self.context.checkpoints
         tokenized = [Labelled(self.context.tokens_of(s.name), s.gold) for s in (train, dev)]
-        self.start_training(tokenized[0], tokenized[1], seed).fit(self.context.checkpoints)
+        keep = checkpoints and partial(keep_epoch_scores, checkpoints.folder, task=self.task)
+        self.start_training(tokenized[0], tokenized[1], seed).fit(checkpoints, keep)
 
     def training_record(self) -> dict[str, Any]:
         progress = self.trainer.progress

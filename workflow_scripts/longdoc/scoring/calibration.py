@@ -7,8 +7,8 @@ from scipy import special
 
 from longdoc.study.catalog import KEEP_ALL_UP_TO, Task
 
-_LEAST_SCORE = 1e-7
-_LABEL_RIDGE = 5.0
+_LEAST_SCORE, _LEAST_LEAD = 1e-7, 1e-3
+_LABEL_RIDGE, _POWER_RIDGE = 5.0, 4.0
 _MOST_DECISIONS = 2_000_000  # that a fit looks at
 _BINS = 10
 
@@ -16,6 +16,11 @@ _BINS = 10
 def _logs(scores: np.ndarray, task: Task) -> np.ndarray:
     scores = np.clip(scores.astype(float), _LEAST_SCORE, 1 - _LEAST_SCORE)
     return special.logit(scores) if task == "multilabel" else np.log(scores)
+
+
+def _leads(logs: np.ndarray) -> np.ndarray:
+    """Of each document's top label over its second, as a column."""
+    return np.diff(np.partition(logs, -2, axis=1)[:, -2:]) + _LEAST_LEAD
 
 
 def _with_missing_scores(scores: np.ndarray, task: Task) -> np.ndarray:
@@ -28,16 +33,20 @@ def _with_missing_scores(scores: np.ndarray, task: Task) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Temperature scaling for one label a document. For several, Platt's: one slope, and an
-    intercept for each label, which is the log-odds at which that label is predicted."""
+    """For one label a document, temperature scaling, with a slope that grows as a power of the
+    top label's lead. For several, Platt's: one slope, and an intercept for each label, which is
+    the log-odds at which that label is predicted."""
 
     task: Task
     slope: float
     intercepts: list[float]
+    power: float = 0.0
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        total = self.slope * _logs(scores, self.task) + self.intercepts
-        return special.expit(total) if self.task == "multilabel" else special.softmax(total, axis=1)
+        logs = _logs(scores, self.task)
+        if self.task == "multilabel":
+            return special.expit(self.slope * logs + self.intercepts)
+        return special.softmax(self.slope * _leads(logs) ** self.power * logs, axis=1)
 
     def of_stored(self, scores: np.ndarray) -> np.ndarray:
         return self.probabilities(_with_missing_scores(scores, self.task)).astype(np.float32)
@@ -47,7 +56,7 @@ class Calibration:
         return special.expit(self.intercepts).tolist()
 
 
-def _temperature(scores: np.ndarray, gold: np.ndarray, task: Task) -> float:
+def _temperature(scores: np.ndarray, gold: np.ndarray, task: Task) -> tuple[float, float]:
     """Fitted to whether the top label is right, since that is the score that people act on."""
     from scipy import optimize
 
@@ -57,13 +66,19 @@ def _temperature(scores: np.ndarray, gold: np.ndarray, task: Task) -> float:
     # Platt's targets: a few documents that are all right do not show certainty.
     target = (is_right * len(gold) + 1) / (len(gold) + 2)
 
-    def loss(log_slope: float) -> float:
-        top = np.clip(1 / np.exp(np.exp(log_slope) * logs).sum(1), 1e-12, 1 - 1e-12)
-        return float(-target @ np.log(top) - (1 - target) @ np.log1p(-top))
+    leads = _leads(logs)
+    typical = np.median(leads)
 
-    grid = np.arange(-4.0, 7)
-    near = min(grid, key=loss)
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(near - 1, near + 1)).x))
+    def loss(log_slope: float, power: float = 0) -> float:
+        slopes = np.exp(log_slope) * (leads / typical) ** power
+        top = np.clip(1 / np.exp(slopes * logs).sum(1), 1e-12, 1 - 1e-12)
+        prior = _POWER_RIDGE * power**2 / 2
+        return float(prior - target @ np.log(top) - (1 - target) @ np.log1p(-top))
+
+    near = min(np.arange(-4.0, 7), key=loss)
+    bounds = (near - 3, near + 3), (-0.7, 1.5)  # above -1, more lead means more probability
+    log_slope, power = optimize.minimize(lambda at: loss(*at), (near, 0), bounds=bounds).x
+    return float(np.exp(log_slope) / typical**power), float(power)
 
 
 def _platt(scores: np.ndarray, gold: np.ndarray, counts: np.ndarray) -> tuple[float, np.ndarray]:
@@ -100,7 +115,8 @@ def fit_calibration(
         slope, intercepts = _platt(scores[::step], gold[::step], counts)
         return Calibration(task, slope, intercepts.tolist())
     step = -(-scores.size // _MOST_DECISIONS)
-    return Calibration(task, _temperature(scores[::step], gold[::step], task), [0.0] * len(counts))
+    slope, power = _temperature(scores[::step], gold[::step], task)
+    return Calibration(task, slope, [0.0] * len(counts), power)
 
 
 def reliability(gold: np.ndarray, probabilities: np.ndarray, task: Task) -> np.ndarray:

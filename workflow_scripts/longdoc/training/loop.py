@@ -20,7 +20,6 @@ from longdoc.host import collect_garbage_as_usual
 from longdoc.nn.encoder import set_token_budget
 from longdoc.training.batching import draw_batches, slice_batch
 from longdoc.training.checkpoints import Checkpoints
-from longdoc.training.epoch_scores import keep_epoch_scores
 from longdoc.training.objective import Example, Objective
 from longdoc.training.processes import sum_gradients
 from longdoc.training.schedule import learning_rate
@@ -28,6 +27,7 @@ from longdoc.training.state import restore, state_of
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+KeepScores = Callable[[int, np.ndarray], None]  # an epoch, and its scores on dev
 _LEAST_BUDGET = 256
 _SECONDS_BETWEEN_REPORTS = 10
 
@@ -164,11 +164,11 @@ class Trainer:
             self.best_weights = {name: value.to("cpu", copy=True) for name, value in weights}
         log.info("epoch %d: train loss %.4f, dev %s", epoch, loss, dev)
 
-    def _keep_dev_predictions(self, checkpoints: Checkpoints | None) -> None:
+    def _keep_dev_predictions(self, keep_scores: KeepScores | None) -> None:
         """Before any checkpoint of a later step, so that a resumed run finds every epoch's."""
         scores, epoch = self.objective.dev_predictions, len(self.progress.curve)
-        if checkpoints and scores is not None and self.accelerator.is_main_process:
-            keep_epoch_scores(checkpoints.folder, epoch, scores, self.model.task)
+        if keep_scores and scores is not None and self.accelerator.is_main_process:
+            keep_scores(epoch, scores)
 
     def _finished(self) -> bool:
         epochs, patience = len(self.progress.curve), self.settings["patience"] or math.inf
@@ -214,7 +214,9 @@ class Trainer:
             restore(self, state)
             log.info("going on from step %d", self.progress.step)
 
-    def fit(self, checkpoints: Checkpoints | None = None) -> Progress:
+    def fit(
+        self, checkpoints: Checkpoints | None = None, keep_scores: KeepScores | None = None
+    ) -> Progress:
         """Train, and leave the best epoch's weights in the model."""
         progress = self.progress
         if checkpoints:
@@ -239,7 +241,7 @@ class Trainer:
                     if checkpoints:
                         self._save_if_due(checkpoints)
                 self._close_epoch()
-                self._keep_dev_predictions(checkpoints)
+                self._keep_dev_predictions(keep_scores)
                 self._report(checkpoints, at_once=True)
                 bar.set_postfix(progress.curve[-1])
         if self.best_weights:
