@@ -1,38 +1,61 @@
-"""Where longdoc's own time goes on a CPU, in cases of `longdoc bench` with three layers.
+"""Where longdoc's own time goes on a CPU, in cases of `longdoc bench`.
 
-OMP_NUM_THREADS=1 THP_MEM_ALLOC_ENABLE=1 .venv/bin/python benchmarks/profile_layers.py CASE...
+OMP_NUM_THREADS=1 .venv/bin/python benchmarks/profile_layers.py CASE... [--layers N] [--operations]
 """
 
-import sys
-from collections import defaultdict
+import argparse
+import json
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
-from torch.profiler import profile
+from longdoc.host import prepare_for_torch
 
-from longdoc.bench.cases import CASES, OURS
-from longdoc.bench.contenders import Shape, build_contender
-from longdoc.training.device import start_accelerator
-
+# The first kind that matches an operation's name counts.
 KINDS = {
-    **dict.fromkeys(("aten::mm", "aten::addmm", "mkldnn::_linear_pointwise"), "dense products"),
-    **dict.fromkeys(("aten::bmm", "aten::baddbmm"), "attention's products"),
-    "aten::_scaled_dot_product_flash_attention_for_cpu": "attention's products",
+    "dense products": ("aten::mm", "aten::addmm", "_linear_pointwise"),
+    "attention's products": ("bmm", "_scaled_dot_product"),
+    "softmax": ("softmax",),
+    "GELU": ("gelu",),
+    "layer norm": ("layer_norm",),
+    "optimiser": ("adamw", "_foreach", "vector_norm", "Optimizer"),
+    "dropout masks and tile loops": ("_TiledAttention", "_Dropout"),
+    "casts, copies and gathers": ("copy", "fill", "index", "cat", "embedding"),
+    "sums and scaling": ("add", "sum", "mul", "neg"),
 }
 
 
+def shares(work: Callable[[], Any], by_kind: bool) -> dict[str, float]:
+    from torch.profiler import profile
+
+    work()
+    with profile() as recorded:
+        work()
+    times: Counter[str] = Counter()
+    for operation in recorded.key_averages():
+        kinds = (kind for kind, parts in KINDS.items() if any(p in operation.key for p in parts))
+        times[next(kinds, "other") if by_kind else operation.key] += operation.self_cpu_time_total
+    largest = {name: round(each / times.total(), 3) for name, each in times.most_common(16)}
+    return {"seconds": round(times.total() / 1e6, 2), **largest}
+
+
 def main() -> None:
-    accelerator = start_accelerator("fp32")
-    for case in sys.argv[1:]:
-        contender = build_contender(OURS, CASES[case], Shape(layers=3), accelerator)
-        contender.warm_up()
-        for mode, work in contender.work.items():
-            with profile() as recorded:
-                work()
-            times: dict[str, float] = defaultdict(float)
-            for operation in recorded.key_averages():
-                times[KINDS.get(operation.key, operation.key)] += operation.self_cpu_time_total
-            largest = sorted(times, key=times.__getitem__, reverse=True)[:5]
-            shares = (f"{kind} {times[kind] / sum(times.values()):.0%}" for kind in largest)
-            print(f"{case}, {mode}: {', '.join(shares)}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="+")
+    parser.add_argument("--layers", type=int, default=12)
+    parser.add_argument("--operations", action="store_true", help="do not group them by kind")
+    given = parser.parse_args()
+    prepare_for_torch()
+    from longdoc.bench.cases import CASES, OURS
+    from longdoc.bench.contenders import Shape, build_contender
+    from longdoc.training.device import precision_of, start_accelerator
+
+    accelerator, cases = start_accelerator(), {}
+    for case in given.cases:
+        contender = build_contender(OURS, CASES[case], Shape(given.layers), accelerator)
+        cases[case] = {m: shares(work, not given.operations) for m, work in contender.work.items()}
+    record = {"format": 1, "precision": precision_of(accelerator), "layers": given.layers}
+    print(json.dumps(record | {"shares": cases}, indent=1))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,11 @@ def compared(tmp_path_factory, tiny_bert):
 def test_it_shows_a_plan_and_recommends(compared):
     _, out, shown = compared
     assert shown.index("min  linear") < shown.index("min  truncate") < shown.index("Use linear.")
-    assert {file.suffix for file in (out / "model").glob("[!.]*")} == {".json", ".md", ".safetensors"}
+    assert {file.suffix for file in (out / "model").glob("[!.]*")} == {
+        ".json",
+        ".md",
+        ".safetensors",
+    }
     assert json.loads((out / "recommendation.json").read_text())["documents"] == 60
     assert json.loads(next(out.glob("runs/*/linear*/*/metrics.json")).read_text())["commit"] is None
 

@@ -173,7 +173,11 @@ def test_the_stored_model_of_format_2_opens_whole(tmp_path, capsys):
 def test_the_stored_record_of_an_export_tells_longdocs_files_from_the_users(tmp_path):
     model = shutil.copytree(STORED / "model2", tmp_path / "model")
     (model / "notes.txt").write_text("mine")
-    assert unchanged_files(Paths(tmp_path).model) == {"longdoc.json", "model.safetensors", "terms.json"}
+    assert unchanged_files(Paths(tmp_path).model) == {
+        "longdoc.json",
+        "model.safetensors",
+        "terms.json",
+    }
 
 
 def test_predict_reads_the_models_columns_unless_told_or_they_are_absent(model, tmp_path, capsys):

@@ -104,7 +104,7 @@ def test_named_methods_keep_their_runs_whatever_the_minutes(tmp_path):
         comparison = planning(tmp_path, methods=["longformer", "linear"], minutes=minutes)
         arms = comparison.study.project().arms["comparison"]
         assert [(arm.settings.name, arm.seeds) for arm in arms] == [
-            ("longformer-bert_uncased_L_2_H_128_A_2-w128-g16-c059d13f", (1, 2)),
+            ("longformer-bert_uncased_L_2_H_128_A_2-w128-g16-0e0a3b91", (1, 2)),
             ("linear-ccdfcc58", (1, 2)),
         ]
         assert len(comparison.plan()) == (1 if minutes else 4)

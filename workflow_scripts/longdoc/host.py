@@ -12,6 +12,7 @@ from pathlib import Path
 
 # The collector's thresholds, for as long as `collect_garbage_rarely` has replaced them.
 _saved_thresholds: list[tuple[int, int, int]] = []
+_KEEP_FREED_MEMORY = {-4: 0, -1: -1}  # M_MMAP_MAX and M_TRIM_THRESHOLD: never map, never trim
 TORCH_SWITCHES = {
     # Some products on a GPU would go to Triton, which needs a C compiler on the node.
     "TORCH_DISABLE_NATIVE_JIT": "1",
@@ -54,6 +55,13 @@ def reset_peak_resident() -> None:
     with suppress(OSError, AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
+
+
+def keep_freed_memory() -> None:
+    """Each training step would otherwise fault in the memory that the last one gave back."""
+    with suppress(OSError, AttributeError):  # only glibc has these
+        for option, value in _KEEP_FREED_MEMORY.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _load_cpp_runtime() -> None:

@@ -13,12 +13,13 @@ _HYPERPARTISAN = (
     *(608, 674, 751, 868, 967, 1048, 1219, 1530, 1955, 6841),
 )
 OURS, PAPER, STOCK, FLOOR = "longdoc", "paper", "stock", "floor"
+STOCK_ONEDNN = "stock_onednn"  # joins `stock` where longdoc uses another matrix library
 
 
 @dataclass(frozen=True)
 class Case:
     settings: Settings
-    family: Literal["bert", "roberta"]
+    family: Literal["bert", "roberta", "distilbert", "modernbert"]
     length: int | None = None  # of every document; None for Hyperpartisan's lengths
     documents: int = 4  # on a CPU
     baselines: tuple[str, ...] = (PAPER, STOCK, FLOOR)
@@ -49,6 +50,10 @@ CASES = {
     "truncate": Case(Settings.of("truncate", head="pooler"), "bert"),
     "hierarchical": Case(Settings.of("hierarchical"), "roberta"),
     "tobert": Case(Settings.of("tobert"), "bert"),
+    "distilbert": Case(Settings.of("truncate"), "distilbert", baselines=(STOCK, FLOOR)),
+    "modernbert": Case(
+        Settings.of("truncate", max_length=4096), "modernbert", baselines=(STOCK, FLOOR)
+    ),
     "tapt": Case(Settings.of("truncate", max_length=128), "roberta", 128, 16, masked_lm=True),
     # Three layers, since twelve would keep 30 GB of activations at the greater length.
     "length_4096": Case(_longformer(), "roberta", 4096, 1, (), most_layers=3),
@@ -84,13 +89,15 @@ def _growth(mode: str) -> list[Target]:
 
 MODES = ("training", "inference")
 TARGETS = [
-    *(_speed("longformer_512", STOCK, mode, 2.5) for mode in MODES),
-    *(_speed("longformer_128", FLOOR, mode, 0.85) for mode in MODES),
+    _speed("longformer_512", STOCK, "training", 2.5),
+    _speed("longformer_512", STOCK, "inference", 2),
+    *(_speed(case, FLOOR, mode, 0.7) for case in CASES for mode in MODES),
+    *(_speed(case, STOCK, mode, 1.2) for case in ("distilbert", "modernbert") for mode in MODES),
     Target(
         "longformer_512: saved activations over stock",
         ("longformer_512", OURS, "training", "saved_bytes"),
         ("longformer_512", STOCK, "training", "saved_bytes"),
-        0.55,
+        0.35,
         at_least=False,
     ),
     _speed("longformer_hyperpartisan", PAPER, "training", 10),

@@ -1,7 +1,8 @@
-"""longdoc and its three baselines, each ready to train on or predict a case's documents."""
+"""longdoc and its baselines, each ready to train on or predict a case's documents."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,11 @@ import transformers
 from accelerate import Accelerator
 from torch import nn
 
-from longdoc.bench.cases import FLOOR, OURS, PAPER, Case
-from longdoc.bench.stock import StockEncoder, StockMaskedLM
+from longdoc.bench.cases import FLOOR, OURS, PAPER, STOCK_ONEDNN, Case
+from longdoc.bench.floor import Read, build_floor
+from longdoc.bench.stock import StockEncoder, StockMaskedLM, use_onednn
 from longdoc.inputs.tokens import ModelInput, Tokenized, Vocabulary
-from longdoc.nn.dense import dense, in_compute_precision
-from longdoc.nn.encoder import group_by_budget
-from longdoc.nn.masked_lm import MaskedLM
+from longdoc.nn.masked_lm import Masked, MaskedLM
 from longdoc.training.classification import Classification, Labelled
 from longdoc.training.device import default_token_budget
 from longdoc.training.loop import Trainer
@@ -25,6 +25,8 @@ from longdoc.training.prediction import predict
 _BASE_SIZE = {
     "bert": {"vocab_size": 30522},
     "roberta": {"vocab_size": 50265, "max_position_embeddings": 514, "type_vocab_size": 1},
+    "distilbert": {},
+    "modernbert": {},
 }
 
 
@@ -44,14 +46,22 @@ class Contender:
 
 
 def _config(case: Case, shape: Shape, attention: str) -> Any:
+    layers = min(shape.layers, case.most_layers or shape.layers)
+    inner: dict[str, Any] = {"intermediate_size": 4 * shape.width}
+    if case.family == "distilbert":
+        inner = {"hidden_dim": 4 * shape.width}
+    elif case.family == "modernbert":
+        # Every third layer is global, and so is the last, as in the published models.
+        is_global = [n % 3 == 0 or n == layers - 1 for n in range(layers)]
+        kinds = ["full_attention" if each else "sliding_attention" for each in is_global]
+        inner = {"intermediate_size": 3 * shape.width // 2, "layer_types": kinds}
     return transformers.AutoConfig.for_model(
         case.family,
-        num_hidden_layers=min(shape.layers, case.most_layers or shape.layers),
+        num_hidden_layers=layers,
         hidden_size=shape.width,
-        intermediate_size=4 * shape.width,
         num_attention_heads=max(shape.width // 64, 2),
         attn_implementation=attention,
-        **_BASE_SIZE[case.family],
+        **_BASE_SIZE[case.family] | inner,
     )
 
 
@@ -71,28 +81,17 @@ def _as_the_papers_ran_it(model: Any, case: Case, documents: list[Tokenized]) ->
     model.read = padded
 
 
-def _floor(config: Any, sizes: list[int], documents: int, accelerator: Accelerator) -> Contender:
-    """Each layer's six dense products at every real token, by longdoc's own matrix library."""
-    width, inner = config.hidden_size, config.intermediate_size
-    shapes = [(width, width)] * 4 + [(width, inner), (inner, width)]
-    layers = nn.ModuleList(nn.Linear(*shape, bias=False) for shape in shapes).to(accelerator.device)
-    groups = group_by_budget(sizes, default_token_budget(accelerator.device, config))
-    counts = [sum(sizes[group]) for group in groups]
-    with accelerator.autocast():
-        made = {n: torch.randn(max(counts), n, device=accelerator.device) for n in (width, inner)}
-        rows = {n: in_compute_precision(values) for n, values in made.items()}
-
-    def products(backward: bool, repeats: int = config.num_hidden_layers) -> None:
-        for count in counts * repeats:
-            for layer, (before, after) in zip(layers, shapes, strict=True):
-                inputs = rows[before][:count].detach().requires_grad_(backward)
-                with torch.set_grad_enabled(backward), accelerator.autocast():
-                    outputs = dense(layer, inputs)
-                if backward:
-                    torch.autograd.grad(outputs, (inputs, *layer.parameters()), rows[after][:count])
-
-    work = {"training": lambda: products(True), "inference": lambda: products(False)}
-    return Contender(layers, documents, work, lambda: products(True, 1))
+def _reads(objective: Any, count: int) -> list[Read]:
+    reads = []
+    for index in range(count):
+        given = objective.example(index, np.random.default_rng(0)).content
+        if isinstance(given, Masked):
+            reads.append(Read(len(given.tokens), masked=len(given.positions)))
+        else:
+            positions = given[1].global_positions
+            global_tokens = 0 if positions is None else len(positions)
+            reads += [Read(len(each), global_tokens) for each in given[1].sequences]
+    return reads
 
 
 def build_contender(who: str, case: Case, shape: Shape, accelerator: Accelerator) -> Contender:
@@ -113,7 +112,9 @@ def build_contender(who: str, case: Case, shape: Shape, accelerator: Accelerator
     with torch.device("meta" if who == FLOOR else "cpu"):
         if case.masked_lm:
             stock = transformers.AutoModelForMaskedLM.from_config(config)
-            model: Any = MaskedLM(stock.base_model, stock) if who == OURS else StockMaskedLM(stock)
+            model: Any = (
+                MaskedLM(stock.base_model, stock) if who in (OURS, FLOOR) else StockMaskedLM(stock)
+            )
             objective = Pretraining(model, [document.tokens for document in documents], vocabulary)
         else:
             method: Any = case.settings.new_method("binary", ["no", "yes"])
@@ -121,15 +122,16 @@ def build_contender(who: str, case: Case, shape: Shape, accelerator: Accelerator
             data = Labelled(documents, np.eye(2, dtype=bool)[np.arange(count + 1) % 2])
             objective = Classification(model, data, data)
     if who == FLOOR:
-        sizes = [objective.example(index, rng).size for index in range(count)]
-        floor = _floor(config, sizes, count, accelerator)
-        return (
-            replace(floor, work={"training": floor.work["training"]}) if case.masked_lm else floor
-        )
+        encoder_config = model.encoder.transformer.config
+        weights, run = build_floor(encoder_config, _reads(objective, count), accelerator)
+        modes = {"training": partial(run, True), "inference": partial(run, False)}
+        return Contender(weights, count, modes, modes["inference"])
     if who == PAPER and not case.masked_lm:
         _as_the_papers_ran_it(model, case, documents)
     elif who != OURS and not case.masked_lm:
         model.encoder = StockEncoder(model.encoder.transformer, None)
+    if who == STOCK_ONEDNN:
+        use_onednn(model)
 
     budget = default_token_budget(accelerator.device, config)
     trainer = Trainer(objective, case.settings, 0, accelerator, budget)

@@ -11,12 +11,13 @@ import torch
 import transformers
 from torch import Tensor
 
-from longdoc.bench.cases import CASES, OURS, TARGETS
+from longdoc.bench.cases import CASES, OURS, STOCK, STOCK_ONEDNN, TARGETS
 from longdoc.bench.contenders import Contender, Shape, build_contender
+from longdoc.nn.dense import onednn_is_faster
 from longdoc.training import device
 
 
-def _once(contender: Contender, mode: str, where: torch.device) -> dict[str, float]:
+def _memory(contender: Contender, mode: str, where: torch.device) -> dict[str, float]:
     weights = {p.untyped_storage().data_ptr() for p in contender.model.parameters()}
     saved: dict[int, int] = {}
     most_saved = 0
@@ -38,16 +39,19 @@ def _once(contender: Contender, mode: str, where: torch.device) -> dict[str, flo
     gc.collect()
     device.reset_peak_memory(where)
     held = device.peak_memory_bytes(where)
-    started = time.perf_counter()
     with torch.autograd.graph.saved_tensors_hooks(pack, unpack):
         contender.work[mode]()
+    return {"peak_bytes": device.peak_memory_bytes(where) - held, "saved_bytes": most_saved}
+
+
+def _docs_per_s(contender: Contender, mode: str, where: torch.device) -> float:
+    started = time.perf_counter()
+    contender.work[mode]()
     if where.type == "cuda":
         torch.cuda.synchronize(where)
-    return {
-        "docs_per_s": contender.documents / (time.perf_counter() - started),
-        "peak_bytes": device.peak_memory_bytes(where) - held,
-        "saved_bytes": most_saved,
-    }
+    speed = contender.documents / (time.perf_counter() - started)
+    contender.model.zero_grad()
+    return speed
 
 
 def _case(
@@ -56,16 +60,17 @@ def _case(
     contenders = {one: build_contender(one, CASES[name], shape, accelerator) for one in who}
     for contender in contenders.values():
         contender.warm_up()
-    trials = defaultdict(list)
-    for _ in range(repeats):
-        for mode in contenders[OURS].work:
-            for one, contender in contenders.items():
-                trials[one, mode].append(_once(contender, mode, accelerator.device))
+    turns = [(one, mode) for mode in contenders[OURS].work for one in who]
+    # This pass also compiles the kernels, so the timings are those of a run under way.
+    memory = {turn: _memory(contenders[turn[0]], turn[1], accelerator.device) for turn in turns}
+    speeds = defaultdict(list)
+    for one, mode in turns * repeats:
+        speeds[one, mode].append(_docs_per_s(contenders[one], mode, accelerator.device))
     return [
         {"case": name, "contender": one, "mode": mode, "documents": contenders[one].documents}
-        | {measure: statistics.median(trial[measure] for trial in runs) for measure in runs[0]}
-        | {"each_docs_per_s": [trial["docs_per_s"] for trial in runs]}
-        for (one, mode), runs in trials.items()
+        | {"docs_per_s": statistics.median(each), "each_docs_per_s": each}
+        | memory[one, mode]
+        for (one, mode), each in speeds.items()
     ]
 
 
@@ -87,10 +92,12 @@ def run_benchmark(
     transformers.logging.set_verbosity_error()
     accelerator = device.start_accelerator(precision)
     shape = Shape(layers, width, scale=1 if accelerator.device.type == "cpu" else 4)
+    is_cpu_fp32 = accelerator.device.type == "cpu" and device.precision_of(accelerator) == "fp32"
     rows = []
     for name in cases:
         print(f"timing {name}", file=sys.stderr, flush=True)
         who = [OURS, *(one for one in CASES[name].baselines if one in baselines)]
+        who += [STOCK_ONEDNN] * (STOCK in who and is_cpu_fp32 and onednn_is_faster(torch.float32))
         rows += _case(name, who, shape, repeats, accelerator)
     return {
         "format": 1,
@@ -111,13 +118,14 @@ def as_text(report: dict[str, Any]) -> str:
         f"{report['device']}, {report['threads']} threads, {report['precision']}; "
         f"{report['layers']} layers of width {report['width']}; median of {report['repeats']}.",
         "",
-        "| case | mode | contender | documents/s | peak MB | saved MB |",
-        "|---|---|---|---:|---:|---:|",
+        "| case | mode | contender | documents/s | spread | peak MB | saved MB |",
+        "|---|---|---|---:|---:|---:|---:|",
     ]
     for row in report["results"]:
         sizes = " | ".join(f"{row[key] / 1e6:,.0f}" for key in ("peak_bytes", "saved_bytes"))
         names = " | ".join(row[key] for key in ("case", "mode", "contender"))
-        lines.append(f"| {names} | {row['docs_per_s']:.3g} | {sizes} |")
+        spread = (max(row["each_docs_per_s"]) - min(row["each_docs_per_s"])) / row["docs_per_s"]
+        lines.append(f"| {names} | {row['docs_per_s']:.3g} | {spread:.0%} | {sizes} |")
     lines += ["", "| ratio | target | measured | met |", "|---|---|---:|---|"]
     lines += [
         "| {target} | {bound} | {ratio:.2f} | {0} |".format("yes" if row["met"] else "no", **row)

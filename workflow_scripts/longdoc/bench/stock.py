@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from longdoc.nn.dense import dense
 from longdoc.nn.encoder import Encoder
 from longdoc.nn.masked_lm import Masked
 from longdoc.nn.packing import Packing
@@ -28,6 +29,23 @@ def _padded(rows: list[np.ndarray], width: int, filler: int, device: torch.devic
         np.pad(row.astype(np.int64), (0, width - len(row)), constant_values=filler) for row in rows
     ]
     return torch.from_numpy(np.stack(filled)).to(device)
+
+
+class _OneDnnLayer(nn.Module):
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, states: Tensor) -> Tensor:
+        return dense(self.layer, states.flatten(0, -2)).unflatten(0, states.shape[:-1])
+
+
+def use_onednn(model: nn.Module) -> None:
+    """Give a stock model longdoc's matrix library."""
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if type(child) is nn.Linear:
+                setattr(parent, name, _OneDnnLayer(child))
 
 
 class StockEncoder(Encoder):

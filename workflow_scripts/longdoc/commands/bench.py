@@ -16,13 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--baselines", metavar="A,B", help="of paper, stock and floor; default: all"
     )
-    parser.add_argument("--repeats", type=positive, help="default: 5 on a GPU, 1 on a CPU")
+    parser.add_argument("--repeats", type=positive, help="default: 5 on a GPU, 3 on a CPU")
     parser.add_argument("--layers", type=positive, default=12)
     parser.add_argument("--width", type=positive, default=768, help="a multiple of 64")
     parser.add_argument(
         "--precision",
         choices=["auto", "fp32", "bf16", "fp16"],
-        help="default: auto on a GPU, fp32 on a CPU",
+        default="auto",
+        help="default: auto, which is what training would choose",
     )
 
 
@@ -38,8 +39,9 @@ def run(options: argparse.Namespace) -> None:
 
     from longdoc.bench.measure import as_text, run_benchmark
 
-    on_gpu = torch.cuda.is_available()
-    repeats = options.repeats or (5 if on_gpu else 1)
-    precision = options.precision or ("auto" if on_gpu else "fp32")
+    repeats, precision = (
+        options.repeats or (5 if torch.cuda.is_available() else 3),
+        options.precision,
+    )
     report = run_benchmark(cases, baselines, options.layers, options.width, repeats, precision)
     print(json.dumps(report, indent=1) if options.json else as_text(report))

@@ -8,7 +8,13 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from longdoc.nn.batched_attention import batched_attention
-from longdoc.nn.dense import batched_product, dense, fp32_on_cpu, in_compute_precision
+from longdoc.nn.dense import (
+    batched_product,
+    dense,
+    fp32_on_cpu,
+    in_compute_precision,
+    onednn_is_faster,
+)
 from longdoc.nn.dropout import dropout
 from longdoc.nn.packing import Packing
 from longdoc.nn.tiled_attention import tiled_attention
@@ -25,14 +31,22 @@ class AttentionWeights(NamedTuple):
     global_projections: tuple[Any, Any, Any] | None = None  # Longformer's, for its global tokens
 
 
-@fp32_on_cpu
 def attend(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, radius: int | None, rate: float
 ) -> Tensor:
     """All (tokens, heads, d). A token sees `radius` tokens each way and the global ones, or all."""
-    on_cpu = query.device.type == "cpu"
     if radius is not None and radius + 1 > packing.positions.max():
         radius = None
+    is_cpu_bf16 = query.device.type == "cpu" and query.dtype == torch.bfloat16
+    kernel = tiled_attention if is_cpu_bf16 and onednn_is_faster(query.dtype) else _attend
+    return kernel(query, key, value, packing, radius, rate)
+
+
+@fp32_on_cpu
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, packing: Packing, radius: int | None, rate: float
+) -> Tensor:
+    on_cpu = query.device.type == "cpu"
     fused = rate == 0 if on_cpu else len(packing.runs) <= _MOST_CALLS_ON_ACCELERATOR
     if radius is not None or not fused:
         kernel = tiled_attention if on_cpu else batched_attention
@@ -81,7 +95,9 @@ def attend_from_few(
         if count:
             states = states.unflatten(0, (sequences, length))
             q, offset = (x.reshape(sequences, count * heads, -1) for x in (q, offset))
-            weights = dropout(torch.softmax(batched_product(q, states.mT) + offset, -1), rate)
+            # This way round, the gradient of `states` needs no transposing.
+            scores = batched_product(states, q.mT).mT.contiguous()
+            weights = dropout(torch.softmax(scores + offset, -1), rate)
             sums.append(batched_product(weights, states).view(sequences * count, heads, -1))
             totals.append(weights.sum(-1).view(-1, heads, 1))  # not 1, after dropout
     output = torch.einsum("nhw,hdw->nhd", torch.cat(sums), value.weight.view(heads, size, -1))

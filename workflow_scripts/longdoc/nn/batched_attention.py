@@ -1,6 +1,5 @@
 """Attention on an accelerator: all tiles gathered into one call of torch's fused kernel."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 
-from longdoc.nn.packing import Packing, Tile
+from longdoc.nn.packing import Packing
 
 
 def _stacked(rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -22,10 +21,8 @@ def _stacked(rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 def _plan(packing: Packing, radius: int | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Query rows (n, q), key rows (n, k), the mask, and where the real queries are."""
-    if radius is None:
-        tiles = [Tile(slice(*rows), slice(*rows)) for rows in pairwise(packing.starts)]
-    else:
-        tiles = packing.window_tiles(radius, block=min(max(radius, 64), 256))
+    block = max(packing.lengths) if radius is None else min(max(radius, 64), 256)
+    tiles = packing.tiles(radius, block)
     query_rows, real_queries = _stacked([np.r_[tile.queries] for tile in tiles])
     key_rows, real_keys = _stacked([tile.key_rows() for tile in tiles])
     queries, keys = packing.tensor(query_rows), packing.tensor(key_rows)

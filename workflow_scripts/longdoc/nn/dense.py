@@ -1,7 +1,8 @@
 """A dense layer's product, by the quickest library for the processor.
 
 Torch gives fp32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN, which
-torch also includes, is about twice as fast there.
+torch also includes, is about twice as fast there. In bf16 torch uses oneDNN itself, but adds the
+bias and applies GELU in passes of their own.
 """
 
 from collections.abc import Callable
@@ -10,21 +11,34 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.activations import GELUActivation
 
 # Below this many rows, setting oneDNN up costs more than it saves.
 _FEWEST_ROWS = 64
 
 
+def _abilities() -> dict[str, Any]:
+    return getattr(torch.cpu, "get_capabilities", dict)()  # new in torch 2.11
+
+
+def cpu_has_bf16() -> bool:
+    return bool(_abilities().get("avx512_bf16") or _abilities().get("amx_bf16"))
+
+
 @cache
-def _onednn_is_faster() -> bool:
-    abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    amd = "AMD" in abilities.get("cpu_name", "") and abilities.get("avx512_f", False)
-    return amd and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+def onednn_is_faster(dtype: torch.dtype) -> bool:
+    if not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return False
+    if dtype == torch.bfloat16:
+        return cpu_has_bf16() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    is_amd = "AMD" in _abilities().get("cpu_name", "")
+    return dtype == torch.float32 and is_amd and _abilities().get("avx512_f", False)
 
 
-def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
     """left @ right.T + bias"""
-    return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    after = ("gelu", [], "none") if gelu else ("none", [], "")
+    return torch.ops.mkldnn._linear_pointwise(left, right, bias, *after)
 
 
 class _OneDnnLinear(torch.autograd.Function):
@@ -35,6 +49,7 @@ class _OneDnnLinear(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
+    @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, gradient: Tensor) -> Any:
         rows, weight = ctx.saved_tensors
         gradient = gradient.contiguous()
@@ -47,6 +62,8 @@ class _OneDnnLinear(torch.autograd.Function):
 
 
 def _weight_gradient(rows: Tensor, gradient: Tensor) -> Tensor:
+    if rows.dtype == torch.bfloat16:
+        return gradient.T @ rows
     # The left factor is copied to transpose it, so the narrower one goes there.
     if gradient.shape[1] <= rows.shape[1]:
         return _product(gradient.T, rows.T)
@@ -54,25 +71,31 @@ def _weight_gradient(rows: Tensor, gradient: Tensor) -> Tensor:
 
 
 def _suits_onednn(rows: Tensor, weight: Tensor) -> bool:
+    is_mixed = torch.is_autocast_enabled("cpu")
     return (
         rows.device.type == "cpu"
-        and rows.dtype == weight.dtype == torch.float32
         and len(rows) >= _FEWEST_ROWS
-        and not torch.is_autocast_enabled("cpu")
+        and (is_mixed or rows.dtype == weight.dtype)
         and bool(torch.backends.mkldnn.enabled)
-        and _onednn_is_faster()
+        and onednn_is_faster(torch.get_autocast_dtype("cpu") if is_mixed else rows.dtype)
     )
 
 
-def dense(layer: nn.Module, rows: Tensor) -> Tensor:
-    """`layer(rows)`, for (rows, width). A layer that is wrapped, as by LoRA, is simply called."""
+def dense(layer: nn.Module, rows: Tensor, activation: Any = None) -> Tensor:
+    """`activation(layer(rows))`, for (rows, width). A wrapped layer, as by LoRA, is called."""
     if type(layer) is nn.Linear and _suits_onednn(rows, layer.weight):
-        return _OneDnnLinear.apply(rows.contiguous(), layer.weight, layer.bias)
-    return layer(rows)
+        bias = None if layer.bias is None else in_compute_precision(layer.bias)
+        factors = in_compute_precision(rows).contiguous(), in_compute_precision(layer.weight), bias
+        if isinstance(activation, GELUActivation) and not torch.is_grad_enabled():
+            return _product(*factors, gelu=True)
+        result = _OneDnnLinear.apply(*factors)
+    else:
+        result = layer(rows)
+    return result if activation is None else activation(result)
 
 
 def batched_product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right`, for (batch, n, k) and (batch, k, m)."""
+    """`left @ right`, for (batch, n, k) and (batch, k, m), outside autocast."""
     if len(left) == 1 and _suits_onednn(left[0], right):
         return _OneDnnLinear.apply(left.squeeze(0), right.squeeze(0).T, None).unsqueeze(0)
     return left @ right

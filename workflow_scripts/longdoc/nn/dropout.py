@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _LEVELS = 1 << 16
+_INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def new_seed() -> int:
@@ -26,12 +27,19 @@ class Masks:
         self._dropped = min(round(rate * _LEVELS), _LEVELS - 1)
         self.scale = _LEVELS / (_LEVELS - self._dropped)
 
-    def like(self, tensor: Tensor) -> Tensor:
-        """Ones and zeros, not yet multiplied by `scale`."""
-        size = tensor.numel()
-        draws = self._bits.random_raw((size + 3) // 4).view(np.uint16)[:size]
-        kept = (draws >= self._dropped).view(np.uint8)
-        return torch.from_numpy(kept).view(tensor.shape).to(tensor.dtype)
+    def draw(self, size: int) -> np.ndarray | None:
+        """Which elements are kept, or None if all are."""
+        if not self._dropped:
+            return None
+        return self._bits.random_raw((size + 3) // 4).view(np.uint16)[:size] >= self._dropped
+
+
+def apply_mask(kept: np.ndarray | None, tensor: Tensor) -> None:
+    """In place, to a contiguous tensor, and without the scale."""
+    if kept is not None:
+        # As integers, since NumPy has no bf16, and torch would first convert the mask.
+        bits = tensor.view(-1).view(_INTEGERS[tensor.itemsize]).numpy()
+        np.multiply(bits, kept, out=bits)
 
 
 class _Dropout(torch.autograd.Function):
@@ -39,7 +47,9 @@ class _Dropout(torch.autograd.Function):
     def forward(ctx: Any, values: Tensor, rate: float, seed: int) -> Tensor:
         ctx.draw = rate, seed
         masks = Masks(rate, seed)
-        return masks.like(values).mul_(values).mul_(masks.scale)
+        result = (values * masks.scale).contiguous()
+        apply_mask(masks.draw(result.numel()), result)
+        return result
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:

@@ -85,7 +85,7 @@ class BertLayers(PackedLayers):
     def after_attention(self, layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
         first, second = layer.attention.output, layer.output
         hidden = first.LayerNorm(_add(first.dense, context, _rate(first.dropout), hidden))
-        inner = layer.intermediate.intermediate_act_fn(dense(layer.intermediate.dense, hidden))
+        inner = dense(layer.intermediate.dense, hidden, layer.intermediate.intermediate_act_fn)
         return second.LayerNorm(_add(second.dense, inner, _rate(second.dropout), hidden))
 
 
@@ -111,7 +111,7 @@ class DistilBertLayers(PackedLayers):
     def after_attention(self, layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
         ffn = layer.ffn
         hidden = layer.sa_layer_norm(_add(layer.attention.out_lin, context, 0.0, hidden))
-        inner = ffn.activation(dense(ffn.lin1, hidden))
+        inner = dense(ffn.lin1, hidden, ffn.activation)
         return layer.output_layer_norm(_add(ffn.lin2, inner, _rate(ffn.dropout), hidden))
 
 

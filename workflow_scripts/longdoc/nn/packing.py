@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import torch
@@ -10,17 +10,13 @@ from torch import Tensor
 
 from longdoc.inputs.global_tokens import local_attention_mask
 
-# Query-key pairs per head in a tile of full attention: small enough for a core's cache.
-_TILE_PAIRS = 1 << 16
-
 
 @dataclass(frozen=True)
 class Tile:
-    """Rows of queries and the keys that they may see, as `count` sequences of one length."""
+    """Rows of queries and the keys that they may see."""
 
     queries: slice
     keys: slice
-    count: int = 1
     far_globals: np.ndarray | None = None  # rows of further keys, which come after `keys`
 
     def key_rows(self) -> np.ndarray:
@@ -66,32 +62,17 @@ class Packing:
         """(count, length) of each stretch of sequences that are equally long."""
         return [(len(list(equal)), length) for length, equal in groupby(self.lengths)]
 
-    def full_tiles(self) -> list[Tile]:
-        tiles, start = [], 0
-        for count, length in self.runs:
-            end = start + count * length
-            together = _TILE_PAIRS // length**2
-            if together > 1:
-                for first in range(start, end, together * length):
-                    rows = slice(first, min(first + together * length, end))
-                    tiles.append(Tile(rows, rows, (rows.stop - first) // length))
-            else:
-                block = max(_TILE_PAIRS // length, 64)
-                for first in range(start, end, length):
-                    keys = slice(first, first + length)
-                    tiles += [Tile(queries, keys) for queries in _blocks(keys, block)]
-            start = end
-        return tiles
-
-    def window_tiles(self, radius: int, block: int) -> list[Tile]:
+    def tiles(self, radius: int | None, block: int) -> list[Tile]:
+        """Of `block` queries, which see `radius` tokens each way and the global ones, or all."""
         tiles = []
-        for start, end in zip(self.starts[:-1].tolist(), self.starts[1:].tolist(), strict=True):
+        for start, end in pairwise(self.starts.tolist()):
             everywhere = start + np.flatnonzero(self.is_global[start:end])
+            reach = end if radius is None else radius
             for queries in _blocks(slice(start, end), block):
                 # A row is never further from another than its position is, so these suffice.
-                keys = slice(max(queries.start - radius, start), min(queries.stop + radius, end))
+                keys = slice(max(queries.start - reach, start), min(queries.stop + reach, end))
                 far = everywhere[(everywhere < keys.start) | (everywhere >= keys.stop)]
-                tiles.append(Tile(queries, keys, far_globals=far if len(far) else None))
+                tiles.append(Tile(queries, keys, far if len(far) else None))
         return tiles
 
     def visible(self, queries: Tensor, keys: Tensor, radius: int) -> Tensor:

@@ -1,6 +1,7 @@
 """Attention on a CPU: a tile at a time, with the probabilities recomputed in the backward pass.
 
-Torch's fused CPU kernel has no dropout, and its fallback keeps every probability.
+Torch's fused CPU kernel has no dropout, and its fallback keeps every probability. On AMD
+processors it is also no quicker in bf16 than in fp32.
 """
 
 from collections.abc import Iterator
@@ -9,51 +10,38 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from longdoc.nn.dropout import Masks, new_seed
-from longdoc.nn.packing import Packing, Tile
-
-_WINDOW_BLOCK = 64  # queries in a tile: the quickest of 16 to 128, for windows of 128 and 512
-# Each tile, the rows of its far keys, and what to add to its scores.
-Plan = list[tuple[Tile, Tensor | None, Tensor | None]]
+from longdoc.nn.dropout import Masks, apply_mask, new_seed
+from longdoc.nn.packing import Packing
+from longdoc.nn.tile_plan import Plan, Stack, head_rows, plan_tiles
 
 
-def _plan(packing: Packing, radius: int | None, dtype: torch.dtype) -> Plan:
-    if radius is None:
-        return [(tile, None, None) for tile in packing.full_tiles()]
-    plan: Plan = []
-    for tile in packing.window_tiles(radius, block=_WINDOW_BLOCK):
-        queries = torch.arange(tile.queries.start, tile.queries.stop)
-        visible = packing.visible(queries, packing.tensor(tile.key_rows()), radius)
-        bias = torch.where(visible, 0.0, -torch.inf).to(dtype)
-        far = None if tile.far_globals is None else packing.tensor(tile.far_globals)
-        plan.append((tile, far, bias))
-    return plan
+def _by_stack(laid_out: Tensor, plan: Plan, heads: int) -> list[Tensor]:
+    """Views of (tiles * heads, queries, d)."""
+    parts = zip(laid_out.split(plan.sizes), plan.stacks, strict=True)
+    return [part.unflatten(0, (len(stack.tiles) * heads, -1)) for part, stack in parts]
 
 
-def _by_head(rows: Tensor, count: int) -> Tensor:
-    """(count * length, heads, d) -> (count * heads, length, d). A view when count is 1."""
-    return rows.unflatten(0, (count, -1)).transpose(1, 2).flatten(0, 1)
-
-
-def _by_row(heads: Tensor, count: int) -> Tensor:
-    """(count * heads, length, d) -> (count, length, heads, d)."""
-    return heads.unflatten(0, (count, -1)).transpose(1, 2)
-
-
-def _tiles(
+def _stacks(
     query: Tensor, key: Tensor, value: Tensor, plan: Plan
 ) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
-    """Each tile's queries, keys, values and probabilities."""
-    scale = query.shape[-1] ** -0.5
-    for tile, far, bias in plan:
-        q = _by_head(query[tile.queries], tile.count)
-        k, v = (
-            _by_head(x[tile.keys] if far is None else torch.cat([x[tile.keys], x[far]]), tile.count)
-            for x in (key, value)
-        )
-        start = q.new_zeros(()) if bias is None else bias
-        scores = torch.baddbmm(start, q, k.mT, beta=int(bias is not None), alpha=scale)
+    """Each stack's scaled queries, keys, values and probabilities."""
+    heads, size = query.shape[1:]
+    query, key, value = (x.flatten(0, 1) for x in (query, key, value))
+    scaled = query.index_select(0, plan.sources).mul_(size**-0.5)
+    for stack, q in zip(plan.stacks, _by_stack(scaled, plan, heads), strict=True):
+        rows = head_rows(stack.key_rows, heads)
+        k, v = (x.index_select(0, rows).view(len(q), -1, size) for x in (key, value))
+        scores = q @ k.mT if stack.bias is None else torch.baddbmm(stack.bias, q, k.mT)
         yield q, k, v, torch.softmax(scores, -1, out=scores)
+
+
+def _add_at_keys(total: Tensor, parts: Tensor, stack: Stack) -> None:
+    by_tile = parts.unflatten(0, (len(stack.tiles), -1)).transpose(1, 2)
+    for tile, part in zip(stack.tiles, by_tile, strict=True):
+        near = tile.keys.stop - tile.keys.start
+        total[tile.keys].add_(part[:near])
+        if (far := tile.far_globals) is not None:
+            total.index_add_(0, torch.from_numpy(far), part[near : near + len(far)])
 
 
 class _TiledAttention(torch.autograd.Function):
@@ -62,54 +50,43 @@ class _TiledAttention(torch.autograd.Function):
     def forward(
         ctx: Any, query: Tensor, key: Tensor, value: Tensor, plan: Plan, rate: float
     ) -> Any:
-        seed = new_seed() if rate else 0
-        masks = Masks(rate, seed)
-        output = query.new_empty(query.shape)
-        for (tile, _, _), (_, _, v, weights) in zip(
-            plan, _tiles(query, key, value, plan), strict=True
+        ctx.save_for_backward(query, key, value)
+        ctx.plan, ctx.rate, ctx.seed = plan, rate, new_seed() if rate else 0
+        masks, (heads, size) = Masks(rate, ctx.seed), query.shape[1:]
+        laid_out = query.new_empty(len(plan.sources), size)
+        for out, (_, _, v, weights) in zip(
+            _by_stack(laid_out, plan, heads), _stacks(query, key, value, plan), strict=True
         ):
-            if rate:
-                weights.mul_(masks.like(weights))
-            rows = output[tile.queries].unflatten(0, (tile.count, -1))
-            torch.mul(_by_row(weights @ v, tile.count), masks.scale, out=rows)
-        ctx.save_for_backward(query, key, value, output)
-        ctx.plan, ctx.rate, ctx.seed = plan, rate, seed
-        return output
+            apply_mask(masks.draw(weights.numel()), weights)
+            torch.bmm(weights, v, out=out)
+        output = laid_out.index_select(0, plan.places).view(query.shape)
+        return output.mul_(masks.scale) if rate else output
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, gradient: Tensor) -> Any:  # type: ignore[override]
-        query, key, value, output = ctx.saved_tensors
-        masks, scale = Masks(ctx.rate, ctx.seed), query.shape[-1] ** -0.5
-        # Softmax's backward needs each row's sum of weight * its gradient, which equals this.
-        row_sums = (gradient * output).sum(-1, keepdim=True)
-        gradient = gradient * masks.scale
-        d_query = query.new_empty(query.shape)
+        (query, key, value), plan = ctx.saved_tensors, ctx.plan
+        masks, (heads, size) = Masks(ctx.rate, ctx.seed), query.shape[1:]
+        # The output's gradient, with zeros for padding. The query's then takes its place.
+        laid_out = gradient.flatten(0, 1).index_select(0, plan.sources)
+        laid_out.index_fill_(0, plan.padding, 0).mul_(masks.scale)
         d_key, d_value = key.new_zeros(key.shape), value.new_zeros(value.shape)
-        for (tile, far, _), (q, k, v, weights) in zip(
-            ctx.plan, _tiles(query, key, value, ctx.plan), strict=True
+        for stack, d_out, (q, k, v, weights) in zip(
+            plan.stacks,
+            _by_stack(laid_out, plan, heads),
+            _stacks(query, key, value, plan),
+            strict=True,
         ):
-            count = tile.count
-            d_out = _by_head(gradient[tile.queries], count)
-            d_scores, kept = d_out @ v.mT, weights
-            if ctx.rate:
-                kept = masks.like(weights)
-                d_scores.mul_(kept)
-                kept.mul_(weights)
-            d_scores.sub_(_by_head(row_sums[tile.queries], count)).mul_(weights)
-            rows = d_query[tile.queries].unflatten(0, (count, -1))
-            torch.mul(_by_row(d_scores @ k, count), scale, out=rows)
-            for total, part, factor in (
-                (d_key, d_scores.mT @ q, scale),
-                (d_value, kept.mT @ d_out, 1),
-            ):
-                near = total[tile.keys].unflatten(0, (count, -1))
-                part = _by_row(part, count)
-                near.add_(part[:, : near.shape[1]], alpha=factor)
-                if far is not None:
-                    total[far] += factor * part[0, near.shape[1] :]
-        return d_query, d_key, d_value, None, None
+            d_weights, mask = d_out @ v.mT, masks.draw(weights.numel())
+            apply_mask(mask, d_weights)
+            d_scores = torch._softmax_backward_data(d_weights, weights, -1, weights.dtype)
+            apply_mask(mask, weights)
+            _add_at_keys(d_value, weights.mT @ d_out, stack)
+            _add_at_keys(d_key, d_scores.mT @ q, stack)
+            torch.bmm(d_scores, k, out=d_out)
+        d_query = laid_out.index_select(0, plan.places).mul_(size**-0.5)
+        return d_query.view(query.shape), d_key, d_value, None, None
 
 
 def tiled_attention(
@@ -117,5 +94,5 @@ def tiled_attention(
 ) -> Tensor:
     name = ("tiled", radius, query.dtype)
     if name not in packing.cache:
-        packing.cache[name] = _plan(packing, radius, query.dtype)
+        packing.cache[name] = plan_tiles(packing, radius, query.shape[1], query.dtype)
     return _TiledAttention.apply(query, key, value, packing.cache[name], rate)

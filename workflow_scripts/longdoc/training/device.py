@@ -8,7 +8,8 @@ import torch
 from accelerate import Accelerator
 
 from longdoc.errors import LongdocError
-from longdoc.host import cpu_name, peak_resident_bytes, reset_peak_resident
+from longdoc.host import cpu_name, keep_freed_memory, peak_resident_bytes, reset_peak_resident
+from longdoc.nn.dense import cpu_has_bf16
 
 _CPU_TOKEN_BUDGET = 4096
 # Activations of one token in one layer, per unit of width, in mixed precision, with room to spare.
@@ -18,15 +19,13 @@ _BYTES_PER_UNIT = 64
 def best_precision() -> str:
     if torch.cuda.is_available():
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # new in torch 2.11
-    native = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
-    return "bf16" if native and not torch.backends.mps.is_available() else "fp32"
+    return "bf16" if cpu_has_bf16() and not torch.backends.mps.is_available() else "fp32"
 
 
 def bound_kernel_caches() -> None:
     """oneDNN keeps a kernel for each shape, and every packed batch has a new one."""
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "64")
+        os.environ.setdefault(cache, "128")
 
 
 def start_accelerator(precision: str = "auto") -> Accelerator:
@@ -45,6 +44,8 @@ def start_accelerator(precision: str = "auto") -> Accelerator:
             "driver (before 580 it needs `cluster.cuda: 12`). To train on CPUs, set cluster.gpus "
             "to 0."
         )
+    if accelerator.device.type == "cpu":
+        keep_freed_memory()
     return accelerator
 
 
