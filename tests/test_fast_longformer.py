@@ -11,11 +11,13 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils.flop_counter import FlopCounterMode
 
 import longdoc
+from longdoc.bench.floor import Read, products, visible_pairs
 from longdoc.nn import attention
 from longdoc.nn.batched_attention import batched_attention
-from longdoc.nn.dense import _OneDnnLinear
+from longdoc.nn.dense import _OneDnnLinear, dense, onednn_is_faster
 from longdoc.nn.packing import Packing
 from longdoc.nn.tiled_attention import tiled_attention
 from support.models import FIRST_WORD, VOCABULARY, gradients, tiny_config, tiny_transformer
@@ -124,6 +126,59 @@ def test_with_dropout_the_backward_pass_uses_the_forward_mask(kernel, radius):
     torch.testing.assert_close(found, wanted, atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.parametrize("radius", [None, 40])
+def test_padded_tiles_in_bf16_are_as_exact_as_plain_attention_in_bf16(radius):
+    lengths = [300, 1, 97, 97, 97, 130]
+    rows, document = np.arange(sum(lengths)), np.repeat(range(6), lengths)
+    is_global = np.isin(rows, [0, 290, 400])
+    near = np.abs(rows[:, None] - rows) <= (radius or len(rows))
+    allowed = torch.tensor((document[:, None] == document) & (near | is_global))
+    torch.manual_seed(0)
+    *inputs, direction = torch.randn(4, len(rows), 2, 16).bfloat16()
+
+    def plain(query, key, value):
+        scores = torch.einsum("qhd,khd->hqk", query, key) / 4
+        return torch.einsum("hqk,khd->qhd", scores.where(allowed, -torch.inf).softmax(-1), value)
+
+    def results(kernel, dtype):
+        leaves = [each.to(dtype, copy=True).requires_grad_() for each in inputs]
+        output = kernel(*leaves)
+        return torch.stack([output, *torch.autograd.grad(output, leaves, direction.to(dtype))])
+
+    packing = Packing(lengths, direction.device, is_global)
+    exact = results(plain, torch.float64)
+    ours, stock = (
+        (results(kernel, torch.bfloat16) - exact).flatten(1).norm(dim=1)
+        for kernel in (lambda *each: tiled_attention(*each, packing, radius, 0), plain)
+    )
+    assert (ours < 1.5 * stock).all()
+
+
+@pytest.mark.skipif(not onednn_is_faster(torch.bfloat16), reason="this processor has no bf16")
+def test_a_dense_layer_in_bf16_equals_autocasts_with_gelu_fused_or_not():
+    layer, rows = torch.nn.Linear(48, 16), torch.randn(70, 48, requires_grad=True)
+    gelu, inputs = transformers.activations.ACT2FN["gelu"], (rows, layer.weight, layer.bias)
+    with torch.autocast("cpu", torch.bfloat16):
+        outputs = dense(layer, rows, gelu), gelu(layer(rows))
+        with torch.no_grad():
+            torch.testing.assert_close(dense(layer, rows, gelu), outputs[1], atol=0.01, rtol=0.02)
+    found, expected = ((y, *torch.autograd.grad(y.square().sum(), inputs)) for y in outputs)
+    torch.testing.assert_close(found, expected, atol=0.05, rtol=0.02)
+
+
+@pytest.mark.parametrize("kind", ["bert", "modernbert"])
+def test_the_floor_is_what_torch_counts_for_a_stock_layer(kind):
+    def floor(layers):
+        config = tiny_config(kind, num_hidden_layers=layers)
+        return 2 * sum(map(np.prod, products(config, [Read(64)])))
+
+    stock = tiny_transformer(kind, num_hidden_layers=1, attn_implementation="eager")
+    with FlopCounterMode(display=False) as counter:
+        stock(torch.full((1, 64), FIRST_WORD))
+    assert floor(2) - floor(1) == pytest.approx(counter.get_total_flops(), rel=0.002)
+    assert visible_pairs(50, 4) == (np.abs(np.arange(50)[:, None] - np.arange(50)) <= 4).sum()
+
+
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 @pytest.mark.parametrize("sizes", [(48, 16), (16, 48)])
 def test_onednn_products_equal_torchs(sizes):
@@ -139,14 +194,15 @@ def test_onednn_products_equal_torchs(sizes):
 def test_the_benchmark_runs_with_only_torch_transformers_and_accelerate():
     absent = ["snakemake", "datasets", "spacy", "pyarrow", "pandas", "sklearn", "pydantic", "scipy"]
     program = f"import sys; sys.modules.update(dict.fromkeys({absent})); import longdoc.__main__"
-    options = ["--json", "--layers=2", "--width=64", "--cases=longformer_128,tobert,tapt"]
+    options = ["--json", "--layers=2", "--width=64", "--cases=longformer_128,modernbert,tapt"]
+    options += ["--repeats=1", "--precision=fp32"]
     done = subprocess.run(
         [sys.executable, "-c", program, "bench", *options], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     report = json.loads(done.stdout)
-    assert len(report["results"]) == 4 * (2 + 2 + 1)
-    assert len(report["targets"]) == 5
+    assert sum(row["contender"] != "stock_onednn" for row in report["results"]) == 8 + 6 + 4
+    assert len(report["targets"]) == 5 + 2 + 1
     saved = {r["contender"]: r["saved_bytes"] for r in report["results"][:4]}
     assert 0 < saved["longdoc"] < saved["stock"]
 

@@ -79,7 +79,7 @@ def attend_from_few(
     """
     heads, size = query.shape[1:]
     query = query * size**-0.5
-    folded = torch.einsum("nhd,hdw->nhw", query, key.weight.view(heads, size, -1))
+    folded = torch.einsum("nhd,hdw->nhw", query, key.weight.view(heads, size, -1)).contiguous()
     # The same for every key, so softmax ignores it. It keeps `key.bias` in the graph, for DDP.
     offsets = (query * key.bias.view(heads, size)).sum(-1, keepdim=True)
     runs = [(len(list(r)), *pair) for pair, r in groupby(zip(counts, packing.lengths, strict=True))]

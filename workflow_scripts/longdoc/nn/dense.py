@@ -95,7 +95,10 @@ def dense(layer: nn.Module, rows: Tensor, activation: Any = None) -> Tensor:
 
 
 def batched_product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right`, for (batch, n, k) and (batch, k, m), outside autocast."""
+    """`left @ right`, for (batch, n, k) and (batch, k, m), outside autocast.
+
+    `right` or its transpose must be contiguous, or oneDNN is a hundred times slower.
+    """
     if len(left) == 1 and _suits_onednn(left[0], right):
         return _OneDnnLinear.apply(left.squeeze(0), right.squeeze(0).T, None).unsqueeze(0)
     return left @ right

@@ -145,7 +145,9 @@ class ModernBertLayers(PackedLayers):
         if name not in packing.cache:
             positions = packing.tensor(packing.positions).unsqueeze(0)
             tables = self.transformer.rotary_emb(hidden, positions, kind)
-            packing.cache[name] = [table.transpose(0, 1) for table in tables]
+            cos, sin = (table.transpose(0, 1) for table in tables)
+            first, second = sin.chunk(2, -1)
+            packing.cache[name] = cos, torch.cat([-first, second], -1)
         return packing.cache[name]
 
     def after_attention(self, layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
@@ -159,9 +161,9 @@ class ModernBertLayers(PackedLayers):
 
 
 def _rotate(values: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """`sin` has its first half negated."""
     wide = values.float()
-    first, second = wide.chunk(2, -1)
-    return torch.addcmul(wide * cos, torch.cat([-second, first], -1), sin).to(values.dtype)
+    return torch.addcmul(wide * cos, wide.roll(wide.shape[-1] // 2, -1), sin).to(values.dtype)
 
 
 def packed_layers(transformer: Any) -> PackedLayers | None:

@@ -41,7 +41,7 @@ def _add_at_keys(total: Tensor, parts: Tensor, stack: Stack) -> None:
         near = tile.keys.stop - tile.keys.start
         total[tile.keys].add_(part[:near])
         if (far := tile.far_globals) is not None:
-            total.index_add_(0, torch.from_numpy(far), part[near : near + len(far)])
+            total[far] += part[near : near + len(far)]
 
 
 class _TiledAttention(torch.autograd.Function):
