@@ -1,7 +1,8 @@
 # The runs whose records are in this folder. docs/results.md says how to redraw or repeat them.
 
 results_dir: results/measured
-select: [bert, linear, small_methods, demo, small_length, small_tapt, small_window, small_segments]
+select:
+  [bert, linear, combined, small_methods, demo, small_length, small_tapt, small_window, small_segments]
 seeds: [1, 2, 3]
 hardware: {threads: 1}
 
@@ -34,6 +35,24 @@ studies:
     corpora: [hyperpartisan, 20news]
     seeds: [1] # the seed only orders the solver's passes
     settings: {method: linear}
+
+  combined:
+    title: ngram, a fine-tuned MiniLM and their ensemble, on all of 20News
+    corpora: [20news]
+    seeds: [1]
+    variants:
+      ngram: {method: ngram}
+      MiniLM: # as `compare` trains it on a CPU
+        method: truncate
+        backbone: sentence-transformers/all-MiniLM-L6-v2
+        max_length: 256
+        learning_rate: 1.0e-4
+        batch_size: 8
+        epochs: 2
+        patience: null
+        keep_epoch: last
+        attention_dropout: 0
+      ensemble: {method: ensemble}
 
   small_methods:
     title: "Small scale: the methods on Hyperpartisan, with a 4M-parameter model"
