@@ -7,10 +7,12 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: demo test pytest test-quick lint smoke conda-envs test-slurm smoke-slurm campaign-slurm locks
 
+REVIEWS := results/data/imdb_long
 demo: .venv/installed
-	@$(BIN)/snakemake --configfile configs/demo.yaml --quiet host rules
-	@echo && cat results/demo/tables/demo.md
-	@echo && echo "Report: results/demo/report.html"
+	@echo "Fetching long film reviews ..."
+	@$(BIN)/snakemake $(REVIEWS)/train.parquet --quiet all
+	$(BIN)/longdoc compare $(REVIEWS)/train.parquet --dev $(REVIEWS)/dev.parquet \
+		--test $(REVIEWS)/test.parquet --out results/reviews --minutes 4
 
 smoke: .venv/installed .venv/spacy-model results/smoke/raw
 	$(BIN)/snakemake --configfile configs/smoke.yaml

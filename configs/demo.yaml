@@ -1,4 +1,4 @@
-# `make demo`: four methods on long film reviews, sized for two CPU cores.
+# A small study: four methods on long film reviews, sized for two CPU cores.
 
 results_dir: results/demo
 seeds: [1, 2, 3]

@@ -15,7 +15,9 @@ from longdoc.cluster.prices import Prices
 from longdoc.corpora.prepare import content_digest
 from longdoc.corpora.store import read_corpus, read_texts
 from longdoc.report.summary import write_summary
+from longdoc.scoring.curves import read_curve
 from longdoc.scoring.record import read_run, read_scores
+from longdoc.serving.evaluation_files import check_out
 from longdoc.study.canaries import Canaries
 from longdoc.study.loading import load_project
 from longdoc.training.checkpoints import Checkpoints
@@ -59,6 +61,22 @@ def test_a_model_gives_the_scores_that_it_gave(project, method):
     )
     scores = [list(prediction["scores"].values()) for prediction in predictions]
     np.testing.assert_allclose(scores, read_scores(record, "test", 3), atol=1e-5)
+
+
+def test_a_calibrated_ngram_model_gives_the_predictions_that_it_gave():
+    folder = STORED.with_name("ngram1")
+    stored = json.loads((folder / "predictions.json").read_text())
+    found = longdoc.load(folder).predict(stored, precision=0.8)
+    for result, expected in zip(found, stored.values(), strict=True):
+        assert result == expected | {"scores": pytest.approx(expected["scores"], abs=1e-5)}
+
+
+def test_a_comparisons_curves_and_an_evaluations_folder_still_open(tmp_path):
+    folder = STORED.with_name("ngram1")
+    curve = read_curve(folder / "curves/length.json")
+    assert ([point.amount for point in curve.points], curve.trained_on) == ([128], 42)
+    shutil.copy(folder / "evaluation.json", tmp_path)
+    check_out(tmp_path, folder)  # it raises for a folder that it takes for someone else's
 
 
 def test_a_checkpoint_is_gone_on_from(project, tmp_path):

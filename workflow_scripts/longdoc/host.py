@@ -21,11 +21,18 @@ TORCH_SWITCHES = {
 }
 
 
-def cpu_name() -> str:
+def _cpu_fact(name: str) -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return f"CPU ({next(names, platform.machine())})"
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(name)), "")
+
+
+def cpu_name() -> str:
+    return f"CPU ({_cpu_fact('model name') or platform.machine()})"
+
+
+def cpu_has_bf16() -> bool:
+    return not {"avx512_bf16", "amx_bf16"}.isdisjoint(_cpu_fact("flags").split())
 
 
 def _usable_cores() -> int:

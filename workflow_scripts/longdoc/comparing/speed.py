@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from longdoc.host import cpu_has_bf16
 from longdoc.study.costs import assumed_price
 
-# What the two probes gave on a core of a 2 GHz Xeon, which `Method.fit_seconds` is written for.
+# What the probe gave on a core of a 2 GHz Xeon, which `Method.fit_seconds` is written for.
 _REFERENCE_COUNTING_SECONDS = 0.028
 _PROBE_SECONDS = 0.2
 _SHARE_OF_PEAK_IN_TRAINING = 0.8
+_GAIN_FROM_BF16 = 2
 _GPU_PROBE_SECONDS = 120
 # A finished step outweighs the probes only if it is longer than this.
 _TRUST_IN_PROBES_SECONDS = 5
@@ -47,7 +49,7 @@ def _slowness() -> float:
 
 def _cpu_flops_per_second() -> float:
     states, weights = np.ones((2048, 384), np.float32), np.ones((384, 1536), np.float32)
-    flops = 2 * states.size * weights.shape[1]
+    flops = 2 * states.size * weights.shape[1] * (_GAIN_FROM_BF16 if cpu_has_bf16() else 1)
     return _SHARE_OF_PEAK_IN_TRAINING * flops / _seconds_per_call(lambda: states @ weights)
 
 

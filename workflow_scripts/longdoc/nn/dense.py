@@ -13,16 +13,10 @@ import torch
 from torch import Tensor, nn
 from transformers.activations import GELUActivation
 
+from longdoc.host import cpu_has_bf16
+
 # Below this many rows, setting oneDNN up costs more than it saves.
 _FEWEST_ROWS = 64
-
-
-def _abilities() -> dict[str, Any]:
-    return getattr(torch.cpu, "get_capabilities", dict)()  # new in torch 2.11
-
-
-def cpu_has_bf16() -> bool:
-    return bool(_abilities().get("avx512_bf16") or _abilities().get("amx_bf16"))
 
 
 @cache
@@ -31,8 +25,9 @@ def onednn_is_faster(dtype: torch.dtype) -> bool:
         return False
     if dtype == torch.bfloat16:
         return cpu_has_bf16() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    is_amd = "AMD" in _abilities().get("cpu_name", "")
-    return dtype == torch.float32 and is_amd and _abilities().get("avx512_f", False)
+    abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # new in torch 2.11
+    is_amd = "AMD" in abilities.get("cpu_name", "")
+    return dtype == torch.float32 and is_amd and abilities.get("avx512_f", False)
 
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:

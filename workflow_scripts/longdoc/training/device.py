@@ -8,8 +8,13 @@ import torch
 from accelerate import Accelerator
 
 from longdoc.errors import LongdocError
-from longdoc.host import cpu_name, keep_freed_memory, peak_resident_bytes, reset_peak_resident
-from longdoc.nn.dense import cpu_has_bf16
+from longdoc.host import (
+    cpu_has_bf16,
+    cpu_name,
+    keep_freed_memory,
+    peak_resident_bytes,
+    reset_peak_resident,
+)
 
 _CPU_TOKEN_BUDGET = 4096
 # Activations of one token in one layer, per unit of width, in mixed precision, with room to spare.
@@ -19,7 +24,7 @@ _BYTES_PER_UNIT = 64
 def best_precision() -> str:
     if torch.cuda.is_available():
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if cpu_has_bf16() and not torch.backends.mps.is_available() else "fp32"
+    return "bf16" if cpu_has_bf16() else "fp32"
 
 
 def bound_kernel_caches() -> None:
