@@ -124,8 +124,8 @@ def build_contender(who: str, case: Case, shape: Shape, accelerator: Accelerator
     if who == FLOOR:
         encoder_config = model.encoder.transformer.config
         weights, run = build_floor(encoder_config, _reads(objective, count), accelerator)
-        modes = {"training": partial(run, True), "inference": partial(run, False)}
-        return Contender(weights, count, modes, modes["inference"])
+        train, infer = partial(run, True), partial(run, False)
+        return Contender(weights, count, {"training": train, "inference": infer}, infer)
     if who == PAPER and not case.masked_lm:
         _as_the_papers_ran_it(model, case, documents)
     elif who != OURS and not case.masked_lm:

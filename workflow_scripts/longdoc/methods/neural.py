@@ -164,7 +164,9 @@ class NeuralMethod(Method):
 
         self._sizes, checkpoints = (len(train.gold), len(dev.gold)), self.context.checkpoints
         tokenized = [Labelled(self.context.tokens_of(s.name), s.gold) for s in (train, dev)]
-        keep = checkpoints and partial(keep_epoch_scores, checkpoints.folder, task=self.task)
+        keep = None
+        if checkpoints:
+            keep = partial(keep_epoch_scores, checkpoints.folder, task=self.task)
         self.start_training(tokenized[0], tokenized[1], seed).fit(checkpoints, keep)
 
     def training_record(self) -> dict[str, Any]:

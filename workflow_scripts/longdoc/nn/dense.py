@@ -32,7 +32,7 @@ def onednn_is_faster(dtype: torch.dtype) -> bool:
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
     """left @ right.T + bias"""
-    after = ("gelu", [], "none") if gelu else ("none", [], "")
+    after: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
     return torch.ops.mkldnn._linear_pointwise(left, right, bias, *after)
 
 
@@ -44,16 +44,16 @@ class _OneDnnLinear(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, gradient: Tensor) -> Any:
         rows, weight = ctx.saved_tensors
         gradient = gradient.contiguous()
         wants_rows, wants_weight, wants_bias = ctx.needs_input_grad
-        return (
-            _product(gradient, weight.T) if wants_rows else None,
-            _weight_gradient(rows, gradient) if wants_weight else None,
-            gradient.sum(0) if wants_bias else None,
-        )
+        with torch.autocast("cpu", enabled=False):
+            return (
+                _product(gradient, weight.T) if wants_rows else None,
+                _weight_gradient(rows, gradient) if wants_weight else None,
+                gradient.sum(0) if wants_bias else None,
+            )
 
 
 def _weight_gradient(rows: Tensor, gradient: Tensor) -> Tensor:

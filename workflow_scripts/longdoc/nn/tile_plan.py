@@ -49,7 +49,8 @@ def plan_tiles(packing: Packing, radius: int | None, heads: int, dtype: torch.dt
         keys = _padded(real_keys := tile.key_rows(), key_step)
         seen = np.arange(len(keys)) < len(real_keys)
         if radius is not None:
-            seen = seen & packing.visible(*map(packing.tensor, (queries, keys)), radius).numpy()
+            in_window = packing.visible(packing.tensor(queries), packing.tensor(keys), radius)
+            seen = seen & in_window.numpy()
         kind = len(queries), len(keys), seen.tobytes()
         if kind not in alike and not seen.all():
             biases[kind] = torch.where(torch.from_numpy(seen), 0.0, -torch.inf).to(dtype)
