@@ -142,7 +142,7 @@ def fit_fasttext(splits: Splits, work: Path, seconds: float) -> None:
         autotuneValidationFile=str(files["dev"]),
         autotuneDuration=round(seconds),
         autotunePredictions=max(round(splits.gold["train"].sum(1).mean()), 1),
-        bucket=1_000_000,  # left to itself, the search can ask for 40 GB
+        dim=100,  # left to itself, the search can ask for 40 GB; fixing `bucket` crashes it
         **fixed,
     )
     scores, gold = (

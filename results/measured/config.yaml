@@ -42,13 +42,13 @@ studies:
     seeds: [1]
     variants:
       ngram: {method: ngram}
-      MiniLM: # as `compare` trains it on a CPU
+      MiniLM: # as `compare` trains it on a CPU, but for one epoch
         method: truncate
         backbone: sentence-transformers/all-MiniLM-L6-v2
         max_length: 256
         learning_rate: 1.0e-4
         batch_size: 8
-        epochs: 2
+        epochs: 1
         patience: null
         keep_epoch: last
         attention_dropout: 0
