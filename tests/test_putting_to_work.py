@@ -14,6 +14,7 @@ from sklearn.metrics import precision_recall_fscore_support
 import longdoc
 from longdoc.cli import main
 from longdoc.errors import LongdocError
+from longdoc.report.comparison.take_over import TakeOver, precision_to_suggest
 from support.words import FILLER, TOPICS
 
 NAMES, SECRET = np.array(["=sum", "<b>lease</b>", "法"]), "confidential"
@@ -98,6 +99,23 @@ def test_evaluate_points_out_leaks_new_labels_and_shifts(out, tmp_path, capsys):
     assert found["unseen_labels"] == {"new": 3}
     assert found["shift"]["median_characters"]["here"] > 3000
     assert found["shift"]["label_shares"][NAMES[0]]["here"] > 0.95
+
+
+def test_a_mark_like_mimics_keeps_all_text_out_and_the_files_say_why(out, tmp_path, capsys):
+    later = frame(200, 3)
+    later.loc[0, "text"] += " [**Invented 1**]"
+    later.loc[1, "label"] = next(name for name in NAMES if name != later.label[1])
+    evaluated(out, later, tmp_path, capsys, f"--out={tmp_path / 'e'}")
+    for name in ("report.html", "likely_mistakes.csv"):
+        written = (tmp_path / "e" / name).read_text()
+        assert SECRET not in written and "MIMIC-III" in written
+
+
+@pytest.mark.parametrize(
+    ("shares", "suggested"), [((0.9, 0.5, 0.1), 0.9), ((0.2, 0, 0), 0.8), ((0, 0, 0), None)]
+)
+def test_the_suggested_precision_is_within_reach(shares, suggested):
+    assert precision_to_suggest(list(map(TakeOver, (0.8, 0.9, 0.95), shares))) == suggested
 
 
 def test_no_examples_keeps_text_out_of_every_file(out, tmp_path, capsys):

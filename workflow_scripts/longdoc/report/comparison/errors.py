@@ -14,6 +14,7 @@ from longdoc.text import is_from_mimic
 MISTAKES_FILE = "likely_mistakes.csv"
 _LIKELY = 0.9  # the model's probability that a given label is wrong, or that another is missing
 _MOST_MISTAKES, _MOST_CONFUSED, _EXCERPT = 1000, 14, 300
+_WITHHELD = "(No text is shown, since a document has a mark like those that de-identify MIMIC-III.)"
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _excerpt(text: str) -> str:
 def disagreements(
     found: Predictions, texts: Sequence[str] | None, most: int, least: float = 0
 ) -> list[Disagreement]:
-    """The surest first. Without `texts`, or if any is from MIMIC, they have no excerpts."""
+    """The surest first. Without `texts`, or if any is from MIMIC, they quote nothing."""
     sureness = np.where(found.predicted & ~found.truth, found.probabilities, 0)
     if found.task == "multilabel":
         # A low score says little about a label that the model seldom finds.
@@ -73,7 +74,7 @@ def disagreements(
         sureness = np.where(missed, 1 - found.probabilities, sureness)
     highest, disputed = sureness.max(1), sureness.argmax(1)
     rows = [row for row in np.argsort(-highest, kind="stable")[:most] if highest[row] > least]
-    quoted = None if texts is None or any(map(is_from_mimic, texts)) else texts
+    is_withheld = any(map(is_from_mimic, texts or ()))
 
     def names(marks: np.ndarray) -> list[str]:
         return [found.labels[label] for label in np.flatnonzero(marks)]
@@ -86,7 +87,7 @@ def disagreements(
             found.labels[disputed[row]],
             bool(found.predicted[row, disputed[row]]),
             float(highest[row]),
-            _excerpt(quoted[row]) if quoted else "",
+            _WITHHELD if is_withheld else _excerpt(texts[row]) if texts else "",
         )
         for row in rows
     ]

@@ -2,7 +2,7 @@
 
 import longdoc
 from longdoc.report.comparison.exported_model import ExportedModel
-from longdoc.report.comparison.take_over import decision_lines
+from longdoc.report.comparison.take_over import decision_lines, precision_to_suggest
 from longdoc.report.comparison.wording import counted, percent, sets
 from longdoc.report.table import Table, as_markdown, markdown_safe
 from longdoc.scoring.assessment import Assessment
@@ -11,7 +11,7 @@ _MOST_LABELS = 100
 _USE = """```python
 import longdoc
 model = longdoc.load("model")  # this folder
-model.predict(["A new document ..."], precision=0.9)
+model.predict(["A new document ..."]{review})
 ```"""
 
 
@@ -53,12 +53,13 @@ def model_card(model: ExportedModel, assessed: Assessment) -> str:
     data = f"It was trained on {counted(training.documents, 'document')}: {sets(model.splits)}."
     if lengths := training.length_percentiles:
         data += f" Nine in ten have {lengths[5]:,.0f} to {lengths[95]:,.0f} characters."
+    precision = precision_to_suggest(model.take_over)
     parts = [
         f"# A document classifier: {markdown_safe(model.name)}",
         f"It gives a document {each} {counted(len(gold.labels), 'label')}. Its scores are "
         f"probabilities, calibrated on {counted(model.calibrated_on, 'held-out document')}. "
         f"Made by longdoc {longdoc.__version__}.",
-        _USE,
+        _USE.format(review=f", precision={precision}" if precision else ""),
         "## Data",
         data,
         "## Quality",

@@ -12,6 +12,7 @@ from longdoc.report.comparison.length import length_advice
 from longdoc.report.comparison.next_steps import learning_finding, more_time, next_steps
 from longdoc.report.comparison.rendering import details, render
 from longdoc.report.comparison.table import methods_table
+from longdoc.report.comparison.take_over import precision_to_suggest
 from longdoc.report.results import Results
 from longdoc.scoring.curves import read_curve
 from longdoc.study.advice import CORPUS, STUDY
@@ -49,6 +50,7 @@ def _about(model: ExportedModel, schedule: dict[str, Any] | None) -> dict[str, A
     return details(described.predictions, texts and texts[-len(described.predictions.ids) :]) | {
         "source": described.source,
         "take_over": model.take_over,
+        "precision": precision_to_suggest(model.take_over),
         "calibrated_on": model.calibrated_on,
         "next_steps": next_steps(model) + more_time(schedule),
         "mistakes": mistakes,

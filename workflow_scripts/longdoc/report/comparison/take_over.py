@@ -35,6 +35,11 @@ def take_over(thresholds: Sequence[Threshold], check: Predictions | None) -> lis
     return rows
 
 
+def precision_to_suggest(rows: Sequence[TakeOver]) -> float | None:
+    """The highest that is within reach, up to 90%."""
+    return max((r.promised for r in rows if r.expected_share and r.promised <= 0.9), default=None)
+
+
 def decision_lines(predictions: Predictions, rows: Sequence[TakeOver]) -> list[str]:
     """The head of a page, as plain text."""
     names = {"micro_f1": headline_name(predictions.task), "macro_f1": "macro-F1"}
