@@ -106,27 +106,28 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--output", type=Path, help="for the JSON")
+    parser.add_argument("--output", type=Path, help="for the JSON; its other corpora stay")
     parser.add_argument("--keep", type=Path, help="a new folder for the models and reports")
     given = parser.parse_args()
     libraries = ["scikit-learn", *["fasttext"] * ("fasttext" in given.peers)]
-    record = {"device": cpu_name(), "cores": granted_cores(), "minutes": given.minutes}
-    record |= {"versions": {name: version(name) for name in libraries}, "corpora": {}}
+    setting = {"device": cpu_name(), "cores": granted_cores(), "minutes": given.minutes}
+    setting["versions"] = {name: version(name) for name in libraries}
+    is_there = given.output and given.output.exists()
+    corpora = json.loads(given.output.read_text())["corpora"] if is_there else {}
     print("| corpus | contender | micro-F1 | macro-F1 | seconds | peak GB |")
     print("|---|---|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as scratch:
         for folder in given.folders:
             work = (given.keep or Path(scratch)) / folder.name
             work.mkdir(parents=True)
-            record["corpora"][folder.name] = found = contest(
-                folder, work, given.minutes, given.peers
-            )
+            found = contest(folder, work, given.minutes, given.peers)
+            corpora[folder.name] = setting | found
             for who, row in found["contenders"].items():
                 scores = f"{100 * row['micro_f1']:.1f} | {100 * row['macro_f1']:.1f}"
                 costs = f"{row['seconds']:.0f} | {row['peak_bytes'] / 1e9:.1f}"
                 print(f"| {folder.name} | {who} | {scores} | {costs} |", flush=True)
             if given.output:
-                write_record(given.output, 1, record)
+                write_record(given.output, 1, {"corpora": corpora})
 
 
 if __name__ == "__main__":
