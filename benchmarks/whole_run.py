@@ -22,7 +22,7 @@ from peer_models import Splits
 
 from longdoc.host import cpu_name, granted_cores
 
-SIZES = {"train": 800, "dev": 100, "test": 100}
+SIZES = {"train": 400, "dev": 100, "test": 100}
 SETTINGS: dict[str, Any] = {"max_length": 256, "batch_size": 8, "learning_rate": 1e-4, "epochs": 1}
 
 
