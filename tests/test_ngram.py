@@ -76,6 +76,19 @@ def test_it_learns_and_a_saved_model_scores_the_same(tmp_path, task, labels):
     np.testing.assert_allclose(loaded.scores(texts[3:4]), method.scores(texts)[3:4], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("plain", "saved"), [("\n", "\r\n"), ("\n", "\r"), (" ", "\xa0"), (" ", "\u202f")]
+)
+def test_line_ends_and_no_break_spaces_change_no_score(plain, saved):
+    texts, gold = topical(60, "multiclass")
+    texts = [text.replace(" ", "\n", 9) for text in texts]
+    others = [text.replace(plain, saved) for text in texts]
+    method = fitted(texts, gold, "multiclass")
+    expected = method.scores(texts)
+    np.testing.assert_array_equal(method.scores(others), expected)
+    np.testing.assert_allclose(fitted(others, gold, "multiclass").scores(texts), expected)
+
+
 @pytest.mark.parametrize("first", [0x4E00, 0x0E01, 0x0915], ids=["Chinese", "Thai", "Devanagari"])
 def test_it_reads_scripts_without_spaces(first):
     rng, gold = np.random.default_rng(0), np.eye(2, dtype=bool)[np.arange(160) % 2]

@@ -63,8 +63,6 @@ def _case(
     turns = [(one, mode) for mode in contenders[OURS].work for one in who]
     # This pass also compiles the kernels, so the timings are those of a run under way.
     memory = {turn: _memory(contenders[turn[0]], turn[1], accelerator.device) for turn in turns}
-    if accelerator.device.type == "cpu":  # take back the memory that measuring it gave up
-        torch.ones(int(1.5 * max(each["peak_bytes"] for each in memory.values())), dtype=torch.int8)
     speeds = defaultdict(list)
     for one, mode in turns * repeats:
         speeds[one, mode].append(_docs_per_s(contenders[one], mode, accelerator.device))

@@ -52,11 +52,18 @@ class Vocabulary:
         return found.astype(np.float32), firsts
 
 
+def _with_plain_spaces(text: str) -> str:
+    """Layout is evidence, but how a program happened to save it is not."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\xa0", " ").replace("\u202f", " ")
+
+
 class Documents:
     """Texts whose words are hashed once, for all the views that read them whole."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.texts, self.batches = texts, list(batches(texts))
+        self.texts = list(map(_with_plain_spaces, texts))
+        self.batches = list(batches(self.texts))
 
     def _counts(self, reading: Reading) -> Iterator[sparse.csr_array]:
         parts = batches(list(map(reading.part_of, self.texts))) if reading.ends else self.batches
