@@ -54,7 +54,8 @@ def test_ratios_to_truncation_agree_with_the_timed_benchmark(name):
         return np.mean([training for training, _ in each])
 
     timed = speeds["truncate"] / speeds[name]
-    assert flops(CASES[name]) / flops(CASES["truncate"]) == pytest.approx(timed, rel=0.12)
+    counted = flops(CASES[name]) / flops(CASES["truncate"])
+    assert 10 <= round(100 * (counted / timed - 1)) <= 35  # as docs/cluster.md says
 
 
 def test_the_reference_is_20000_tokens_a_second_and_scoring_is_paid_for():
