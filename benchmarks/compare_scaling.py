@@ -18,7 +18,7 @@ from child_process import seconds_and_peak_bytes
 from longdoc.host import cpu_name, granted_cores
 
 # Documents, words in each, and labels.
-SIZES = [(1000, 1000, 5), (10_000, 1000, 5), (5000, 300, 1000), (20_000, 100, 10_000)]
+SIZES = [(1000, 1000, 5), (10_000, 1000, 5), (5000, 300, 1000)]
 _WORDS = 50_000
 
 

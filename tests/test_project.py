@@ -93,6 +93,13 @@ def test_the_results_page_gives_the_committed_runs_and_none_is_missing():
     assert not re.search(r"\| not run|\(\d+ of \d+\) \|", page)
 
 
+def test_the_manual_gives_the_committed_benchmarks():
+    tool = runpy.run_path(str(ROOT / "tools/benchmark_tables.py"))
+    for page in tool["PAGES"]:
+        assert tool["SLOT"].search(page.read_text())
+        assert page.read_text() == tool["filled"](page)
+
+
 def test_every_table_and_figure_is_in_the_fidelity_page():
     named = re.findall(
         r"`((?:dai|park)_(?:table|figure)\d+)`", (ROOT / "docs/fidelity.md").read_text()
@@ -102,5 +109,9 @@ def test_every_table_and_figure_is_in_the_fidelity_page():
 
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", ROOT / "examples/README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page} links to {target}"
+        for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
+            file = page.parent / (target or page.name)
+            assert file.exists(), f"{page} links to {target}"
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in anchors, f"{page} links to {target}#{anchor}"
