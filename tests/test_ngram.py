@@ -11,6 +11,7 @@ from sklearn.svm import LinearSVC
 
 from longdoc.classical.descent import solve
 from longdoc.classical.hashing import Batch, counted, runs
+from longdoc.classical.stacker import Stacking
 from longdoc.method import Split
 from longdoc.scoring.metrics import decide, micro_f1
 from longdoc.study.settings import Settings
@@ -140,3 +141,12 @@ def test_hundreds_of_labels():
     assert (
         quality(fitted(texts[:1500], gold[:1500], "multiclass"), texts[1500:], gold[1500:]) > 0.95
     )
+
+
+@pytest.mark.parametrize(("labels", "has_offsets"), [(600, False), (6, True)])
+def test_a_label_with_few_documents_gets_no_offset_of_its_own(labels, has_offsets):
+    rng = np.random.default_rng(0)
+    gold = np.eye(labels, dtype=bool)[rng.integers(labels, size=600)]
+    margins = [0.1 * gold + rng.normal(0, 0.05, gold.shape) + rng.normal(0, 0.05, labels)]
+    stacker = Stacking(margins, gold, np.full(labels, 1 / labels), False).fit(np.ones(600))
+    assert (np.ptp(stacker.offsets) > 1e-3) == has_offsets

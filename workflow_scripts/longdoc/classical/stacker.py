@@ -10,6 +10,7 @@ _LABELS_FITTED = 48  # for each document, those that the first view ranks highes
 # Penalties on the distance from plain averaging, which is the best guess with few documents.
 _RIDGE, _LABEL_RIDGE, _USUAL_TOTAL_WEIGHT = 1.0, 5.0, 3.0
 _RARITY = 0.25  # how far a rare label's threshold is lowered, for macro-F1
+_FEWEST_FOR_OFFSET = 5  # documents; with fewer, a label's own offset only learns which they were
 _HARDER = 2.0  # in standard errors
 
 
@@ -43,6 +44,7 @@ class Stacking:
         self.inputs = np.stack([*columns, self.rarity[self.labels], np.ones(self.labels.shape)], 2)
         self.gold, self.true_counts = np.take_along_axis(gold, self.labels, axis=1), gold.sum(1)
         self.usable = self.gold.any(1) | is_multilabel
+        self.has_offset = shares * len(gold) >= _FEWEST_FOR_OFFSET
 
     def _losses(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each document's log-loss, and its probabilities."""
@@ -65,7 +67,7 @@ class Stacking:
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             losses, probabilities = self._losses(parameters)
             errors = ((probabilities - self.gold) * importance[:, None]).ravel()
-            own = np.bincount(self.labels.ravel(), errors, labels)
+            own = np.bincount(self.labels.ravel(), errors, labels) * self.has_offset
             gradient = np.r_[errors @ self.inputs.reshape(-1, views + 2), own]
             pull = ridge * (parameters - usual)
             return importance @ losses + pull @ (parameters - usual) / 2, gradient + pull
