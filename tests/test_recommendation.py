@@ -34,10 +34,10 @@ def scores_of(project, right):
     return np.where(right[:, None], truth, np.roll(truth, 1, axis=1)) * 0.8 + 0.1
 
 
-def write(project, label, ordinary, **held_out):
+def write(project, label, ordinary, seconds=None, **held_out):
     settings = next(arm.settings for arm in project.arms["mine"] if arm.label == label)
     scores, cost = dict.fromkeys(("dev", "test"), ordinary), {"processes": 1}
-    cost["train_seconds"] = settings.ngrams
+    cost["train_seconds"] = seconds or 100 * settings.ngrams
     write_run(Gold(project, "20news"), settings, 1, scores, held_out, cost=cost)
 
 
@@ -84,6 +84,17 @@ def test_a_cheaper_method_wins_only_within_the_margin(project, cheap, expected):
     write_shares(project, "dear", 0.5, dev=0.8)
     label, reason = recommended(project)
     assert label == expected and "1 point(s)" in reason
+
+
+@pytest.mark.parametrize(
+    ("cheap", "dear", "expected"),
+    [(4, 5, "dear"), (1, 59, "dear"), (1, 60, "cheap"), (600, 1199, "dear"), (600, 1200, "cheap")],
+)
+def test_no_quality_is_given_up_for_a_small_saving(project, cheap, dear, expected):
+    for label, share, seconds in (("cheap", 0.79, cheap), ("dear", 0.8, dear)):
+        write(project, label, scores_of(project, share), seconds, dev=scores_of(project, share))
+    label, reason = recommended(project)
+    assert label == expected and "macro F1" not in reason and "cheapest" not in reason
 
 
 @pytest.mark.parametrize("mistakes", [3, 5])  # the cheap method makes 4

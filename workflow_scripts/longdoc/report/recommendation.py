@@ -14,12 +14,26 @@ FORMAT = 1  # also of the examples that go with it
 _FEW_DOCUMENTS = 100
 # Macro-F1 varies more by chance, since rare labels count in full.
 _MACRO_MARGINS = 2
+# No quality is given up to save less than half of the time, or seconds.
+_AS_CHEAP_TIMES, _AS_CHEAP_SECONDS = 2, 60
 
 
 def _within(shares: dict[Arm, float], margin: float) -> list[Arm]:
     """Not "any that is not clearly worse": few seeds or documents would hide a large lead."""
     best = max(shares.values())
     return [arm for arm, share in shares.items() if round(100 * (best - share), 9) <= margin]
+
+
+def _even(found: Judged, close: list[Arm], margin: float) -> list[Arm]:
+    """Those that also keep up on rare labels."""
+    return _within({arm: found.quality[arm].macro_f1 for arm in close}, _MACRO_MARGINS * margin)
+
+
+def _best_of_the_cheapest(results: Results, found: Judged, arms: list[Arm]) -> Arm:
+    seconds = {arm: results.training_seconds(arm) for arm in arms}
+    limit = max(_AS_CHEAP_TIMES * min(seconds.values()), _AS_CHEAP_SECONDS)
+    cheap = [arm for arm in arms if seconds[arm] < limit]
+    return max(cheap, key=lambda arm: found.quality[arm].micro_f1)
 
 
 def _comparison(results: Results, found: Judged, close: list[Arm], chosen: Arm, metric: str) -> str:
@@ -42,7 +56,8 @@ def _comparison(results: Results, found: Judged, close: list[Arm], chosen: Arm, 
     else:
         text = ", the best."
     leader = max(close, key=lambda arm: quality[arm].macro_f1)
-    for cheaper in close[: close.index(chosen)]:
+    even = _even(found, close, margin)
+    for cheaper in (arm for arm in close[: close.index(chosen)] if arm not in even):
         text += (
             f" {cheaper.label} is cheaper and within {points} in {metric}, but over "
             f"{_MACRO_MARGINS * margin:g} behind {leader.label} in macro F1, where rare labels "
@@ -80,7 +95,7 @@ def recommend(results: Results, study: str) -> tuple[Arm, str]:
     found, margin = judged(results, arms), results.project.config.margin
     quality = found.quality
     close = _within({arm: quality[arm].micro_f1 for arm in arms}, margin)
-    chosen = _within({arm: quality[arm].macro_f1 for arm in close}, _MACRO_MARGINS * margin)[0]
+    chosen = _best_of_the_cheapest(results, found, _even(found, close, margin))
     metric = METRIC_NAMES[results.headline(chosen.corpus)].replace("M", "m").replace("A", "a")
     reason = f"Use {chosen.label}. Its {metric} {found.basis} is {quality[chosen].micro_f1:.1%}"
     reason += f" (95% interval {ends(quality[chosen].interval)})"
