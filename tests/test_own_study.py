@@ -159,6 +159,16 @@ def test_the_opening_counts_a_shared_run_once_and_follows_the_budget(tmp_path):
     )
 
 
+def test_the_opening_counts_an_ensembles_members_once(tmp_path):
+    variants = {f"at {n}": {"method": "truncate", "max_length": n} for n in (120, 360)}
+    study = {"corpora": ["20news"], "variants": variants | {"both": {"method": "ensemble"}}}
+    project = project_of(tmp_path, select=["a"], studies={"a": study})
+    write_corpus(project, "20news", documents=20)
+    for arm in project.arms["a"]:
+        write_arm(project, arm, [0.7])
+    assert what_it_cost(Results(project)) == "Training took 8.0 minutes on none."
+
+
 @pytest.mark.parametrize("their_digest", ["made up", "other data"])
 def test_the_documented_way_to_merge_runs(tmp_path, their_digest):
     pack, unpack = re.findall(r"^tar .*", (ROOT / "docs/your-study.md").read_text(), re.MULTILINE)

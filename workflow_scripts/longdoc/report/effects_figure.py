@@ -90,8 +90,8 @@ def _study_panels(results: Results, study: str) -> list[Panel]:
 
 
 def _draw(axes: Axes, panel: Panel, letters: int) -> None:
-    """`letters` is how many fit across the panel."""
-    axes.set_title(textwrap.fill(panel.title, letters), fontsize=8, loc="right", pad=3)
+    """`letters` is how many of a label's fit across the panel. A title's are larger."""
+    axes.set_title(textwrap.fill(panel.title, letters * 7 // 8), fontsize=8, loc="right", pad=3)
     if not panel.effects:
         mark_missing(axes)
         return

@@ -51,9 +51,9 @@ def what_was_run(results: Results) -> str:
 
 
 def what_it_cost(results: Results) -> str:
-    """A run or a TAPT that several studies share counts once."""
+    """A run or a TAPT that several studies share counts once, as does an ensemble's member."""
     project = results.project
-    arms = project.arms_of(project.selected)
+    arms = [arm for arm in project.arms_of(project.selected) if not arm.settings.members]
     paths = {path: arm.corpus for arm in arms for path in results.finished(arm)}
     adapted = (arm for arm in arms if arm.settings.tapt)
     tapt = {project.paths.tapt(a.corpus, a.settings.pretraining().name): a.corpus for a in adapted}

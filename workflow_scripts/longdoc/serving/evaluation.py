@@ -101,7 +101,7 @@ class Evaluation:
         found, new = self.predictions, ~self.was_trained_on
         text = (
             f"The model was trained on {self.was_trained_on.sum():,} of these {len(new):,} "
-            "documents, so the figures may be too good."
+            "documents, so the figures are too good."
         )
         if new.any():
             rest = with_interval(
