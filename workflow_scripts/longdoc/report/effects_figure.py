@@ -91,7 +91,7 @@ def _study_panels(results: Results, study: str) -> list[Panel]:
 
 def _draw(axes: Axes, panel: Panel, letters: int) -> None:
     """`letters` is how many of a label's fit across the panel. A title's are larger."""
-    axes.set_title(textwrap.fill(panel.title, letters * 7 // 8), fontsize=8, loc="right", pad=3)
+    axes.set_title(textwrap.fill(panel.title, letters * 5 // 6), fontsize=8, loc="right", pad=3)
     if not panel.effects:
         mark_missing(axes)
         return
