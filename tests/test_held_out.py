@@ -4,6 +4,7 @@ import csv
 import re
 import shutil
 import unicodedata
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -113,13 +114,15 @@ def test_each_fold_takes_the_epoch_that_is_best_on_the_others(tmp_path):
 def test_resuming_leaves_every_epochs_scores_as_they_would_have_been(tmp_path):
     from longdoc.errors import OutOfTimeError
     from longdoc.training.checkpoints import Checkpoints
+    from longdoc.training.epoch_scores import keep_epoch_scores
     from support.models import classifier, labelled, trainer
 
     data = labelled([5, 6, 7, 8])
 
     def train(folder, seconds_left):
         run = trainer(classifier("truncate", epochs=3, batch_size=2), data)
-        run.fit(Checkpoints(tmp_path / folder, "data", 1e9, seconds_left))
+        checkpoints = Checkpoints(tmp_path / folder, "data", 1e9, seconds_left)
+        run.fit(checkpoints, partial(keep_epoch_scores, checkpoints.folder, task="multiclass"))
 
     train("whole", 1e9)
     for _ in range(3):  # each try takes one step

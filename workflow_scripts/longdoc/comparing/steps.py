@@ -174,7 +174,8 @@ class Steps:
         arms.sort(key=lambda arm: (arm.settings.kind.neural, arm.settings.tokens_read(2000)))
         for seed in dict.fromkeys(seed for arm in self.candidates for seed in arm.seeds):
             steps += self._round(arms, seed)
-        if steps and not any(self._is_done(a, seed) for a in self.candidates for seed in a.seeds):
+        usable = [*self.candidates, *filter(None, [self.first and self.study.draft()])]
+        if steps and not any(self._is_done(arm, seed) for arm in usable for seed in arm.seeds):
             steps[0] = replace(steps[0], is_required=True)  # there must be a model
         steps += self._refit(*self.winner) if self.winner else []
         unique: dict[str, Step] = {}
