@@ -8,6 +8,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,17 @@ def _fasttext_scores(model: Any, texts: list[str], labels: int) -> np.ndarray:
     return scores.clip(0, 1)
 
 
+def _eased_until_it_trains(train: Callable[[int], Any]) -> Any:
+    """fastText raises if it diverges, which is up to chance, or has no time for one trial.
+
+    `train` is given 1, 2, 4 and 8 in turn, to divide its learning rate or multiply its time by.
+    """
+    for ease in (1, 2, 4):
+        with suppress(RuntimeError):
+            return train(ease)
+    return train(8)
+
+
 def fit_fasttext(splits: Splits, work: Path, seconds: float) -> None:
     """It tunes on dev for all of `seconds`, and then learns from train and dev."""
     import fasttext
@@ -137,13 +149,15 @@ def fit_fasttext(splits: Splits, work: Path, seconds: float) -> None:
                 marks = (f"__label__{n}" for n in np.flatnonzero(splits.gold[split][row]))
                 print(*marks, _fasttext_line(splits.texts[split][row]), file=lines)
     fixed = {"loss": "ova" if splits.is_multilabel else "softmax", "thread": granted_cores()}
-    tuned = fasttext.train_supervised(
-        str(files["train"]),
-        autotuneValidationFile=str(files["dev"]),
-        autotuneDuration=round(seconds),
-        autotunePredictions=max(round(splits.gold["train"].sum(1).mean()), 1),
-        dim=100,  # left to itself, the search can ask for 40 GB; fixing `bucket` crashes it
-        **fixed,
+    tuned = _eased_until_it_trains(
+        lambda ease: fasttext.train_supervised(
+            str(files["train"]),
+            autotuneValidationFile=str(files["dev"]),
+            autotuneDuration=round(seconds * ease),
+            autotunePredictions=max(round(splits.gold["train"].sum(1).mean()), 1),
+            dim=100,  # left to itself, the search can ask for 40 GB; fixing `bucket` crashes it
+            **fixed,
+        )
     )
     scores, gold = (
         _fasttext_scores(tuned, splits.texts["dev"], len(splits.labels)),
@@ -155,7 +169,12 @@ def fit_fasttext(splits: Splits, work: Path, seconds: float) -> None:
     )
     settings = {name: getattr(tuned.f.getArgs(), name) for name in _FASTTEXT_SETTINGS}
     del tuned
-    model = fasttext.train_supervised(str(files["known"]), **fixed, **settings)
+    rate = settings.pop("lr")
+    model = _eased_until_it_trains(
+        lambda ease: fasttext.train_supervised(
+            str(files["known"]), lr=rate / ease, **fixed, **settings
+        )
+    )
     model.save_model(str(work / "fasttext.bin"))
     (work / "fasttext.json").write_text(json.dumps({"threshold": threshold}))
 
