@@ -3,6 +3,7 @@
 import json
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from longdoc.comparing.comparison import Comparison
 from longdoc.comparing.corpus import CorpusFacts
 from longdoc.comparing.language import is_english
 from longdoc.comparing.request import Request
-from longdoc.comparing.speed import Cost, Speed
+from longdoc.comparing.speed import Cost, Speed, _seconds_per_call
 from longdoc.comparing.study import Study
 from longdoc.comparing.time_limit import time_limit
 from longdoc.errors import LongdocError, OutOfTimeError
@@ -207,3 +208,14 @@ def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(tmp_path,
     project = load_over_defaults([], config | {"results_dir": str(out)})
     records = [file for arm in project.arms["comparison"] for file in project.metrics_of(arm)]
     assert len(records) == 2 and all(map(Path.exists, records))
+
+
+@pytest.mark.parametrize(("slow_until", "expected"), [(0.35, 0.01), (60, 0.03)])
+def test_a_probe_ignores_a_brief_stall_and_counts_a_lasting_one(monkeypatch, slow_until, expected):
+    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr("longdoc.comparing.speed.time", clock)
+
+    def work():
+        clock.now += 0.03 if clock.now < slow_until else 0.01
+
+    assert _seconds_per_call(work, probe_seconds=1) == pytest.approx(expected)

@@ -15,7 +15,7 @@ from longdoc.study.costs import assumed_price
 
 # What the probe gave on a core of a 2 GHz Xeon, which `Method.fit_seconds` is written for.
 _REFERENCE_COUNTING_SECONDS = 0.028
-_PROBE_SECONDS = 0.2
+_PROBE_WINDOWS = 5
 _SHARE_OF_PEAK_IN_TRAINING = 0.8
 _GAIN_FROM_BF16 = 2
 _GPU_PROBE_SECONDS = 120
@@ -30,27 +30,35 @@ class Cost:
     kind: str = ""  # costs of one kind tend to miss by the same factor
 
 
-def _seconds_per_call(work: Callable[[], object]) -> float:
-    """By the clock, so that other programs on the machine count."""
+def _seconds_per_call(work: Callable[[], object], probe_seconds: float) -> float:
+    """By the clock, so that other programs count, and a median, so that a brief stall does not."""
+
+    def in_one_window() -> float:
+        started, calls = time.perf_counter(), 0
+        while (seconds := time.perf_counter() - started) < probe_seconds / _PROBE_WINDOWS:
+            work()
+            calls += 1
+        return seconds / calls
+
     work()
-    started, calls = time.perf_counter(), 0
-    while (seconds := time.perf_counter() - started) < _PROBE_SECONDS:
-        work()
-        calls += 1
-    return seconds / calls
+    return float(np.median([in_one_window() for _ in range(_PROBE_WINDOWS)]))
 
 
 def _slowness() -> float:
     numbers = np.random.default_rng(0).integers(0, 5000, 200_000)
     text = " ".join(map(str, numbers[:30_000]))
-    seconds = _seconds_per_call(lambda: (Counter(text.split()), np.sort(numbers, kind="stable")))
+    seconds = _seconds_per_call(
+        lambda: (Counter(text.split()), np.sort(numbers, kind="stable")), probe_seconds=0.2
+    )
     return seconds / _REFERENCE_COUNTING_SECONDS
 
 
 def _cpu_flops_per_second() -> float:
     states, weights = np.ones((2048, 384), np.float32), np.ones((384, 1536), np.float32)
     flops = 2 * states.size * weights.shape[1] * (_GAIN_FROM_BF16 if cpu_has_bf16() else 1)
-    return _SHARE_OF_PEAK_IN_TRAINING * flops / _seconds_per_call(lambda: states @ weights)
+    # The longer probe, since it alone decides whether a transformer is started.
+    seconds = _seconds_per_call(lambda: states @ weights, probe_seconds=1)
+    return _SHARE_OF_PEAK_IN_TRAINING * flops / seconds
 
 
 @dataclass
