@@ -179,7 +179,9 @@ def test_work_stops_at_its_deadline(monkeypatch):
     assert 50 < seconds_left() <= 100
 
 
-def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(tmp_path, monkeypatch):
+def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(
+    tmp_path, monkeypatch, capsys
+):
     def unreachable(*_):
         raise LongdocError("no network.")
 
@@ -202,6 +204,7 @@ def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(tmp_path,
 
     later, left_out = compare(600)
     assert not set(done) & set(later)
+    assert "".join(capsys.readouterr()).count("A first model is in") == 1
     assert {"the length curve", "linear", "cross-validation of linear"} <= set(later)
     assert [row["why"] for row in left_out] == ["It failed: no network."]
     config = yaml.safe_load((out / "compare.yaml").read_text())
