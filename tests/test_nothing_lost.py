@@ -403,16 +403,18 @@ def test_a_signal_stops_all_that_run_started(tmp_path, send, number):
 
 
 WITH_WORKERS = """
-import pathlib, sys, time
-from joblib import Parallel, delayed
+import pathlib, signal, sys, time
+from joblib import delayed
+from longdoc.classical.workers import in_processes
 from longdoc.cli import main
 from longdoc.comparing import steps
 
 def work():
+    assert signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])
     pathlib.Path("started").touch()
     time.sleep(600)
 
-steps.fit = lambda *_, **__: Parallel(2)([delayed(work)()])
+steps.fit = lambda *_, **__: list(in_processes([delayed(work)()], 2))
 main(sys.argv[1:])
 """
 

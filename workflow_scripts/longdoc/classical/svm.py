@@ -1,9 +1,11 @@
 """One linear SVM per label, quick enough for thousands of labels."""
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 from scipy import sparse
 from sklearn.svm import LinearSVC
+
+from longdoc.classical.workers import in_processes
 
 # With fewer documents than this, a label is fitted on all of them at once.
 _FEWEST_TO_MINE = 5000
@@ -53,8 +55,8 @@ def fit_weights(
     groups = [
         slice(start, start + _LABELS_PER_TASK) for start in range(0, labels, _LABELS_PER_TASK)
     ]
-    pool = Parallel(min(processes, len(groups)), return_as="generator", mmap_mode="c")
-    parts = pool(delayed(_fit_labels)(rows, gold[:, group], cost, seed) for group in groups)
+    tasks = (delayed(_fit_labels)(rows, gold[:, group], cost, seed) for group in groups)
+    parts = in_processes(tasks, min(processes, len(groups)))
     weights = np.empty((rows.shape[1] + 1, labels), np.float32)
     for group, part in zip(groups, parts, strict=True):
         weights[:, group] = part
