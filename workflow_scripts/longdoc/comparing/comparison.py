@@ -240,8 +240,8 @@ class Comparison:
     def _publish_so_far(self) -> None:
         if not (self.schedule.done and self.request.reports) or not (runs := self._finished_runs()):
             return
-        began, cost, out = time.monotonic(), self.estimates.page(runs), self.request.out
-        is_first = not (out / "model").exists()
+        began, cost = time.monotonic(), self.estimates.page(runs)
+        is_first = not self.paths.model.exists()
 
         def publish(project: Project) -> None:
             write_recommendation(project)
@@ -250,6 +250,7 @@ class Comparison:
         self._in_process(publish, ["recommend"], self.speed.seconds(cost))
         self.speed.learn(cost, time.monotonic() - began)
         if is_first:
+            out = self.request.out
             self.announce(f"A first model is in {out / 'model'}, with {out / 'report.html'}")
         self._is_published = self._has_published = True
 
