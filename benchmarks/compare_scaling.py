@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from child_process import seconds_and_peak_bytes
 
-from longdoc.host import cpu_name, granted_cores
+from longdoc.base.host import cpu_name, granted_cores
 
 # Documents, words in each, and labels.
 SIZES = [(1000, 1000, 5), (10_000, 1000, 5), (5000, 300, 1000)]

@@ -19,10 +19,10 @@ import transformers
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from longdoc.jobs.synthetic import LATE_EPOCH, SyntheticRun, time_prediction
-from longdoc.nn import attention
-from longdoc.study.settings import Settings
-from longdoc.training.device import start_accelerator
+from longdoc.jobs.neural.synthetic import LATE_EPOCH, SyntheticRun, time_prediction
+from longdoc.methods.settings import Settings
+from longdoc.neural import attention
+from longdoc.neural.device import start_accelerator
 
 _SMALL_VOCABULARY = {"vocab_size": 1000, "pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
 _ROBERTA = {"model_type": "roberta", "max_position_embeddings": 514}

@@ -12,14 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from longdoc.corpora.documents import Document
-from longdoc.corpora.store import read_corpus
-from longdoc.method import Split
-from longdoc.scoring.gold import Gold
-from longdoc.scoring.record import read_scores
-from longdoc.study.loading import load_project
+from longdoc.methods.interface import Split
+from longdoc.methods.settings import Settings
+from longdoc.readers.documents import Document
+from longdoc.study.corpus import Gold, read_corpus
 from longdoc.study.paths import Paths
-from longdoc.study.settings import Settings
+from longdoc.study.project import load_project
+from longdoc.study.runs import read_scores
 
 DRAWS = 5
 ROOT = Path(__file__).parents[1]

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from longdoc.files import write_text
-from longdoc.scoring.metrics import decide, macro_f1, micro_f1
-from longdoc.scoring.review import confidences, review_thresholds, threshold_for
-from longdoc.scoring.sampling import f1_interval, macro_f1_interval, ratio_interval
-from longdoc.study.catalog import Task
+from longdoc.base.files import write_text
+from longdoc.base.limits import Task
+from longdoc.stats.intervals import f1_interval, macro_f1_interval, ratio_interval
+from longdoc.stats.metrics import decide, macro_f1, micro_f1
+from longdoc.stats.review import confidences, review_thresholds, threshold_for
 
 POPULATION = 200_000
 

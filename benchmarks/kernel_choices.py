@@ -16,11 +16,11 @@ import transformers
 from torch import Tensor
 from torch.nn.functional import pad, scaled_dot_product_attention
 
-from longdoc.nn.attention import attend
-from longdoc.nn.dense import dense, in_compute_precision
-from longdoc.nn.layers import BertLayers
-from longdoc.nn.packing import Packing
-from longdoc.training.device import precision_of, start_accelerator
+from longdoc.neural.attention import attend
+from longdoc.neural.dense import dense, in_compute_precision
+from longdoc.neural.device import precision_of, start_accelerator
+from longdoc.neural.layers import BertLayers
+from longdoc.neural.packing import Packing
 
 TOKENS, HEADS, WIDTH, RADIUS, BLOCK = 4096, 12, 768, 256, 64
 

@@ -8,8 +8,8 @@ import time
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from longdoc.host import granted_cores, peak_resident_bytes
-from longdoc.method import Split
+from longdoc.base.host import granted_cores, peak_resident_bytes
+from longdoc.methods.interface import Split
 from longdoc.methods.linear import Linear
 
 LABELS, WORDS = 4271, 100_000

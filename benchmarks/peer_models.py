@@ -140,7 +140,7 @@ def fit_fasttext(splits: Splits, work: Path, seconds: float) -> None:
     """It tunes on dev for all of `seconds`, and then learns from train and dev."""
     import fasttext
 
-    from longdoc.host import granted_cores
+    from longdoc.base.host import granted_cores
 
     files = {split: work / f"{split}.txt" for split in ("train", "dev", "known")}
     for split, file in files.items():

@@ -21,11 +21,12 @@ import peer_models
 from child_process import seconds_and_peak_bytes
 from sklearn.metrics import f1_score
 
-from longdoc.files import write_record
-from longdoc.host import cpu_name, granted_cores
-from longdoc.scoring import assessment, review
-from longdoc.scoring.calibration import calibration_error, reliability
-from longdoc.scoring.sampling import f1_difference, ratio_interval
+from longdoc.base.files import write_record
+from longdoc.base.host import cpu_name, granted_cores
+from longdoc.model import assessment
+from longdoc.stats import review
+from longdoc.stats.calibration import calibration_error, reliability
+from longdoc.stats.intervals import f1_difference, ratio_interval
 
 PEERS, PRECISIONS = ("script", "fasttext"), (0.8, 0.9)
 

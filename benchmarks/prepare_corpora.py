@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from child_process import seconds_and_peak_bytes
 
-from longdoc.study.catalog import SPLITS
+from longdoc.base.limits import SPLITS
 
 NOTE_HEADER = (
     "ROW_ID,SUBJECT_ID,HADM_ID,CHARTDATE,CHARTTIME,STORETIME,"

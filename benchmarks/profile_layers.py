@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from longdoc.host import prepare_for_torch
+from longdoc.base.host import prepare_for_torch
 
 # The first kind that matches an operation's name counts.
 KINDS = {
@@ -46,9 +46,9 @@ def main() -> None:
     parser.add_argument("--operations", action="store_true", help="do not group them by kind")
     given = parser.parse_args()
     prepare_for_torch()
-    from longdoc.bench.cases import CASES, OURS
-    from longdoc.bench.contenders import Shape, build_contender
-    from longdoc.training.device import precision_of, start_accelerator
+    from longdoc.diagnostics.bench.cases import CASES, OURS
+    from longdoc.diagnostics.bench.contenders import Shape, build_contender
+    from longdoc.neural.device import precision_of, start_accelerator
 
     accelerator, cases = start_accelerator(), {}
     for case in given.cases:

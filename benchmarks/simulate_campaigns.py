@@ -14,14 +14,13 @@ from itertools import combinations
 
 import numpy as np
 
-from longdoc.report.results import Results
-from longdoc.report.verdicts import CONTRADICTED, SUPPORTED, judge, match_counts
-from longdoc.scoring import power
-from longdoc.scoring.statistics import MatchCounts, half_width_to_published
-from longdoc.study.claims import CLAIMS, Claim, Side, arm_of
+from longdoc.stats.intervals import MatchCounts, half_width_to_published
 from longdoc.study.grid import Arm
-from longdoc.study.loading import load_project
-from longdoc.study.project import Project, workflow_root
+from longdoc.study.project import Project, load_project, workflow_root
+from longdoc.study.results import Results, match_counts
+from longdoc.verdicts import power
+from longdoc.verdicts.claims import CLAIMS, Claim, Side, arm_of
+from longdoc.verdicts.judgements import CONTRADICTED, SUPPORTED, judge
 
 SEEDS = (2, 3, 5)
 Runs = dict[tuple[str, str], MatchCounts]  # by corpus and the settings' name

@@ -20,7 +20,7 @@ import yaml
 from child_process import seconds_and_peak_bytes
 from peer_models import Splits
 
-from longdoc.host import cpu_name, granted_cores
+from longdoc.base.host import cpu_name, granted_cores
 
 SIZES = {"train": 400, "dev": 100, "test": 100}
 SETTINGS: dict[str, Any] = {"max_length": 256, "batch_size": 8, "learning_rate": 1e-4, "epochs": 1}
@@ -29,7 +29,7 @@ SETTINGS: dict[str, Any] = {"max_length": 256, "batch_size": 8, "learning_rate":
 def with_trainer(work: Path, backbone: str) -> None:
     import transformers
 
-    from longdoc.training.device import best_precision
+    from longdoc.neural.device import best_precision
 
     tokenizer, data = transformers.AutoTokenizer.from_pretrained(backbone), {}
     for split in SIZES:

@@ -8,16 +8,23 @@ from pathlib import Path
 ROOT = Path(workflow.basedir)
 sys.path.insert(0, str(ROOT / "workflow_scripts"))
 
-from longdoc.cluster.environments import build_in_isolation, environment_files
-from longdoc.cluster.launch import with_setup
+from longdoc.campaign.environments import build_in_isolation
+from longdoc.campaign.environments import environment_files
+from longdoc.campaign.environments import with_setup
 from longdoc.errors import LongdocError
-from longdoc.files import explained
-from longdoc.study.catalog import CORPORA, SOURCES, SPLITS
-from longdoc.study.tables_and_figures import PAPERS, describe, is_figure
-from longdoc.study.loading import load_project
-from longdoc.study.needs import Needs
-from longdoc.study.registry import is_plugin
-from longdoc.study.reruns import Reruns, Scheduler, source_files
+from longdoc.base.files import explained
+from longdoc.study.catalog import CORPORA
+from longdoc.study.catalog import SOURCES
+from longdoc.base.limits import SPLITS
+from longdoc.study.targets import PAPERS
+from longdoc.study.targets import describe
+from longdoc.study.targets import is_figure
+from longdoc.study.project import load_project
+from longdoc.jobs.needs import Needs
+from longdoc.methods.registry import is_plugin
+from longdoc.jobs.reruns import Reruns
+from longdoc.jobs.reruns import Scheduler
+from longdoc.jobs.reruns import source_files
 
 
 def exit_with_error(message):
@@ -30,7 +37,7 @@ def planned_budget(project):
     """Only the controller plans, and only once. A job's own Snakemake is told what to make."""
     if project.config.budget is None or not workflow.is_main_process:
         return None
-    from longdoc.cluster.budget import Budget  # here, since only a controller needs its libraries
+    from longdoc.campaign.budget import Budget  # here, since only a controller needs its libraries
 
     budget = Budget(project)
     budget.apply()

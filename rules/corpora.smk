@@ -82,7 +82,7 @@ rule tokenize:
     input:
         PATHS.manifest("{corpus}"),
         PATHS.tokenizer("{backbone}"),
-        source_files("inputs/tokenizing.py", "inputs/cache.py"),
+        source_files("neural/tokenizer.py", "jobs/neural/tokenize.py"),
     output:
         PATHS.tokens("{corpus}", "{backbone}"),
     log:
@@ -102,7 +102,7 @@ rule tokenize:
 rule rank_sentences:
     input:
         PATHS.manifest("{corpus}"),
-        source_files("inputs/sentences.py"),
+        source_files("neural/sentences.py"),
     output:
         PATHS.sentences("{corpus}"),
     log:

@@ -1,6 +1,6 @@
 # With `recommend` set: that study's runs -> `model/`, the reason for it, and explained examples.
 
-from longdoc.study.refit_reruns import RefitReruns
+from longdoc.jobs.reruns import RefitReruns
 
 REFITS = RefitReruns(NEEDS, RERUNS.scheduler)
 
@@ -69,7 +69,7 @@ rule recommend:
 rule explain_examples:
     input:
         PATHS.recommendation,
-        source_files("serving/*.py"),
+        source_files("model/*.py"),
     output:
         PATHS.examples,
     log:

@@ -1,6 +1,6 @@
 # `runs/` -> `summary.csv`, `tables/`, `figures/` and `report.html`.
 
-from longdoc.study.tables_and_figures import EFFECTS
+from longdoc.study.targets import EFFECTS
 
 PAPER_OUTPUTS = PROJECT.fed_by(PROJECT.arms)
 
@@ -78,7 +78,7 @@ rule page:
         PATHS.figure("cost"),
         PATHS.figure(EFFECTS),
         recommendation_files(),
-        source_files("report/comparison/*"),
+        source_files("report/templates/*"),
     output:
         PATHS.report,
     log:

@@ -5,15 +5,19 @@ import time
 from contextlib import suppress
 from functools import cache, lru_cache
 
-from longdoc.cluster import requests
-from longdoc.cluster.claim import forget_finished
-from longdoc.cluster.controller import obey_supervisor, take_control
-from longdoc.cluster.job_step import keep_slurm_conf
-from longdoc.cluster.launch import training_command, with_setup
+from longdoc.campaign import requests
+from longdoc.study.run_lock import forget_finished
+from longdoc.campaign.controller import obey_supervisor
+from longdoc.campaign.controller import take_control
+from longdoc.campaign.patches.slurm_plugin import keep_slurm_conf
+from longdoc.jobs.launch import training_command
+from longdoc.campaign.environments import with_setup
 from longdoc.study.canaries import Canaries
 from longdoc.study.costs import relative_cost
-from longdoc.study.exported import check_model_folder, record_earlier_export
-from longdoc.study.settings import backbone_slug, plain_masked_lm
+from longdoc.study.exported import check_model_folder
+from longdoc.study.exported import record_earlier_export
+from longdoc.methods.settings import backbone_slug
+from longdoc.methods.settings import plain_masked_lm
 
 CLUSTER, HARDWARE = PROJECT.config.cluster, PROJECT.config.hardware
 # A job's own Snakemake, on the node, is what builds its command line.
@@ -75,7 +79,7 @@ def canaries():
 @lru_cache(maxsize=1)
 def prices_at(minute):
     """The jobs that become ready together share one look at the finished runs."""
-    from longdoc.cluster.prices import Prices  # here, since only a controller needs its libraries
+    from longdoc.study.prices import Prices  # here, since only a controller needs its libraries
 
     return Prices(PROJECT)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from longdoc.host import TORCH_SWITCHES
+from longdoc.base.host import TORCH_SWITCHES
 from support import fork_server
 
 # Two test processes share two cores.

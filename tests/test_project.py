@@ -6,8 +6,8 @@ import runpy
 
 import pytest
 
-from longdoc.study.registry import BUILT_IN
-from longdoc.study.tables_and_figures import TABLES_AND_FIGURES
+from longdoc.methods.registry import BUILT_IN
+from longdoc.study.targets import TABLES_AND_FIGURES
 from support.workflow import ROOT
 
 LAYERS = (

@@ -11,16 +11,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import longdoc
-from longdoc.cluster.prices import Prices
-from longdoc.corpora.prepare import content_digest
-from longdoc.corpora.store import read_corpus, read_texts
-from longdoc.report.summary import write_summary
-from longdoc.scoring.curves import read_curve
-from longdoc.scoring.record import read_run, read_scores
-from longdoc.serving.evaluation_files import check_out
+from longdoc.jobs.prepare import content_digest
+from longdoc.neural.checkpoints import Checkpoints
+from longdoc.report.evaluation_page import check_out
+from longdoc.report.study_tables import write_summary
 from longdoc.study.canaries import Canaries
-from longdoc.study.loading import load_project
-from longdoc.training.checkpoints import Checkpoints
+from longdoc.study.corpus import read_corpus, read_texts
+from longdoc.study.prices import Prices
+from longdoc.study.project import load_project
+from longdoc.study.runs import read_curve, read_run, read_scores
 from support.made_up import write_corpus
 from support.models import labelled, trainer
 from support.workflow import ROOT, project_of

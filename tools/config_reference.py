@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from longdoc.methods.neural_settings import DEFAULTS
+from longdoc.methods.registry import BUILT_IN, method_class
 from longdoc.study import schema
-from longdoc.study.registry import BUILT_IN, method_class
 
 INTRODUCTION = """# Config reference
 

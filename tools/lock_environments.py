@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 from packaging.utils import canonicalize_name
 
-from longdoc.files import short_hash, write_text
+from longdoc.base.files import short_hash, write_text
 
 ROOT = Path(__file__).parents[1]
 ENVS, CONTROLLER = ROOT / "envs", ROOT / "envs/controller.txt"

@@ -6,10 +6,10 @@
 import re
 from pathlib import Path
 
-from longdoc.files import write_text
-from longdoc.report.results import Results
-from longdoc.report.study_table import study_table
-from longdoc.study.loading import load_project
+from longdoc.base.files import write_text
+from longdoc.report.study_tables import study_table
+from longdoc.study.project import load_project
+from longdoc.study.results import Results
 
 ROOT = Path(__file__).parents[1]
 PAGE, MEASURED = ROOT / "docs" / "results.md", ROOT / "results" / "measured"

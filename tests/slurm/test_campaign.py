@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import yaml
 
-from longdoc.scoring.record import read_scores
+from longdoc.study.runs import read_scores
 from support import sources
 from support.workflow import ROOT, Workflow, project_of
 

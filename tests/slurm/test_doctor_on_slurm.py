@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from longdoc.cli import main
-from longdoc.doctor import node, scheduler
-from longdoc.doctor.scope import Scope
+from longdoc.diagnostics.doctor.cluster import check_node, check_request, largest_requests
+from longdoc.diagnostics.doctor.scope import Scope
 from support import sources
 from support.workflow import ROOT, project_of
 
@@ -48,11 +48,11 @@ def short_partition():
 
 
 def training_request(scope):
-    return scheduler.largest_requests(scope, attempts=3)[-1]
+    return largest_requests(scope, attempts=3)[-1]
 
 
 def failures(scope):
-    findings = scheduler.check_request(training_request(scope))
+    findings = check_request(training_request(scope))
     return " ".join(f"{f.detail} {f.fix}" for f in findings if f.status == "failed")
 
 
@@ -83,6 +83,6 @@ def test_a_time_above_the_partitions(scope_of, short_partition):
 def test_a_probe_that_cannot_start_is_cancelled(scope_of, short_partition):
     subprocess.run(["scontrol", "update", "PartitionName=short", "State=DOWN"], check=True)
     scope = scope_of(gpu_partition=short_partition)
-    (finding,) = node.check_node(scope.project, training_request(scope), None, wait=1)
+    (finding,) = check_node(scope.project, training_request(scope), None, wait=1)
     assert finding.status == "skipped"
     assert not subprocess.check_output(["squeue", "--noheader", "--partition=short"])

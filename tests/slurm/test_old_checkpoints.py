@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from longdoc.scoring.record import read_run, read_scores
+from longdoc.study.runs import read_run, read_scores
 from support import sources
 from support.old_checkpoints import save_bigbird, save_longformer
 from support.workflow import ROOT, Workflow, project_of

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import transformers
 
-from longdoc.jobs.fine_tune import fine_tune
+from longdoc.jobs.neural.training import fine_tune
 from longdoc.study.project import Project
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from longdoc.files import write_record
-from longdoc.scoring.gold import Gold
-from longdoc.scoring.record import write_run
+from longdoc.base.files import write_record
 from longdoc.study.catalog import CORPORA
+from longdoc.study.corpus import Gold
+from longdoc.study.runs import write_run
 
 
 def write_corpus(project, corpus, documents=400, labels=4, as_published=True, digest="made up"):

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 import transformers
 
-from longdoc.inputs.tokens import PARAGRAPH, Tokenized, Vocabulary
-from longdoc.method import Split
-from longdoc.nn.masked_lm import MaskedLM
-from longdoc.study.settings import Settings
-from longdoc.training.classification import Labelled
-from longdoc.training.device import start_accelerator
-from longdoc.training.loop import Trainer
+from longdoc.methods.interface import Split
+from longdoc.methods.settings import Settings
+from longdoc.neural.device import start_accelerator
+from longdoc.neural.loop import Trainer
+from longdoc.neural.masked_lm import MaskedLM
+from longdoc.neural.objectives import Labelled
+from longdoc.neural.tokens import PARAGRAPH, Tokenized, Vocabulary
 from support.words import WORDS
 
 TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", *WORDS]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from longdoc.study.catalog import SPLITS
+from longdoc.base.limits import SPLITS
 from support.words import paragraphs
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from longdoc.study.loading import load_project
+from longdoc.study.project import load_project
 
 ROOT = Path(__file__).parents[2]
 

@@ -10,14 +10,14 @@ __version__ = "0.1.0"
 
 # Loaded on first use: the Snakefile imports this package, and must not wait for torch.
 _HOMES = {
-    "Method": "longdoc.method",
+    "Method": "longdoc.methods.interface",
     "NeuralMethod": "longdoc.methods.neural",
-    "ModelInput": "longdoc.inputs.tokens",
-    "load": "longdoc.serving.model",
-    "compare": "longdoc.api.comparing",
-    "Classifier": "longdoc.api.classifier",
-    "score": "longdoc.scoring.metrics",
-    "fast_longformer": "longdoc.nn.fast_longformer",
+    "ModelInput": "longdoc.neural.tokens",
+    "load": "longdoc.model.model",
+    "compare": "longdoc.comparison.api",
+    "Classifier": "longdoc.comparison.classifier",
+    "score": "longdoc.stats.metrics",
+    "fast_longformer": "longdoc.neural.fast_longformer",
 }
 __all__ = [
     "Classifier",

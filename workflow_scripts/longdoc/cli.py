@@ -6,6 +6,7 @@ import os
 import sys
 
 from longdoc import __version__
+from longdoc.base.files import explained
 from longdoc.commands import (
     bench,
     compare,
@@ -18,7 +19,6 @@ from longdoc.commands import (
     run,
 )
 from longdoc.errors import LongdocError
-from longdoc.files import explained
 
 _COMMANDS = {
     "inspect": inspect,

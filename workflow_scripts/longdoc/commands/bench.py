@@ -3,9 +3,9 @@
 import argparse
 import json
 
-from longdoc.commands.options import names_from, positive
+from longdoc.base.host import prepare_for_torch
+from longdoc.commands.arguments import names_from, positive
 from longdoc.errors import LongdocError
-from longdoc.host import prepare_for_torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.bench.cases import CASES, FLOOR, PAPER, STOCK
+    from longdoc.diagnostics.bench.cases import CASES, FLOOR, PAPER, STOCK
 
     cases = names_from("--cases", options.cases, CASES)
     baselines = names_from("--baselines", options.baselines, (PAPER, STOCK, FLOOR))
@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> None:
     prepare_for_torch()  # as in training, and for every contender
     import torch
 
-    from longdoc.bench.measure import as_text, run_benchmark
+    from longdoc.diagnostics.bench.measure import as_text, run_benchmark
 
     repeats, precision = (
         options.repeats or (5 if torch.cuda.is_available() else 3),

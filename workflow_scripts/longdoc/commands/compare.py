@@ -4,9 +4,8 @@ import argparse
 import time
 from pathlib import Path
 
-from longdoc.commands.files import add_file_arguments, file_options
-from longdoc.commands.options import names_from, positive
-from longdoc.commands.stopping import supervised
+from longdoc.base.processes import supervised
+from longdoc.commands.arguments import add_file_arguments, file_options, names_from, positive
 from longdoc.errors import LongdocError
 
 
@@ -47,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _methods(text: str | None) -> list[str] | None:
-    from longdoc.study.registry import method_names
+    from longdoc.methods.registry import method_names
 
     if not text:
         return None
@@ -59,8 +58,8 @@ def _methods(text: str | None) -> list[str] | None:
 def run(options: argparse.Namespace) -> None:
     started = time.monotonic()
     with supervised():
-        from longdoc.comparing.request import Request
-        from longdoc.comparing.run import run_comparison
+        from longdoc.comparison.request import Request
+        from longdoc.comparison.run import run_comparison
 
         same = ("minutes", "backbone", "max_length", "seeds", "tapt", "profile", "configfile")
         request = Request(

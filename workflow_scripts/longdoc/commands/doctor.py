@@ -6,9 +6,9 @@ import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
 
-from longdoc.commands.options import add_config_arguments, positive, project_from
-from longdoc.comparing.launch import profile_folder
+from longdoc.commands.arguments import add_config_arguments, positive, project_from
 from longdoc.errors import LongdocError
+from longdoc.jobs.workflow import profile_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.doctor.examination import examine
+    from longdoc.diagnostics.doctor.examination import examine
 
     profile = profile_folder(options.profile) if options.profile else None
     findings = []

@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from longdoc.commands.files import add_file_arguments, file_options
-from longdoc.host import prepare_for_torch
-from longdoc.text import printable
+from longdoc.base.host import prepare_for_torch
+from longdoc.base.text import printable
+from longdoc.commands.arguments import add_file_arguments, file_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.report.comparison.take_over import decision_lines
-    from longdoc.report.comparison.wording import counted
-    from longdoc.serving.evaluation import Evaluation
-    from longdoc.serving.evaluation_files import PAGE, as_json, check_out, write_evaluation
-    from longdoc.serving.model import load
-    from longdoc.serving.reading import read_labelled
-    from longdoc.study.schema import FileOptions
+    from longdoc.base.wording import counted
+    from longdoc.model.evaluation import Evaluation
+    from longdoc.model.model import load
+    from longdoc.model.reading import read_labelled
+    from longdoc.readers.options import FileOptions
+    from longdoc.report.evaluation_page import PAGE, as_json, check_out, write_evaluation
+    from longdoc.stats.review import decision_lines
 
     prepare_for_torch()
     if out := options.out and options.out.expanduser():

@@ -4,9 +4,9 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
+from longdoc.base.files import write_record
+from longdoc.base.host import prepare_for_torch
 from longdoc.errors import LongdocError
-from longdoc.files import write_record
-from longdoc.host import prepare_for_torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +20,11 @@ def run(options: argparse.Namespace) -> None:
         raise LongdocError(f"--output {options.output} is a folder. Name a file.")
     options.output.parent.mkdir(parents=True, exist_ok=True)
     prepare_for_torch()
-    from longdoc.gpu_check.suite import FORMAT, run_checks
+    from longdoc.base.formats import GPU_CHECK_FORMAT
+    from longdoc.diagnostics.gpu_check import run_checks
 
     report = run_checks()
-    write_record(options.output, FORMAT, report)
+    write_record(options.output, GPU_CHECK_FORMAT, report)
     counts = Counter(check["status"] for check in report["checks"])
     outcome = ", ".join(f"{count} {status}" for status, count in counts.items())
     if counts["failed"]:

@@ -4,8 +4,8 @@ import argparse
 import json
 import sys
 
-from longdoc.commands.files import add_file_arguments, file_options
-from longdoc.text import printable
+from longdoc.base.text import printable
+from longdoc.commands.arguments import add_file_arguments, file_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.corpora.user.collection import read_collection
-    from longdoc.corpora.user.inspection import cautions, inspect_collection, summary
-    from longdoc.study.schema import FileOptions
+    from longdoc.readers.collection import read_collection
+    from longdoc.readers.inspection import cautions, inspect_collection, summary
+    from longdoc.readers.options import FileOptions
 
     found = inspect_collection(read_collection(FileOptions(**file_options(options))))
     if not options.json:

@@ -6,7 +6,7 @@ import math
 import textwrap
 from typing import Any
 
-from longdoc.commands.options import add_config_arguments, names_from, project_from
+from longdoc.commands.arguments import add_config_arguments, names_from, project_from
 from longdoc.errors import LongdocError
 
 _COLUMNS = {
@@ -47,7 +47,7 @@ def _claims_table(claims: list[dict[str, Any]]) -> str:
 
 
 def _outlook(plan: dict[str, Any]) -> list[str]:
-    from longdoc.cluster.ordering import LIKELY
+    from longdoc.campaign.budget import LIKELY
 
     lines, sentences = [], []
     if claims := plan["claims"]:
@@ -116,10 +116,10 @@ def _as_text(plan: dict[str, Any]) -> str:
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.cluster.plan import Plan
+    from longdoc.campaign.plan import Plan
     from longdoc.study.project import Project
     from longdoc.study.schema import checked_hours
-    from longdoc.study.tables_and_figures import PAPERS
+    from longdoc.study.targets import PAPERS
 
     try:
         hours = checked_hours(options.budget)

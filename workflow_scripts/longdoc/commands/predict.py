@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from longdoc.commands.files import add_file_arguments, file_options
+from longdoc.base.host import prepare_for_torch
+from longdoc.commands.arguments import add_file_arguments, file_options
 from longdoc.errors import LongdocError
-from longdoc.host import prepare_for_torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,14 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.corpora.user.collection import stream_texts
-    from longdoc.corpora.user.formats import files_named_by
-    from longdoc.files import atomic
-    from longdoc.serving.model import load
-    from longdoc.serving.overwriting import refuse_overwriting
-    from longdoc.serving.reading import with_text_columns
-    from longdoc.serving.writers import WRITERS, print_json_lines
-    from longdoc.study.schema import FileOptions
+    from longdoc.base.files import atomic
+    from longdoc.model.model import load
+    from longdoc.model.output import WRITERS, print_json_lines, refuse_overwriting
+    from longdoc.model.reading import with_text_columns
+    from longdoc.readers.collection import stream_texts
+    from longdoc.readers.options import FileOptions
+    from longdoc.readers.sources import files_named_by
 
     prepare_for_torch()
     output = options.output and options.output.expanduser()

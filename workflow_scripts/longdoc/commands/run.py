@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from longdoc.commands.stopping import supervised
-from longdoc.comparing.launch import snakemake_command, start_workflow
+from longdoc.base.processes import supervised
+from longdoc.jobs.workflow import snakemake_command, start_workflow
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

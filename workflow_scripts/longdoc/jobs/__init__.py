@@ -1,1 +1,1 @@
-"""What the workflow's rules run."""
+"""The table of jobs, their functions, and the two ways to run them."""

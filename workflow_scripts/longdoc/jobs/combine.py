@@ -5,20 +5,26 @@ import time
 from pathlib import Path
 from typing import Any
 
-from longdoc.cluster.claim import claim
+from longdoc.base.files import file_digest, remove
+from longdoc.base.host import granted_cores
+from longdoc.base.limits import BEST_KEPT, KEEP_ALL_UP_TO
 from longdoc.errors import LongdocError
-from longdoc.files import file_digest, remove
-from longdoc.host import granted_cores
 from longdoc.jobs.fit import keep_model, split_of
 from longdoc.methods.ensemble import Ensemble, Member
-from longdoc.scoring.gold import Gold
-from longdoc.scoring.held_out import held_out_scores, judging_splits
-from longdoc.scoring.record import device_seconds, read_run, read_scores, write_run
-from longdoc.study.catalog import BEST_KEPT, KEEP_ALL_UP_TO
+from longdoc.methods.settings import Settings
+from longdoc.study.corpus import Gold
 from longdoc.study.exported import model_of
-from longdoc.study.members import changed_members
 from longdoc.study.project import Project
-from longdoc.study.settings import Settings
+from longdoc.study.run_lock import run_lock
+from longdoc.study.runs import (
+    changed_members,
+    device_seconds,
+    held_out_scores,
+    judging_splits,
+    read_run,
+    read_scores,
+    write_run,
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +35,7 @@ def combine(project: Project, corpus: str, run: str, seed: int | str) -> None:
     record, settings = paths.metrics(corpus, run, seed), project.runs[corpus, run]
     if record.exists() and not changed_members(paths, corpus, record):
         return
-    with claim(paths, record, gold.description["digest"]):
+    with run_lock(paths, record, gold.description["digest"]):
         if not record.exists() or changed_members(paths, corpus, record):
             _combine(gold, settings, int(seed))
 

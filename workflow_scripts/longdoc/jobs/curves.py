@@ -6,18 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from longdoc.classical.folds import sample_of_groups
-from longdoc.classical.stack import Stack
-from longdoc.classical.views import WORDS, fitting_seconds
-from longdoc.corpora.word_counts import where_tokens_end
+from longdoc.base.lengths import where_tokens_end
 from longdoc.jobs.fit import split_of
-from longdoc.method import CorpusSize, Split
-from longdoc.scoring.curves import Curve, Point, write_curve
-from longdoc.scoring.gold import Gold
-from longdoc.scoring.held_out import judging_splits
-from longdoc.scoring.metrics import decide, micro_f1
-from longdoc.scoring.sampling import f1_difference, f1_interval
+from longdoc.methods.interface import CorpusSize, Split
+from longdoc.methods.ngram.stack import Stack
+from longdoc.methods.ngram.views import WORDS, fitting_seconds
+from longdoc.stats.folds import sample_of_groups
+from longdoc.stats.intervals import f1_difference, f1_interval
+from longdoc.stats.metrics import decide, micro_f1
+from longdoc.study.corpus import Gold
 from longdoc.study.project import Project
+from longdoc.study.runs import Curve, Point, judging_splits, write_curve
 
 log = logging.getLogger(__name__)
 _LENGTHS, _SHARES = (128, 256, 512, 1024, 2048, 4096), (1 / 8, 1 / 4, 1 / 2)

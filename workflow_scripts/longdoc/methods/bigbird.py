@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from longdoc.method import Situation
+from longdoc.methods.interface import ComparisonFacts
 from longdoc.methods.truncate import Truncate
 
 _TOKENS_IN_BLOCKS = 10 * 64  # three nearby, three random and two global, which also see all
@@ -15,7 +15,7 @@ class BigBird(Truncate):
     tapt_method = "bigbird"
 
     @classmethod
-    def suggested_settings(cls, situation: Situation) -> dict[str, Any]:
+    def suggested_settings(cls, situation: ComparisonFacts) -> dict[str, Any]:
         own = {} if situation.backbone_is_given else {"backbone": "bigbird", "learning_rate": 2e-5}
         return super().suggested_settings(situation) | own
 
@@ -28,8 +28,7 @@ class BigBird(Truncate):
         return min(super().tokens_attended(settings, length), _TOKENS_IN_BLOCKS)
 
     def convert_backbone(self, transformer: Any, for_tapt: bool = False) -> Any:
-        from longdoc.nn.block_sparse import choose_mode_per_call
-        from longdoc.nn.conversion import as_bigbird
+        from longdoc.neural.pretrained import as_bigbird, choose_mode_per_call
 
         if not for_tapt:
             transformer = as_bigbird(transformer, self.settings["max_length"])

@@ -1,29 +1,30 @@
-"""CogLTX (Ding et al. 2020): a judge recalls key blocks, and a reasoner classifies them.
-
-An input's sequences are the document's blocks, each with its separator. A memory is a sorted
-array of block numbers that fit in `max_length` tokens.
-"""
+"""CogLTX (Ding et al. 2020): a judge recalls key blocks, and a reasoner classifies them."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from longdoc.errors import LongdocError
-from longdoc.inputs.blocks import split_blocks
-from longdoc.inputs.tokens import ModelInput, Tokenized
 from longdoc.methods.neural import NeuralMethod, Tokenize
 from longdoc.methods.neural_settings import HEAD, LONG_DOCUMENT, MAX_LENGTH, RULES, SEGMENT_LENGTH
-from longdoc.training.classification import Classification, Labelled
-from longdoc.training.objective import Example
+from longdoc.neural.objectives import Classification, Example, Labelled
+from longdoc.neural.tokens import ModelInput, Tokenized, Vocabulary, inverse_document_frequency
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+_PER_BLOCK, _AT_LINE_END, _AT_STOP, _AT_COMMA, _ELSEWHERE = 4, 0, 1, 2, 8
+_K1, _B = 1.5, 0.75  # BM25's usual values
+_WITHIN_OF_BEST = 0.15
+_TOP_TERMS = 10
+_UNINFORMATIVE = {"true", "false", "yes"}
 Blocks = list[np.ndarray]
 Memories = list[tuple[Blocks, np.ndarray]]
 _KEPT = 3
@@ -31,6 +32,82 @@ _RISE, _FALL = 0.2, 0.05  # in the reasoner's loss, when a block is taken away
 _LOWEST, _HIGHEST = -1, 2
 _FIRST_EPOCH_WITH_CHANGES = 2  # from 0
 _BLOCK_FULLNESS = 0.8  # blocks end at punctuation, short of segment_length
+
+
+def cut_costs(document: Tokenized, vocabulary: Vocabulary) -> np.ndarray:
+    """The cost of ending a block after each token."""
+    costs = np.full(len(document.tokens), _ELSEWHERE)
+    costs[np.isin(document.tokens, vocabulary.commas)] = _AT_COMMA
+    costs[np.isin(document.tokens, vocabulary.stops)] = _AT_STOP
+    costs[:-1][document.breaks[1:] > 0] = _AT_LINE_END
+    costs[-1:] = 0
+    return costs + _PER_BLOCK
+
+
+def split_blocks(document: Tokenized, vocabulary: Vocabulary, most: int) -> list[np.ndarray]:
+    """Blocks of at most `most` tokens. An empty document is one empty block."""
+    best, came_from = [0], [0]
+    candidates = deque([0])  # possible starts of the current block, cheapest first
+    for end, cost in enumerate(cut_costs(document, vocabulary).tolist(), 1):
+        if candidates[0] < end - most:
+            candidates.popleft()
+        came_from.append(candidates[0])
+        best.append(best[candidates[0]] + cost)
+        while candidates and best[candidates[-1]] >= best[end]:
+            candidates.pop()
+        candidates.append(end)
+    cuts, end = [], came_from[-1]
+    while end:
+        cuts.append(end)
+        end = came_from[end]
+    return np.split(document.tokens, cuts[::-1])
+
+
+def _top_terms(documents: Sequence[Tokenized], gold: np.ndarray, size: int) -> list[np.ndarray]:
+    """Per label, the tokens whose mean TF-IDF most exceeds their mean in the training set."""
+    from scipy import sparse  # here, since `gpu-check` must run without it
+
+    idf = inverse_document_frequency(documents, size)
+    counted = [np.unique(document.tokens, return_counts=True) for document in documents]
+    values = [counts / max(counts.sum(), 1) * idf[tokens] for tokens, counts in counted]
+    ends = np.cumsum([0, *map(len, values)])
+    columns = np.concatenate([tokens for tokens, _ in counted])
+    tfidf = sparse.csr_array((np.concatenate(values), columns, ends), (len(documents), size))
+    overall, terms = tfidf.mean(0), []
+    for members in gold.T:
+        excess = tfidf[np.flatnonzero(members)].sum(0) / max(members.sum(), 1) - overall
+        best = np.argpartition(-excess, _TOP_TERMS)[:_TOP_TERMS]
+        terms.append(best[excess[best] > 0])
+    return terms
+
+
+def label_queries(
+    labels: list[str],
+    tokenize: Callable[[str], np.ndarray],
+    documents: Sequence[Tokenized],
+    gold: np.ndarray,
+    vocabulary_size: int,
+) -> list[np.ndarray]:
+    """Each label's name as tokens or, if the name is uninformative, its top TF-IDF terms."""
+    names = [set(re.findall(r"[^\W\d_]{3,}", label.lower())) - _UNINFORMATIVE for label in labels]
+    terms = [] if all(names) else _top_terms(documents, gold, vocabulary_size)
+
+    def spelled(words: set[str]) -> np.ndarray:
+        forms = [form for word in sorted(words) for form in (word, word.title())]
+        return np.unique(tokenize(" ".join([*forms, forms[0]])))
+
+    return [spelled(words) if words else terms[index] for index, words in enumerate(names)]
+
+
+def initial_relevance(blocks: list[np.ndarray], query: np.ndarray) -> np.ndarray:
+    """1 for each block whose BM25, among its document's blocks, is close to the best."""
+    counts = np.array([(block[:, None] == query).sum(0) for block in blocks])
+    lengths = np.array([len(block) for block in blocks])[:, None]
+    frequency = (counts > 0).sum(0)
+    idf = np.log1p((len(blocks) - frequency + 0.5) / (frequency + 0.5))
+    damping = _K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))
+    scores = (idf * counts * (_K1 + 1) / (counts + damping)).sum(1)
+    return ((scores > 0) & (scores >= (1 - _WITHIN_OF_BEST) * scores.max())).astype(np.int8)
 
 
 class CogLTX(NeuralMethod):
@@ -106,7 +183,7 @@ class CogLTX(NeuralMethod):
         """Per memory, a logit for each token after [CLS]."""
         import torch
 
-        from longdoc.nn.encoder import group_by_budget
+        from longdoc.neural.encoder import group_by_budget
 
         judge, head = self.network.judge, self.network.judge_head
         sequences = self._sequences(memories)
@@ -124,7 +201,7 @@ class CogLTX(NeuralMethod):
 
     def _best_beside(self, blocks: Blocks, kept: np.ndarray) -> np.ndarray:
         """Score every other block beside the kept ones, and fill the memory with the best."""
-        from longdoc.nn.encoder import group_by_budget
+        from longdoc.neural.encoder import group_by_budget
 
         others = np.setdiff1d(np.arange(len(blocks)), kept)
         free = self.room - sum(len(blocks[number]) for number in kept)
@@ -168,8 +245,6 @@ class JudgeAndReasonerTraining(Classification):
 
     def __init__(self, method: CogLTX, train: Labelled, dev: Labelled, tokenize: Tokenize) -> None:
         import torch
-
-        from longdoc.inputs.relevance import initial_relevance, label_queries
 
         super().__init__(method.network, train, dev)
         self.method = method

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from longdoc.inputs.segments import even_segments, paragraphs
-from longdoc.inputs.tokens import ModelInput, Tokenized
-from longdoc.method import Setting
+from longdoc.methods.interface import Setting
 from longdoc.methods.neural import NeuralMethod
 from longdoc.methods.neural_settings import HEAD, MAX_LENGTH, OVERLAP, RULES, SEGMENT_LENGTH
+from longdoc.neural.tokens import ModelInput, Tokenized, even_segments, paragraphs
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -44,7 +43,7 @@ class Hierarchical(NeuralMethod):
     def build(self, network: Any) -> None:
         from torch import nn
 
-        from longdoc.nn.positions import sinusoids
+        from longdoc.neural.network import sinusoids
 
         self.require_positions("segment_length")
         encoder, settings = network.encoder, self.settings
@@ -75,7 +74,7 @@ class Hierarchical(NeuralMethod):
         return ModelInput([np.concatenate([[self.vocabulary.cls], s]) for s in segments], truncated)
 
     def encode(self, inputs: list[ModelInput]) -> "Tensor":
-        from longdoc.nn.encoder import per_document
+        from longdoc.neural.encoder import per_document
 
         network, counts = self.network, [len(each.sequences) for each in inputs]
         firsts = network.encoder.first_states([s for each in inputs for s in each.sequences])

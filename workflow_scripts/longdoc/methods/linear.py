@@ -2,23 +2,35 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from longdoc.base.files import write_text
+from longdoc.base.formats import WEIGHTS_FILE
+from longdoc.base.host import granted_cores
+from longdoc.base.text import UNSPACED
 from longdoc.errors import LongdocError
-from longdoc.files import write_text
-from longdoc.host import granted_cores
-from longdoc.method import CorpusSize, Method, Setting, Split
-from longdoc.methods.term_weights import SavedTfidf
-from longdoc.methods.words import LATEST_RULE, word_splitter
-from longdoc.saved import WEIGHTS
-from longdoc.scoring.cross_fitting import CrossFittedChoice
-from longdoc.scoring.metrics import best_threshold, decide, micro_f1
+from longdoc.methods.interface import CorpusSize, Method, Setting, Split
+from longdoc.stats.folds import CrossFittedChoice
+from longdoc.stats.metrics import best_threshold, decide, micro_f1
 
 log = logging.getLogger(__name__)
+LATEST_RULE = 2
+_LETTER = rf"[^\W{UNSPACED}]"
+_JOINERS = r"\u200c\u200d"
+# Lao, Burmese, Khmer and their kin put no space between words. A term ends with its marks there,
+# or it would be a whole phrase.
+_PHRASE_SCRIPTS = (
+    r"\u0e80-\u0eff\u1000-\u109f\u1780-\u17ff\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9ff\uaa60-\uaadf"
+)
 _TERMS, _CHOICES_FILE = "terms.json", "choices.json"
 _MOST_FEATURES = 500_000
 _MOST_WEIGHTS = 200_000_000  # features times labels: 0.8 GB
@@ -27,6 +39,74 @@ _COSTS = (1.0, 0.3, 3.0, 0.1, 10.0)
 # With more labels, C is chosen on a sample of them, from every band of frequency.
 _MOST_LABELS_TRIED = 128
 _CHOICES = ("c", "margin_threshold")
+
+
+def _pattern_with_marks() -> str:
+    """`re` has no class for combining marks, and its word characters leave them out."""
+    characters = map(chr, chain(range(0x20000), range(0xE0100, 0xE01F0)))
+    marks = "".join(c for c in characters if unicodedata.category(c).startswith("M"))
+    inner = re.sub(f"[{UNSPACED}{_PHRASE_SCRIPTS}]", "", marks) + _JOINERS
+    final = re.sub(f"[^{_PHRASE_SCRIPTS}]", "", marks)
+    marked = rf"(?:{_LETTER}+|[{inner}])+[{final}]*|[{final}]+"
+    # Most words have no mark, and are spared a search of the long classes.
+    maybe_mark = r"[\u0300-\u200d\u20d0-\u2dff\ua000-\ufe2f\U00010000-\U000e01ef]"
+    return rf"[{UNSPACED}]|{_LETTER}(?:{_LETTER}++(?!{maybe_mark})|{marked})"
+
+
+@cache
+def _pattern(rule: int) -> re.Pattern[str]:
+    first = rf"[{UNSPACED}]|(?:{_LETTER}|[\u0900-\u0963]){{2,}}"
+    return re.compile(first if rule == 1 else _pattern_with_marks())
+
+
+def word_splitter(rule: int) -> Callable[[str], list[str]]:
+    """Finds words of two or more characters, and single characters of Thai, Chinese and Japanese.
+
+    Rule 1 cuts a word at any combining mark but Devanagari's. Rule 2 keeps marks and joiners.
+    """
+    return _pattern(rule).findall
+
+
+class SavedTfidf:
+    """Stands in for the fitted `TfidfVectorizer(sublinear_tf=True)` that gave `terms` and `idf`."""
+
+    def __init__(
+        self, terms: list[str], idf: np.ndarray, words: Callable[[str], list[str]], ngrams: int
+    ) -> None:
+        if len(terms) != len(idf):
+            raise ValueError(f"there are {len(terms)} terms and {len(idf)} weights")
+        self.idf_, self._words, self._ngrams = idf, words, ngrams
+        self._columns = dict(zip(terms, range(len(terms)), strict=True))
+
+    def get_feature_names_out(self) -> np.ndarray:
+        return np.array(list(self._columns), object)
+
+    def _counts(self, text: str) -> Counter[Any]:
+        """By column."""
+        words = self._words(text.lower())
+        counts = Counter(map(self._columns.get, words))
+        for length in range(2, self._ngrams + 1):
+            runs = zip(*(words[start:] for start in range(length)), strict=False)
+            counts.update(map(self._columns.get, map(" ".join, runs)))
+        del counts[None]
+        return counts
+
+    def transform(self, texts: Sequence[str]) -> Any:
+        from scipy import sparse
+
+        columns: list[int] = []
+        counts: list[int] = []
+        ends = [0]
+        for found in map(self._counts, texts):
+            columns += found.keys()
+            counts += found.values()
+            ends.append(len(columns))
+        indices, row = np.array(columns, np.int32), np.repeat(np.arange(len(texts)), np.diff(ends))
+        values = (1 + np.log(counts)) * self.idf_[indices]
+        values /= np.sqrt(np.bincount(row, values**2))[row]
+        rows = sparse.csr_matrix((values, indices, ends), (len(texts), len(self.idf_)))
+        rows.sort_indices()  # so that sums are taken in the order that they were in training
+        return rows
 
 
 class Linear(Method):
@@ -77,7 +157,7 @@ class Linear(Method):
         return np.argsort(-gold.sum(0), kind="stable")[step // 2 :: step]
 
     def fit(self, train: Split, dev: Split, seed: int) -> None:
-        from longdoc.classical.svm import fit_weights
+        from longdoc.methods.linear_svm import fit_weights
 
         rows = self._fit_features(train)
         dev_rows = self.features.transform(dev.texts)
@@ -117,7 +197,7 @@ class Linear(Method):
             self.choices = {key: chosen[key] for key in _CHOICES}
 
     def refit(self, documents: Split, seed: int) -> None:
-        from longdoc.classical.svm import fit_weights
+        from longdoc.methods.linear_svm import fit_weights
 
         if self.choices is None:
             raise LongdocError(
@@ -169,7 +249,7 @@ class Linear(Method):
 
         write_text(folder / _TERMS, json.dumps(self.features.get_feature_names_out().tolist()))
         arrays = {"idf": self.features.idf_, "weights": self.weights}
-        save_file(arrays, folder / WEIGHTS, metadata={"word_rule": str(self.word_rule)})
+        save_file(arrays, folder / WEIGHTS_FILE, metadata={"word_rule": str(self.word_rule)})
         if self.choices:
             write_text(folder / _CHOICES_FILE, json.dumps(self.choices))
 
@@ -177,11 +257,11 @@ class Linear(Method):
         from safetensors import safe_open
         from safetensors.numpy import load_file
 
-        with safe_open(folder / WEIGHTS, "numpy") as file:
+        with safe_open(folder / WEIGHTS_FILE, "numpy") as file:
             self.word_rule = int((file.metadata() or {}).get("word_rule", 1))
         if (folder / _CHOICES_FILE).exists():
             self.choices = json.loads((folder / _CHOICES_FILE).read_bytes())
-        arrays = load_file(folder / WEIGHTS)
+        arrays = load_file(folder / WEIGHTS_FILE)
         terms, words = json.loads((folder / _TERMS).read_bytes()), word_splitter(self.word_rule)
         self.features = SavedTfidf(terms, arrays["idf"], words, self.settings["ngrams"])
         self.weights = arrays["weights"]

@@ -6,14 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from longdoc.inputs.global_tokens import by_tfidf, evenly_spaced, inverse_document_frequency
-from longdoc.inputs.tokens import ModelInput, Tokenized
-from longdoc.method import Setting, Situation
+from longdoc.methods.interface import ComparisonFacts, Setting
 from longdoc.methods.neural import Tokenize
 from longdoc.methods.truncate import Truncate
-from longdoc.nn.families import can_convert
+from longdoc.neural.families import can_convert
+from longdoc.neural.objectives import Classification, Labelled
+from longdoc.neural.tokens import (
+    ModelInput,
+    Tokenized,
+    by_tfidf,
+    evenly_spaced,
+    inverse_document_frequency,
+)
 from longdoc.study.costs import tokens_in_tile
-from longdoc.training.classification import Classification, Labelled
 
 _TOKENS_PER_GLOBAL = 13  # it is one more key, and its own query costs one for each of 12 heads
 
@@ -48,14 +53,14 @@ class Longformer(Truncate):
         return super().ignored_settings(settings) | ({"global_choice"} if only_cls else set())
 
     @classmethod
-    def suggested_settings(cls, situation: Situation) -> dict[str, Any]:
+    def suggested_settings(cls, situation: ComparisonFacts) -> dict[str, Any]:
         settings = super().suggested_settings(situation) | {"window": 128, "globals": 16}
         if situation.on_gpu and not situation.backbone_is_given:
             settings["backbone"] = "longformer"
         return settings | ({"tapt_batch_size": 8} if situation.tapt else {})
 
     @classmethod
-    def why_unsuited(cls, situation: Situation) -> str | None:
+    def why_unsuited(cls, situation: ComparisonFacts) -> str | None:
         if can_convert(situation.backbone_config):
             return None
         return f"{situation.backbone} cannot be converted to one"
@@ -67,7 +72,7 @@ class Longformer(Truncate):
         return local * 4 / 3 + _TOKENS_PER_GLOBAL * settings["globals"]
 
     def convert_backbone(self, transformer: Any, for_tapt: bool = False) -> Any:
-        from longdoc.nn.conversion import as_longformer
+        from longdoc.neural.pretrained import as_longformer
 
         return as_longformer(transformer, self.settings["max_length"], self.settings["window"])
 

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from longdoc.base.formats import WEIGHTS_FILE
 from longdoc.errors import LongdocError
-from longdoc.inputs.tokens import ModelInput, Tokenized, Vocabulary
-from longdoc.method import Method, Situation, Split
 from longdoc.methods import neural_settings
-from longdoc.saved import WEIGHTS
-from longdoc.training.classification import Classification, Labelled
+from longdoc.methods.interface import ComparisonFacts, Method, Split
+from longdoc.neural.objectives import Classification, Labelled
+from longdoc.neural.tokens import ModelInput, Tokenized, Vocabulary
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from longdoc.training.checkpoints import Checkpoints
-    from longdoc.training.loop import Trainer
-    from longdoc.training.objective import Objective
+    from longdoc.neural.checkpoints import Checkpoints
+    from longdoc.neural.loop import Trainer
+    from longdoc.neural.objectives import Objective
 
 Tokenize = Callable[[str], np.ndarray]
 
@@ -76,7 +76,7 @@ class NeuralMethod(Method):
         return set() if settings["tapt"] else set(neural_settings.OF_TAPT)
 
     @classmethod
-    def suggested_settings(cls, situation: Situation) -> dict[str, Any]:
+    def suggested_settings(cls, situation: ComparisonFacts) -> dict[str, Any]:
         own = cls.defaults.keys() - {"backbone", *neural_settings.OF_TAPT}
         suggested = neural_settings.suggested(situation)
         return {key: value for key, value in suggested.items() if key not in own}
@@ -116,13 +116,13 @@ class NeuralMethod(Method):
             )
 
     def standard_head(self) -> Any:
-        from longdoc.nn.heads import build_head
+        from longdoc.neural.network import build_head
 
         network, settings = self.network, self.settings
         return build_head(network.encoder, settings["head"], network.outputs, settings["dropout"])
 
     def assemble(self, transformer: Any, vocabulary: Vocabulary) -> Any:
-        from longdoc.nn.network import Network
+        from longdoc.neural.network import Network
 
         shape = self.task, len(self.label_names), self.settings["label_loss"]
         self.vocabulary = vocabulary
@@ -131,8 +131,8 @@ class NeuralMethod(Method):
         return self.network
 
     def masked_lm(self, weights: Path) -> Any:
-        from longdoc.nn.masked_lm import MaskedLM
-        from longdoc.nn.pretrained import load_transformer
+        from longdoc.neural.masked_lm import MaskedLM
+        from longdoc.neural.pretrained import load_transformer
 
         transformer = self.convert_backbone(load_transformer(weights, self.settings), for_tapt=True)
         return MaskedLM(
@@ -140,14 +140,14 @@ class NeuralMethod(Method):
         )
 
     def _use_tokenizer(self, file: Path) -> None:
-        from longdoc.inputs.tokenizing import TextEncoder
+        from longdoc.neural.tokenizer import TextEncoder
 
         self._tokenizer_file, self._text_encoder = file, TextEncoder(file)
 
     def start_training(self, train: Labelled, dev: Labelled, seed: int) -> "Trainer":
         import torch
 
-        from longdoc.nn.pretrained import load_transformer
+        from longdoc.neural.pretrained import load_transformer
 
         self._use_tokenizer(self.context.tokenizer)
         torch.manual_seed(seed)
@@ -160,7 +160,7 @@ class NeuralMethod(Method):
         return self.trainer
 
     def fit(self, train: Split, dev: Split, seed: int) -> None:
-        from longdoc.training.epoch_scores import keep_epoch_scores
+        from longdoc.neural.epoch_scores import keep_epoch_scores
 
         self._sizes, checkpoints = (len(train.gold), len(dev.gold)), self.context.checkpoints
         tokenized = [Labelled(self.context.tokens_of(s.name), s.gold) for s in (train, dev)]
@@ -187,7 +187,9 @@ class NeuralMethod(Method):
         config.pop("_name_or_path", None)
         (folder / "config.json").write_text(json.dumps(config, indent=1))
         weights = self.network.state_dict().items()
-        save_file({name: value.cpu().contiguous() for name, value in weights}, folder / WEIGHTS)
+        save_file(
+            {name: value.cpu().contiguous() for name, value in weights}, folder / WEIGHTS_FILE
+        )
         for name in (self._tokenizer_file.name, "vocabulary.json"):
             shutil.copyfile(self._tokenizer_file.with_name(name), folder / name)
 
@@ -196,22 +198,22 @@ class NeuralMethod(Method):
         import transformers
         from safetensors.torch import load_file
 
-        from longdoc.nn.encoder import set_token_budget
-        from longdoc.training.device import bound_kernel_caches, default_token_budget
+        from longdoc.neural.device import bound_kernel_caches, default_token_budget
+        from longdoc.neural.encoder import set_token_budget
 
         bound_kernel_caches()
         self._use_tokenizer(folder / "tokenizer.json")
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         transformer = transformers.AutoModel.from_config(config, trust_remote_code=False)
         network = self.assemble(transformer, self._text_encoder.vocabulary)
-        network.load_state_dict(load_file(folder / WEIGHTS))
+        network.load_state_dict(load_file(folder / WEIGHTS_FILE))
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         set_token_budget(network.to(device), default_token_budget(device, config))
 
     def _inputs(self, texts: Sequence[str]) -> list[ModelInput]:
         documents = self._text_encoder.encode(texts)
         if self.reads_sentences:
-            from longdoc.inputs.sentences import rank_all
+            from longdoc.neural.sentences import rank_all
 
             room = self.settings["max_length"] - 2
             long = [index for index, each in enumerate(documents) if len(each.tokens) > room]
@@ -227,7 +229,7 @@ class NeuralMethod(Method):
     def scores_and_truncation(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
         import torch
 
-        from longdoc.training.batching import slice_batch
+        from longdoc.neural.batching import slice_batch
 
         inputs, network = self._inputs(texts), self.network.eval()
         scores = np.zeros((len(texts), network.labels), np.float32)

@@ -2,12 +2,11 @@
 
 from typing import Any, Literal
 
-from longdoc.method import Setting, Situation
-from longdoc.nn.families import layers_and_width
+from longdoc.methods.interface import ComparisonFacts, Setting
+from longdoc.neural.families import layers_and_width
 
 LONG_DOCUMENT = 4096
 _SMALL_WIDTH, _STEPS_ON_A_CPU = 384, 400
-
 DEFAULTS: dict[str, Any] = {
     "backbone": "FacebookAI/roberta-base",
     "epochs": 30,
@@ -28,7 +27,6 @@ DEFAULTS: dict[str, Any] = {
     "tapt_epochs": 15,
 }
 OF_TAPT = [key for key in DEFAULTS if key.startswith("tapt_")]
-
 RULES = {
     "backbone": Setting(
         str,
@@ -64,7 +62,6 @@ RULES = {
     "tapt_learning_rate": Setting(float, "TAPT's peak learning rate.", gt=0),
     "tapt_epochs": Setting(int, "TAPT's passes over the training set.", ge=1),
 }
-
 # Settings that several methods have, each with a default of its own.
 MAX_LENGTH = Setting(int, "Tokens read from a document.", in_name="len", ge=4)
 SEGMENT_LENGTH = Setting(int, "Tokens in a segment, special ones included.", in_name="seg", ge=4)
@@ -77,7 +74,7 @@ HEAD = Setting(
 )
 
 
-def suggested(situation: Situation) -> dict[str, Any]:
+def suggested(situation: ComparisonFacts) -> dict[str, Any]:
     """The papers' advice on a GPU, and what fits on a CPU."""
     _, width = layers_and_width(situation.backbone_config)
     settings: dict[str, Any] = {"backbone": situation.backbone, "tapt": situation.tapt}

@@ -1,17 +1,24 @@
-"""Park et al.'s BERT+TextRank: the start of the document, beside its top-ranked sentences."""
+"""Park et al.'s BERT+TextRank and BERT+Random: a document's start, beside chosen sentences."""
 
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from longdoc.inputs.key_sentences import take_sentences
-from longdoc.inputs.tokens import ModelInput, Tokenized
 from longdoc.methods.neural import NeuralMethod
 from longdoc.methods.neural_settings import LONG_DOCUMENT, MAX_LENGTH, RULES
+from longdoc.neural.tokens import ModelInput, Tokenized
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+def take_sentences(sentences: Sequence[np.ndarray], order: np.ndarray, room: int) -> np.ndarray:
+    """Sentences in that order until they exceed `room` tokens, then put back in document order."""
+    totals = np.cumsum([len(sentences[number]) for number in order])
+    taken = np.sort(order[: np.searchsorted(totals, room, "right") + 1])
+    return np.concatenate([np.zeros(0, int), *(sentences[number] for number in taken)])
 
 
 class TextRank(NeuralMethod):
@@ -30,7 +37,7 @@ class TextRank(NeuralMethod):
     def build(self, network: Any) -> None:
         from torch import nn
 
-        from longdoc.nn.heads import pooler
+        from longdoc.neural.network import pooler
 
         self.require_positions("max_length")
         network.pooler = pooler(network.encoder)
@@ -57,3 +64,10 @@ class TextRank(NeuralMethod):
         network = self.network
         firsts = network.encoder.first_states([s for each in inputs for s in each.sequences])
         return network.head(network.pooler(firsts).view(len(inputs), -1))
+
+
+class RandomSentences(TextRank):
+    def sentence_order(self, document: Tokenized, rng: np.random.Generator | None) -> np.ndarray:
+        # Outside training the text seeds the draw, so a document always gets one prediction.
+        rng = rng or np.random.default_rng(zlib.crc32(document.tokens.astype("<i4").tobytes()))
+        return rng.permutation(len(super().sentence_order(document, rng)))

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from longdoc.inputs.segments import even_segments
-from longdoc.inputs.tokens import ModelInput, Tokenized
 from longdoc.methods.neural import NeuralMethod
 from longdoc.methods.neural_settings import OVERLAP, RULES, SEGMENT_LENGTH
+from longdoc.neural.tokens import ModelInput, Tokenized, even_segments
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,7 +26,7 @@ class ToBERT(NeuralMethod):
     def build(self, network: Any) -> None:
         from torch import nn
 
-        from longdoc.nn.heads import pooler
+        from longdoc.neural.network import pooler
 
         self.require_positions("segment_length")
         width = network.encoder.width
@@ -46,7 +45,7 @@ class ToBERT(NeuralMethod):
         return ModelInput([self.vocabulary.wrap(segment, length) for segment in segments])
 
     def encode(self, inputs: list[ModelInput]) -> "Tensor":
-        from longdoc.nn.encoder import per_document
+        from longdoc.neural.encoder import per_document
 
         network, counts = self.network, [len(each.sequences) for each in inputs]
         firsts = network.encoder.first_states([s for each in inputs for s in each.sequences])

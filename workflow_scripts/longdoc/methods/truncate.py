@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from longdoc.inputs.tokens import ModelInput, Tokenized
 from longdoc.methods.neural import NeuralMethod
 from longdoc.methods.neural_settings import HEAD, MAX_LENGTH, RULES
+from longdoc.neural.tokens import ModelInput, Tokenized
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -1,1 +1,1 @@
-"""Tables, figures and the page, from `runs/` alone."""
+"""Tables, figures and pages. It writes no model."""

@@ -3,23 +3,27 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from longdoc.report.results import Results
-from longdoc.report.study_table import study_table
+from longdoc.report.comparison_page import write_comparison_page
+from longdoc.report.studies_page import (
+    write_studies_page,
+)
+from longdoc.report.study_tables import study_table, write_summary
 from longdoc.report.table import Table, write_table
-from longdoc.study.project import Project
-from longdoc.study.tables_and_figures import EFFECTS, TABLES_AND_FIGURES
+from longdoc.study.project import Project, is_comparison
+from longdoc.study.results import Results
+from longdoc.study.targets import EFFECTS, STUDY, TABLES_AND_FIGURES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 def _registered(results: Results, name: str) -> Any:
-    return resolve_name(f"longdoc.report.{TABLES_AND_FIGURES[name].builder}")(results, name)
+    return resolve_name(f"longdoc.papers.{TABLES_AND_FIGURES[name].builder}")(results, name)
 
 
 def _table(results: Results, name: str) -> Table:
     if name == "by_label":
-        from longdoc.report.breakdowns import label_breakdown
+        from longdoc.report.study_tables import label_breakdown
 
         return label_breakdown(results, *results.project.studies_behind(name))
     return _registered(results, name) if name in TABLES_AND_FIGURES else study_table(results, name)
@@ -38,11 +42,13 @@ def make_table(project: Project, name: str) -> None:
 
 def build_figure(results: Results, name: str) -> "Figure":
     # Imported here, so that a table does not wait for matplotlib.
-    from longdoc.report.breakdowns import length_breakdown
-    from longdoc.report.cost_figure import cost_figure
-    from longdoc.report.effects_figure import effects_figure
-    from longdoc.report.lengths import length_figure
-    from longdoc.report.violins import study_figure
+    from longdoc.report.effects import effects_figure
+    from longdoc.report.study_figures import (
+        cost_figure,
+        length_breakdown,
+        length_figure,
+        study_figure,
+    )
 
     project = results.project
     if name in TABLES_AND_FIGURES:
@@ -63,3 +69,19 @@ def make_figure(project: Project, name: str) -> None:
     from longdoc.report.plotting import save_figure
 
     save_figure(build_figure(Results(project), name), project.paths.figure(name))
+
+
+def write_study_files(project: Project) -> None:
+    """The files that the rules would write, so that Snakemake finds nothing left to do."""
+    from longdoc.report.plotting import save_figure  # here, since matplotlib is slow to import
+
+    results = Results(project)
+    write_summary(project)
+    for name in (STUDY, "by_label"):
+        write_table(build_table(results, name), project.paths.table(name))
+    for name in (STUDY, "by_length", "lengths", "cost", EFFECTS):
+        save_figure(build_figure(results, name), project.paths.figure(name))
+
+
+def write_page(project: Project) -> None:
+    (write_comparison_page if is_comparison(project) else write_studies_page)(project)

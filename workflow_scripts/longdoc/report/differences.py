@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from longdoc.report.results import Results
 from longdoc.report.rows import chosen_on_dev, row_label
 from longdoc.report.table import NOT_RUN, Cell
-from longdoc.report.verdicts import match_counts
-from longdoc.scoring.statistics import MatchCounts, paired_difference
+from longdoc.stats.intervals import MatchCounts, paired_difference
 from longdoc.study.grid import Arm
+from longdoc.study.results import Results, match_counts
 
 _ERROR_RATE = 0.05
 

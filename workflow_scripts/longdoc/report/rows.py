@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 
-from longdoc.report.published import beside_published
-from longdoc.report.results import Results
 from longdoc.report.table import Cell, mean_sd
-from longdoc.scoring.published import PUBLISHED_SEEDS, published
 from longdoc.study.grid import Arm, spelled
-from longdoc.study.tables_and_figures import TABLES_AND_FIGURES
+from longdoc.study.project import Project
+from longdoc.study.results import Results
+from longdoc.study.targets import TABLES_AND_FIGURES
+from longdoc.verdicts.published import PUBLISHED_SEEDS, Key, published
 
 AXIS_NAMES = {
     "max_length": "Max. length",
@@ -66,7 +66,7 @@ def result_cell(
     )
     if cell.difference is not None:
         # SciPy takes a while to load.
-        from longdoc.scoring.statistics import half_width_to_published
+        from longdoc.stats.intervals import half_width_to_published
 
         cell.uncertainty = half_width_to_published(
             100 * values, published()[key].sd, PUBLISHED_SEEDS
@@ -78,3 +78,19 @@ def choice_note(results: Results, arms: list[Arm]) -> list[str]:
     studies = results.project.config.studies
     keys = dict.fromkeys(key for arm in arms for key in studies[arm.study].choose)
     return [f"{axis_name(key)} is chosen on the dev set, among the finished runs." for key in keys]
+
+
+def beside_published(cell: Cell, key: Key, comparable: bool) -> Cell:
+    """Add the published number to the cell and, if the two are comparable, their difference."""
+    if theirs := published().get(key):
+        prefix = {"less than": "< ", "approximate": "≈ "}.get(theirs.note, "")
+        cell.published = Cell(prefix + theirs.text, theirs.value, theirs.sd)
+        if comparable and cell.value is not None:
+            cell.difference = cell.value - theirs.value
+    return cell
+
+
+def own_studies(project: Project) -> list[str]:
+    """Those that the papers' claims do not already speak for."""
+    studies = project.config.studies
+    return [name for name in project.selected if studies[name].baseline or not studies[name].paper]

@@ -1,17 +1,29 @@
 """A table, and its forms: CSV, Markdown and LaTeX. Each escapes the user's text."""
 
-import csv
-import io
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from longdoc.files import write_text
+from longdoc.base.files import write_text
+from longdoc.base.text import csv_text, markdown_safe
 
 NOT_RUN = "not run"
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "Δ": r"$\Delta$",
+    "↓": r"$\downarrow$",
+    "−": "$-$",
+}
+_TO_LATEX = str.maketrans(_LATEX)
 
 
 @dataclass
@@ -92,18 +104,6 @@ class Table:
         return rows
 
 
-def spreadsheet_safe(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
-
-
-def csv_text(rows: Sequence[Sequence[object]]) -> str:
-    buffer = io.StringIO()
-    safe = ([spreadsheet_safe(c) if isinstance(c, str) else c for c in row] for row in rows)
-    csv.writer(buffer, lineterminator="\n").writerows(safe)
-    return buffer.getvalue()
-
-
 def as_csv(table: Table) -> str:
     """Numbers stay numbers: a deviation or a published figure gets a column of its own."""
     columns: list[list[object]] = []
@@ -126,11 +126,6 @@ def as_csv(table: Table) -> str:
         if any(cell.interval for cell in cells):
             columns.append([f"{name} mark", *(cell.mark for cell in cells)])
     return csv_text(list(zip(*columns, strict=True)))
-
-
-def markdown_safe(text: str) -> str:
-    text = re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-    return " ".join(text.split())
 
 
 def as_markdown(table: Table) -> str:
@@ -157,23 +152,6 @@ def as_markdown(table: Table) -> str:
         *map(markdown_safe, table.notes),
     ]
     return "\n\n".join(parts) + "\n"
-
-
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "Δ": r"$\Delta$",
-    "↓": r"$\downarrow$",
-    "−": "$-$",
-}
-_TO_LATEX = str.maketrans(_LATEX)
 
 
 def _latex(text: str) -> str:

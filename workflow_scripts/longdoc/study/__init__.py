@@ -1,1 +1,1 @@
-"""The config, and the runs that it asks for. Imports no torch: the Snakefile loads this."""
+"""A config and all that follows from it: runs, their paths, their records and their cost."""

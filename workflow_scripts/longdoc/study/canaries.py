@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from longdoc.files import short_hash
+from longdoc.base.files import short_hash
+from longdoc.methods.settings import Settings, backbone_slug, plain_masked_lm
 from longdoc.study.project import Project
-from longdoc.study.settings import Settings, backbone_slug, plain_masked_lm
 
-FORMAT = 1
 # These leave a step's work as it is, and would only rename a canary.
 _NO_EFFECT_ON_SPEED = (
     *("epochs", "patience", "learning_rate", "schedule", "weight_decay", "clip_norm"),

@@ -1,16 +1,16 @@
-"""The registry of corpora: where each comes from, and what the papers say it holds."""
+"""The built-in corpora: their sources, their published sizes, and where their files lie."""
 
+import os
+import stat
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
 
-Task = Literal["binary", "multiclass", "multilabel"]
-SPLITS = ("train", "dev", "test")
-# A document is long above this many tokens of `length_tokenizer`, [CLS] and [SEP] included.
-LONG_TOKENS = 512
-# The limits on a user's own documents.
-MOST_CHARACTERS, MAX_LABELS = 10_000_000, 10_000
-# With more labels than this, a run stores a document's best scores and all that were predicted.
-KEEP_ALL_UP_TO, BEST_KEPT = 256, 64
+from longdoc.base.limits import SPLITS, Task
+
+_ZENODO = "https://zenodo.org/record/1489920/files"
+_HUB = "https://huggingface.co/datasets"
+_GITHUB = "https://raw.githubusercontent.com"
+_EURLEX = (45000, 6000, 6000, 4271)
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,6 @@ class CorpusInfo:
     chosen_by_length: bool = False  # its reader also takes the length tokenizer
     # Of the log-normal with the published mean, and sd (Park et al.) or 90th percentile (Dai).
     log_length_sd: float = 0.8
-
-
-_ZENODO = "https://zenodo.org/record/1489920/files"
-_HUB = "https://huggingface.co/datasets"
-_GITHUB = "https://raw.githubusercontent.com"
 
 
 def _zenodo(stem: str, sha256: str) -> RawFile:
@@ -142,8 +137,6 @@ SOURCES: dict[str, dict[str, RawFile]] = {
         ),
     },
 }
-
-_EURLEX = (45000, 6000, 6000, 4271)
 CORPORA = {
     "hyperpartisan": CorpusInfo(
         "Hyperpartisan",
@@ -219,3 +212,46 @@ CORPORA = {
         "IMDb, long reviews", "imdb", "imdb:read", "binary", chosen_by_length=True
     ),
 }
+
+
+def _existing(folder: Path, relative: str) -> Path | None:
+    """`folder/relative` in any mix of upper and lower case."""
+    for part in Path(relative).parts:
+        if not folder.is_dir():
+            return None
+        if not (folder / part).exists():
+            part = next((n for n in sorted(os.listdir(folder)) if n.lower() == part.lower()), part)
+        folder = folder / part
+    return folder if folder.exists() else None
+
+
+def _writable(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    # The mode as well, since root passes every access check.
+    return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & stat.S_IWUSR)
+
+
+@dataclass(frozen=True)
+class RawFiles:
+    data_dir: Path
+    fallback_dir: Path  # downloads go here when `data_dir` is read-only
+
+    def download_dir(self) -> Path:
+        return self.data_dir if _writable(self.data_dir) else self.fallback_dir
+
+    def find(self, source: str, file: RawFile) -> Path | None:
+        for folder in (self.data_dir, self.fallback_dir):
+            for name in (file.name, *file.also):
+                if found := _existing(folder / source, name):
+                    return found
+        return None
+
+    def missing(self, source: str) -> list[RawFile]:
+        return [file for file in SOURCES[source].values() if not self.find(source, file)]
+
+    def paths(self, source: str) -> dict[str, Path]:
+        """Each file by its role: where it is, or where it will be once downloaded."""
+        return {
+            role: self.find(source, file) or self.download_dir() / source / file.name
+            for role, file in SOURCES[source].items()
+        }

@@ -1,15 +1,18 @@
-"""Checks the names and values in a config that its schema cannot."""
+"""Checks the names and settings in a config, which its schema cannot."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from longdoc.errors import LongdocError, suggest
+from longdoc.methods.interface import Method, Setting
+from longdoc.methods.registry import BUILT_IN, method_class, method_names
+from longdoc.methods.settings import split_revision
 from longdoc.study.catalog import CORPORA, CorpusInfo
-from longdoc.study.schema import Config, Study
-from longdoc.study.settings import split_revision
-from longdoc.study.tables_and_figures import PAPERS, TABLES_AND_FIGURES
+from longdoc.study.schema import Config, Layer, Study
+from longdoc.study.targets import PAPERS, TABLES_AND_FIGURES
 
 Place = tuple[str | int, ...]
 _TAKEN = (
@@ -19,6 +22,14 @@ _TAKEN = (
     *("recommend", "explain_examples", "summary", "table", "figure", "page"),
     *("lengths", "cost", "by_length", "by_label"),  # these are figures and tables, not rules
 )
+# For a setting that has only a default. YAML reads 2e-5 as text, and these make it a number.
+_LIKE_DEFAULT = {
+    bool: Setting(bool, ""),
+    int: Setting(int | float | None, ""),
+    float: Setting(float | None, ""),
+    str: Setting(str | int | float | None, ""),
+}
+_ANY = Setting(Annotated[int | float | str | None, Field(union_mode="left_to_right")], "")
 
 
 class ConfigError(LongdocError):
@@ -94,3 +105,106 @@ def check_names(config: Config) -> None:
             raise ConfigError(("recommend",), "this needs keep_weights, and a study on one corpus.")
     for name, study in config.studies.items():
         _check_study(config, name, study)
+
+
+def _values_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _values_in(item)
+    elif value is not None:
+        yield value
+
+
+def methods_named(config: Config, study: Study | None = None) -> list[str]:
+    """By that study, or anywhere in the config."""
+    layers = [config.overrides, *([] if study else config.recipes.values())]
+    for each in [study] if study else config.studies.values():
+        layers += [config.recipes.get(each.recipe or "", {}), each.settings, each.vary]
+        layers += each.variants.values()
+    named = list(map(str, _values_in([layer.get("method") for layer in layers])))
+    members = "+".join(map(str, _values_in([layer.get("members") for layer in layers])))
+    named += [name for name in map(str.strip, members.split("+")) if name in method_names()]
+    return list(dict.fromkeys(named))
+
+
+def _rule(kind: type[Method], key: str) -> Setting:
+    return kind.setting_rules.get(key) or _LIKE_DEFAULT.get(type(kind.all_defaults()[key]), _ANY)
+
+
+@cache
+def _adapter(rule: Setting) -> TypeAdapter[Any]:
+    limits: dict[str, Any] = rule.limits
+    kind: Any = Annotated[rule.kind, Field(**limits)]
+    return TypeAdapter(kind)
+
+
+def _typed(rule: Setting, key: str, value: Any) -> Any:
+    """The value in its proper type, or ValueError."""
+    if isinstance(value, bool) and rule.kind is not bool:
+        if rule is _ANY:
+            return value
+        raise ValueError(f"{key} takes a number or a name, not {str(value).lower()}")
+    try:
+        return rule.check(_adapter(rule).validate_python(value))
+    except ValidationError as error:
+        raise ValueError(first_complaint(error).removesuffix(".")) from error
+
+
+def typed_for_method(given: Layer) -> Layer:
+    """Two methods may give one key different rules, so the last word is the method's own."""
+    kind, typed = method_class(given["method"]), dict(given)
+    for key in given.keys() & kind.all_defaults().keys():
+        try:
+            typed[key] = _typed(_rule(kind, key), key, given[key])
+        except ValueError as error:
+            raise ValueError(f"{key} of {given['method']}: {error}") from error
+    return typed
+
+
+class LayerChecker:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.rules: dict[str, dict[Setting, None]] = {"method": {}}
+        for name in (*BUILT_IN, *methods_named(config)):
+            try:
+                kind = method_class(name)
+            except LongdocError:
+                continue  # reported at the place that names it
+            for key in kind.all_defaults():
+                self.rules.setdefault(key, {})[_rule(kind, key)] = None
+
+    def _single(self, key: str, value: Any) -> Any:
+        if key == "method":
+            method_class(str(value))
+            return str(value)
+        complaints = []
+        for rule in self.rules[key]:
+            try:
+                return _typed(rule, key, value)
+            except ValueError as error:
+                complaints.append(error)
+        raise LongdocError(f"{complaints[0]}.")
+
+    def _checked(self, place: Place, key: str, value: Any) -> Any:
+        require(place, "setting", key, self.rules)
+        if isinstance(value, dict):
+            for corpus in value:
+                require((*place, corpus), "corpus", corpus, [*catalog_of(self.config), "default"])
+            return {name: self._checked((*place, name), key, v) for name, v in value.items()}
+        if isinstance(value, list):
+            values = [self._checked(place, key, item) for item in value]
+            if not values or any(isinstance(v, list | dict) or values.count(v) > 1 for v in values):
+                raise ConfigError(place, "a list must hold one or more values, each of them once.")
+            return values
+        try:
+            checked = self._single(key, value)
+        except LongdocError as error:
+            raise ConfigError(place, str(error)) from error
+        is_backbone = key == "backbone" and isinstance(checked, str)
+        return resolve_backbone(self.config, place, checked) if is_backbone else checked
+
+    def __call__(self, place: Place, layer: Layer) -> Layer:
+        # The method first: if it is unknown, so are its settings.
+        keys = sorted(layer, key=lambda key: key != "method")
+        checked = {key: self._checked((*place, key), key, layer[key]) for key in keys}
+        return {key: checked[key] for key in layer}

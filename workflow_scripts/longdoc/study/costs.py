@@ -10,8 +10,8 @@ from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
+from longdoc.methods.settings import Settings
 from longdoc.study.catalog import CORPORA, CorpusInfo
-from longdoc.study.settings import Settings
 
 # Of training RoBERTa-base on sequences of 512 tokens, on one GPU. Between the two speeds of
 # Dai et al.'s Table 7 (6.2 and 12.1 documents of 2,260 tokens a second).
@@ -23,7 +23,6 @@ ASSUMED_BASIS = (
 BASE_MODEL_BYTES = 600_000_000
 LENGTH_GROUPS = 32
 Basis = Literal["runs", "canary", "backbone", "assumed"]  # best first
-
 _FLOPS_PER_CORE = 70e9
 _CPU_OVERHEAD_WIDTH = 70  # a CPU's time outside matrix products equals theirs at this width
 _CLASSICAL_TOKENS_PER_SECOND = 300_000

@@ -4,17 +4,17 @@ import json
 from pathlib import Path
 from typing import Any
 
+from longdoc.base.files import file_digest, is_system_file, read_record, write_record
+from longdoc.base.formats import EXPORT_FILE, EXPORT_FORMAT, MODEL_FILE, WEIGHTS_FILE
 from longdoc.errors import LongdocError
-from longdoc.files import file_digest, is_system_file, read_record, write_record
+from longdoc.methods.registry import is_plugin
 from longdoc.study.paths import Paths
-from longdoc.study.registry import is_plugin
 
-RECORD, FORMAT = ".exported.json", 1
 # The second name serves if the user has a file of their own under the first.
 MODEL_CARDS = ("README.md", "MODEL_CARD.md")
 # What the built-in methods saved before exports had a record.
 _EARLIER_FILES = (
-    *("longdoc.json", "model.safetensors", "terms.json"),
+    *(MODEL_FILE, WEIGHTS_FILE, "terms.json"),
     *("config.json", "tokenizer.json", "vocabulary.json"),
 )
 
@@ -29,12 +29,12 @@ def write_export_record(folder: Path, made_by: Path, names: list[str]) -> None:
     """A run or refit is known by the digest of its record, which changes if it is done again."""
     files = {name: file_digest(folder / name) for name in names}
     run = file_digest(made_by) if made_by.exists() else None
-    write_record(folder / RECORD, FORMAT, {"run": run, "files": files})
+    write_record(folder / EXPORT_FILE, EXPORT_FORMAT, {"run": run, "files": files})
 
 
 def _record(folder: Path) -> dict[str, Any]:
-    file = folder / RECORD
-    return read_record(file, FORMAT) if file.exists() else {"run": None, "files": {}}
+    file = folder / EXPORT_FILE
+    return read_record(file, EXPORT_FORMAT) if file.exists() else {"run": None, "files": {}}
 
 
 def unchanged_files(folder: Path) -> set[str]:
@@ -47,14 +47,14 @@ def unchanged_files(folder: Path) -> set[str]:
 
 
 def users_files(folder: Path) -> list[str]:
-    ours = {RECORD, *unchanged_files(folder)}
+    ours = {EXPORT_FILE, *unchanged_files(folder)}
     return [name for name in files_in(folder) if name not in ours]
 
 
 def is_whole(paths: Paths) -> bool:
     """Whether `model/` has all its files. Their content is not read."""
     return all(
-        (paths.model / name).exists() for name in ("longdoc.json", *_record(paths.model)["files"])
+        (paths.model / name).exists() for name in (MODEL_FILE, *_record(paths.model)["files"])
     )
 
 
@@ -68,10 +68,10 @@ def is_exported(paths: Paths, made_by: Path) -> bool:
 def _is_intact(folder: Path) -> bool:
     """People free disk by deleting a model's folder, or just its large files."""
     try:
-        card = json.loads((folder / "longdoc.json").read_bytes())
+        card = json.loads((folder / MODEL_FILE).read_bytes())
         if "sha256" in card:
             return all(file_digest(folder / name) == sha for name, sha in card["sha256"].items())
-        return (folder / "model.safetensors").exists() or is_plugin(card["settings"]["method"])
+        return (folder / WEIGHTS_FILE).exists() or is_plugin(card["settings"]["method"])
     except (OSError, ValueError, KeyError):
         return False
 
@@ -90,7 +90,7 @@ def _earlier_export(paths: Paths) -> Path | None:
         run = paths.run(choice["corpus"], choice["run"], choice["seed"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
-    return run if (paths.model / "longdoc.json").exists() else None
+    return run if (paths.model / MODEL_FILE).exists() else None
 
 
 def check_model_folder(paths: Paths) -> None:
@@ -98,7 +98,7 @@ def check_model_folder(paths: Paths) -> None:
     folder = paths.model
     if folder.is_dir() and not folder.is_symlink():
         is_empty = all(is_system_file(entry.name) for entry in folder.iterdir())
-        if is_empty or (folder / RECORD).exists() or _earlier_export(paths):
+        if is_empty or (folder / EXPORT_FILE).exists() or _earlier_export(paths):
             return
     elif not folder.exists() and not folder.is_symlink():
         return
@@ -115,7 +115,7 @@ def _is_copy(file: Path, original: Path) -> bool:
 
 def record_earlier_export(paths: Paths) -> None:
     """Call this before Snakemake deletes `recommendation.json`, which alone names the run."""
-    if not (paths.model / RECORD).exists() and (run := _earlier_export(paths)):
+    if not (paths.model / EXPORT_FILE).exists() and (run := _earlier_export(paths)):
         saved = dict.fromkeys([*_EARLIER_FILES, *files_in(run / "model")])
         names = [name for name in saved if _is_copy(paths.model / name, run / "model" / name)]
         write_export_record(paths.model, run / "metrics.json", names)

@@ -6,11 +6,18 @@ from itertools import product
 from typing import Any
 
 from longdoc.errors import LongdocError, suggest
-from longdoc.study.checks import ConfigError, Place, catalog_of, check_names, require
-from longdoc.study.layers import LayerChecker, typed_for_method
-from longdoc.study.registry import method_class, method_names
+from longdoc.methods.registry import method_class, method_names
+from longdoc.methods.settings import Settings
+from longdoc.study.checks import (
+    ConfigError,
+    LayerChecker,
+    Place,
+    catalog_of,
+    check_names,
+    require,
+    typed_for_method,
+)
 from longdoc.study.schema import Config, Layer, Study
-from longdoc.study.settings import Settings
 
 
 @dataclass(frozen=True)

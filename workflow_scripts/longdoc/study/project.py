@@ -1,20 +1,40 @@
-"""A checked config, with everything that follows from it."""
+"""Loads a config over the default one, checks it, and works out all that follows from it."""
 
 import json
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, get_args
 
-from longdoc.files import short_hash, write_text
-from longdoc.study.checks import ConfigError, catalog_of, resolve_backbone
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from longdoc.base.files import short_hash, write_text
+from longdoc.errors import LongdocError, suggest
+from longdoc.methods.registry import (
+    BrokenPluginError,
+    describe_plugin,
+    expect_plugin,
+    is_plugin,
+    method_class,
+    method_names,
+)
+from longdoc.methods.settings import WORD_COUNT, Settings, backbone_slug
+from longdoc.study.catalog import RawFiles
+from longdoc.study.checks import (
+    ConfigError,
+    Place,
+    catalog_of,
+    first_complaint,
+    methods_named,
+    resolve_backbone,
+)
 from longdoc.study.grid import Arm, expand
-from longdoc.study.layers import methods_named
-from longdoc.study.members import member_seed
 from longdoc.study.paths import Paths
-from longdoc.study.raw import RawFiles
-from longdoc.study.registry import describe_plugin, expect_plugin, is_plugin
 from longdoc.study.schema import Config, CorpusOptions
-from longdoc.study.settings import WORD_COUNT, Settings, backbone_slug
-from longdoc.study.tables_and_figures import TABLES_AND_FIGURES
+from longdoc.study.targets import CORPUS, STUDY, TABLES_AND_FIGURES
+
+log = logging.getLogger(__name__)
 
 
 def workflow_root() -> Path:
@@ -154,3 +174,121 @@ class Project:
         if planned is not None:
             project.planned = frozenset(project.paths.root / name for name in planned)
         return project
+
+
+def overlay(base: Any, over: Any) -> Any:
+    """Mappings merge; lists and single values replace."""
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {key: overlay(base.get(key), value) for key, value in over.items()}
+
+
+def _keys_at(place: Place) -> list[str]:
+    """The keys allowed in the section at `place`."""
+    kind: Any = Config
+    for step in place:
+        is_section = isinstance(kind, type) and issubclass(kind, BaseModel)
+        kind = kind.model_fields[step].annotation if is_section else get_args(kind)[-1]
+    return list(kind.model_fields)
+
+
+def _line_in(file: Path, place: Place) -> int | None:
+    node, line = yaml.compose(file.read_bytes()), None
+    for step in place:
+        if not isinstance(node, yaml.MappingNode):
+            break
+        found = [(key, value) for key, value in node.value if key.value == str(step)]
+        if not found:
+            return None
+        line, node = found[-1][0].start_mark.line + 1, found[-1][1]
+    return line
+
+
+def _locate(place: Place, files: Sequence[Path], flags: dict[str, Any]) -> str:
+    """Where the value at `place` was set or, for a missing one, the section around it."""
+    for depth in range(len(place), 0, -1):
+        if place[0] in flags:
+            break
+        for file in reversed(files):
+            if line := _line_in(file, place[:depth]):
+                return f"{file}, line {line}"
+    return "--config"
+
+
+def _validated(merged: dict[str, Any]) -> Config:
+    try:
+        return Config.model_validate(merged)
+    except ValidationError as error:
+        # A mistyped key also shows up as a missing one. The former is the cause.
+        for detail in error.errors():
+            if detail["type"] == "extra_forbidden":
+                *section, key = detail["loc"]
+                hint = suggest(str(key), _keys_at(tuple(section)))
+                raise ConfigError(detail["loc"], f"unknown key '{key}'. {hint}") from error
+        raise ConfigError(error.errors()[0]["loc"], first_complaint(error)) from error
+
+
+def _without_broken_studies(config: Config) -> Config:
+    """A broken plug-in stops only a study that is selected."""
+    studies = dict(config.studies)
+    for name, study in config.studies.items():
+        if name == config.recommend or {name, study.paper} & set(config.select):
+            continue
+        try:
+            for method in set(methods_named(config, study)) & set(method_names()):
+                method_class(method)
+        except BrokenPluginError as error:
+            log.warning("left out: the study %s, because %s", name, error)
+            del studies[name]
+    return config.model_copy(update={"studies": studies})
+
+
+def read_config(file: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(file.read_bytes())
+    except yaml.YAMLError as error:
+        raise LongdocError(f"{file} is not valid YAML: {error}") from error
+    if not isinstance(content, dict | None):
+        raise LongdocError(f"{file} must hold `key: value` lines. See config.yaml.")
+    return content or {}
+
+
+def load_project(files: Sequence[Path], flags: dict[str, Any] | None = None) -> Project:
+    """`files` are config files, the default first. `flags` are the `--config` values."""
+    merged: dict[str, Any] = {}
+    for layer in [*map(read_config, files), flags or {}]:
+        merged = overlay(merged, layer)
+    try:
+        return Project(_without_broken_studies(_validated(merged)))
+    except ConfigError as error:
+        where = _locate(error.place, files, flags or {})
+        raise LongdocError(f"{where}: {'.'.join(map(str, error.place))}: {error}") from error
+
+
+def _default_file() -> Path:
+    return workflow_root() / "config.yaml"
+
+
+def default_config() -> dict[str, Any]:
+    return read_config(_default_file())
+
+
+def load_over_defaults(files: Sequence[Path], flags: dict[str, Any] | None = None) -> Project:
+    return load_project([_default_file(), *files], flags)
+
+
+def member_seed(paths: Paths, corpus: str, member: Settings, seed: int, first: int) -> int:
+    """If every seed gives the same model, any finished one serves, and failing that `first`."""
+    if member.kind.is_seeded:
+        return seed
+    folder = paths.run(corpus, member.name, seed).parent
+    names = (file.parent.name.removeprefix("seed") for file in folder.glob("seed*/metrics.json"))
+    finished = sorted(int(name) for name in names if name.isdecimal())
+    with_model = [each for each in finished if paths.run_model(corpus, member.name, each).exists()]
+    return next(iter(with_model or finished), first)
+
+
+def is_comparison(project: Project) -> bool:
+    """Whether this is the config that `compare` writes."""
+    is_alone = project.config.recommend == STUDY and project.selected == [STUDY]
+    return is_alone and project.corpora_of([STUDY]) == [CORPUS]

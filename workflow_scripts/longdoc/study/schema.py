@@ -6,13 +6,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeInt,
     PositiveInt,
 )
+
+from longdoc.readers.options import FileOptions, Section
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+# Settings by name. `grid.py` checks them, since a value may also be given per corpus.
+Layer = dict[str, Any]
 
 
 def _without_nulls(value: Any) -> Any:
@@ -50,16 +54,9 @@ def checked_hours(value: Any) -> float | None:
 
 Droppable = BeforeValidator(_without_nulls)
 Distinct = AfterValidator(_distinct)
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 Names = Annotated[list[str], BeforeValidator(_listed), Distinct]
 Folder = Annotated[str, AfterValidator(_folder)]
 Seeds = Annotated[list[NonNegativeInt], Field(min_length=1), Distinct]
-# Settings by name. `grid.py` checks them, since a value may also be given per corpus.
-Layer = dict[str, Any]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class Study(Section):
@@ -90,34 +87,6 @@ class Study(Section):
     )
     feeds: Names = Field(default=[], description="The papers' tables and figures that show it.")
     seeds: Seeds | None = Field(default=None, description="Replaces the top-level `seeds`.")
-
-
-Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
-
-
-class FileOptions(Section):
-    path: str | None = Field(
-        default=None, description="Your own documents: a file, a folder or `hf:NAME`."
-    )
-    dev: str | None = Field(default=None, description="Your own dev set.")
-    test: str | None = Field(default=None, description="Your own test set.")
-    text: Columns = Field(default=[], description="The column of text, or several to join.")
-    label: Columns = Field(default=[], description="The column of labels, or several of 0 and 1.")
-    separator: str | None = Field(
-        default=None, description="The separator of labels in a cell, or `none`."
-    )
-    group: str | None = Field(
-        default=None, description="Rows that share this column stay in one split."
-    )
-    header: bool | None = Field(
-        default=None, description="Whether the first row names the columns."
-    )
-    sheet: str | None = Field(default=None, description="The sheet of a workbook.")
-    encoding: str | None = Field(default=None, description="Such as `cp1251`.")
-    delimiter: str | None = Field(
-        default=None, description="The character between the cells of a row, `tab` or `none`."
-    )
-    whole: bool = Field(default=False, description="Read a text file as one document.")
 
 
 class CorpusOptions(FileOptions):

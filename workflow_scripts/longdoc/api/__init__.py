@@ -1,1 +1,0 @@
-"""`longdoc.compare` and `longdoc.Classifier`: the comparison, from Python."""

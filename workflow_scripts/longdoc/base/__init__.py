@@ -1,0 +1,1 @@
+"""What every part needs: files, text, limits, formats, processes and the machine."""

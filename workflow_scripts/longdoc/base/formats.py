@@ -1,0 +1,30 @@
+"""The version of each stored format, and the file names that several parts share.
+
+docs/formats.md says what each file holds. `study.paths` says where it lies.
+"""
+
+# A saved model. Format 1 has no checksums, and its readers would cut words by the wrong rule.
+MODEL_FILE, MODEL_FORMAT = "longdoc.json", 2
+WEIGHTS_FILE = "model.safetensors"
+ASSESSMENT_FILE, ASSESSMENT_FORMAT = "assessment.json", 1
+EXPORT_FILE, EXPORT_FORMAT = ".exported.json", 1
+NGRAM_FORMAT = 1
+ENSEMBLE_FORMAT = 1
+
+# A corpus and its runs.
+CORPUS_FORMAT = 1
+TRAINED_ON_FORMAT = 1
+RUN_FORMAT = 1
+SCORES_FORMAT = 1
+REFIT_FORMAT = 1
+CURVE_FORMAT = 1
+CHECKPOINT_FORMAT = 1
+PROGRESS_FILE, PROGRESS_FORMAT = "progress.json", 1
+
+# What the commands record.
+RECOMMENDATION_FORMAT = 1  # also of the examples that go with it
+SCHEDULE_FORMAT = 1
+EVALUATION_FORMAT = 1
+PLAN_FORMAT = 1
+CANARY_FORMAT = 1
+GPU_CHECK_FORMAT = 1

@@ -1,0 +1,40 @@
+"""File locks that end with their holder."""
+
+import errno
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def lock_file(path: Path) -> Iterator[BaseFileLock]:
+    """A lock for `try_lock`, released at the end of the block.
+
+    It is always flock, which the kernel releases when its holder dies. filelock's fallback, a
+    marker file, would outlive a killed job.
+    """
+    lock = FileLock(path, thread_local=False, fallback_to_soft=False)
+    try:
+        yield lock
+    finally:
+        lock.release()
+
+
+def try_lock(lock: BaseFileLock, wait: bool = False) -> bool:
+    """False if another process holds it. A file system without locks gets only a warning."""
+    try:
+        lock.acquire(blocking=wait)
+    except Timeout:
+        return False
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        log.warning(
+            "warning: %s cannot be locked. Run one campaign at a time here.", lock.lock_file
+        )
+    return True

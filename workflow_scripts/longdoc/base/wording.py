@@ -1,0 +1,47 @@
+"""Numbers, durations and lists as messages and pages write them."""
+
+from collections.abc import Mapping, Sequence
+
+_SPLIT_NAMES = {"train": "training", "dev": "dev", "test": "test"}
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:z.1f}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 5400:
+        return f"{seconds / 3600:,.1f} h"
+    if seconds >= 90:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds:.0f} s" if seconds >= 1 else "under 1 s"
+
+
+def sets(splits: Sequence[str]) -> str:
+    """Such as "the training and dev sets"."""
+    return f"the {listed([_SPLIT_NAMES[split] for split in splits])} set{'s' * (len(splits) > 1)}"
+
+
+def scored_documents(counts: Mapping[str, int]) -> str:
+    """Such as "15 dev documents and 70 training documents (by cross-validation)"."""
+    parts = [counted(n, f"{split} document") for split, n in counts.items() if split != "train"]
+    if "train" in counts:
+        parts.append(f"{counted(counts['train'], 'training document')} (by cross-validation)")
+    return listed(parts)
+
+
+def headline_name(task: str) -> str:
+    """Micro-F1 is accuracy when each document has one label."""
+    return "micro-F1" if task == "multilabel" else "accuracy"
+
+
+def as_heading(text: str) -> str:
+    return text[:1].upper() + text[1:]

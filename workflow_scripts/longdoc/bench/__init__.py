@@ -1,1 +1,0 @@
-"""`longdoc bench`. Needs only torch, transformers and accelerate."""

@@ -1,0 +1,1 @@
+"""A campaign under Snakemake: its rules, budget, environments and SLURM requests."""

@@ -1,0 +1,307 @@
+"""Chooses the GPU jobs that a budget pays for, in order of priority until the hours are spent.
+
+The order does not depend on the budget, so a larger budget only adds jobs.
+"""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Generic, TypeVar
+
+from longdoc.base.files import read_record, short_hash, write_record
+from longdoc.base.formats import PLAN_FORMAT
+from longdoc.campaign.ledger import Job, Ledger
+from longdoc.jobs.needs import Needs
+from longdoc.study.grid import Arm
+from longdoc.study.project import Project
+from longdoc.verdicts.claims import Claim, arms_needed, claims_of
+from longdoc.verdicts.power import chance, establishable
+
+Item = TypeVar("Item", bound=Hashable)
+LIKELY = 0.8  # the chance at which a claim counts as settled
+_LEAST_GAIN = 0.005
+_LEAST_HOURS = 1e-9
+
+
+@dataclass(frozen=True)
+class Level(Generic[Item]):
+    """A claim at one number of seeds. Its jobs include those of the levels below."""
+
+    seeds: int
+    chance: float
+    jobs: frozenset[Item]
+
+
+def likely_level(levels: Iterable[Level[Item]]) -> Level[Item] | None:
+    return next((level for level in levels if level.chance >= LIKELY), None)
+
+
+def _worth_buying(levels: Sequence[Level[Item]]) -> list[Level[Item]]:
+    kept: list[Level[Item]] = []
+    for level in levels:
+        before = kept[-1].chance if kept else 0
+        if level.chance >= before + _LEAST_GAIN or before < LIKELY <= level.chance:
+            kept.append(level)
+    return kept
+
+
+class Order(Generic[Item]):
+    """A list of steps, each a few jobs that are bought together."""
+
+    def __init__(self, hours: Mapping[Item, float], finished: Iterable[Item], spent: float) -> None:
+        self.hours, self.bought, self.total = hours, set(finished), spent
+        self.steps: list[frozenset[Item]] = []
+        self.totals: list[float] = []  # the least budget that buys each step
+
+    def price(self, jobs: Iterable[Item]) -> float:
+        return math.fsum(self.hours[job] for job in jobs if job not in self.bought)
+
+    def add(self, jobs: Iterable[Item]) -> None:
+        if step := frozenset(jobs) - self.bought:
+            self.total += self.price(step)
+            self.bought |= step
+            self.steps.append(step)
+            self.totals.append(self.total)
+
+    def add_claims(self, claims: Iterable[Sequence[Level[Item]]]) -> None:
+        """First each claim up to a likely verdict, and then the seeds that add most per hour."""
+        useful = [levels for levels in map(_worth_buying, claims) if levels]
+        goals = [(levels, goal) for levels in useful if (goal := likely_level(levels))]
+        for index in self._soonest([goal.jobs for _, goal in goals]):
+            self._add_up_to(*goals[index])
+        while offers := [offer for levels in useful for offer in self._offers(levels)]:
+            _, levels, level = max(offers, key=lambda offer: offer[0])
+            self._add_up_to(levels, level)
+
+    def _add_up_to(self, levels: list[Level[Item]], last: Level[Item]) -> None:
+        """A seed at a time, so that a budget that ends on the way still buys some chance."""
+        for level in levels[: levels.index(last) + 1]:
+            self.add(level.jobs)
+
+    def _soonest(self, goals: list[frozenset[Item]]) -> tuple[int, ...]:
+        """The order that reaches the most goals, averaged over budgets on a log scale.
+
+        That is the least sum of the logarithms of the budgets at which each is reached. What a set
+        of goals costs does not depend on their order, so a search over subsets is exact.
+        """
+        best: dict[frozenset[int], tuple[float, tuple[int, ...]]] = {frozenset(): (0, ())}
+        for size in range(1, len(goals) + 1):
+            for subset in map(frozenset, combinations(range(len(goals)), size)):
+                budget = self.total + self.price(frozenset().union(*(goals[n] for n in subset)))
+                score, order = min(
+                    (best[rest := subset - {last}][0], (*best[rest][1], last)) for last in subset
+                )
+                best[subset] = score + math.log(max(budget, _LEAST_HOURS)), order
+        return best[frozenset(range(len(goals)))][1]
+
+    def _offers(
+        self, levels: list[Level[Item]]
+    ) -> list[tuple[float, list[Level[Item]], Level[Item]]]:
+        now = max((level.chance for level in levels if level.jobs <= self.bought), default=0)
+        return [
+            ((level.chance - now) / max(self.price(level.jobs), _LEAST_HOURS), levels, level)
+            for level in levels
+            if level.chance > now
+        ]
+
+
+def rounded_up(hours: float) -> float:
+    """To three digits, so that a budget that is copied from a message is enough."""
+    digits = 2 - math.floor(math.log10(hours or 1))
+    return round(math.ceil(hours * 10**digits) / 10**digits, digits)
+
+
+class Budget:
+    """Over `select` by default. `with_every_corpus` plans as if no raw file were missing."""
+
+    def __init__(
+        self, project: Project, studies: list[str] | None = None, with_every_corpus: bool = False
+    ) -> None:
+        self.studies = studies or project.selected
+        self.project, self.ledger, self.hours = project, Ledger(project), project.config.budget
+        # A workflow that is running makes all that it planned, whatever has been measured since.
+        self.is_under_way = False
+        ledger, needs = self.ledger, Needs(project)
+        self.jobs = ledger.jobs_of(self.studies)
+        self.spent = math.fsum(map(ledger.spent, self.jobs))
+        self.finished = set(filter(ledger.is_finished, self.jobs))
+        corpora = project.corpora_of(self.studies)
+        obtainable = {name for name in corpora if with_every_corpus or needs.obtainable(name)}
+        self._makeable = [job for job in self.jobs if job.corpus in obtainable]
+        self.possible = self.finished.union(self._makeable)
+        # What takes no more hours. Runs on CPUs are made under any budget.
+        self.free = {job for job in self.finished if not ledger.has_lost_weights(job)}
+        self.free |= {job for job in self._makeable if not job.uses_gpu}
+        claims = claims_of(project, self.studies)
+        self.claims = [claim for claim in claims if claim.study in self.studies]
+        self.levels = {claim.key: self._levels(claim) for claim in self.claims}
+
+    def _levels(self, claim: Claim) -> list[Level[Job]]:
+        """By the number of seeds, of which the ones that are nearest to finished come first."""
+        if not (arms := arms_needed(self.project, claim)):
+            return []
+        shared = (seed for seed in arms[0].seeds if all(seed in arm.seeds for arm in arms))
+        rounds = [self.ledger.to_run(arms, seed) for seed in shared]
+        rounds.sort(key=lambda jobs: self.price(job for job in jobs if job.kind == "train"))
+        return [
+            Level(seeds, chance(claim, seeds), frozenset().union(*rounds[:seeds]))
+            for seeds in range(2, len(rounds) + 1)
+        ]
+
+    def price(self, jobs: Iterable[Job]) -> float:
+        """The hours that they have yet to take."""
+        return math.fsum(self.ledger.hours(job) for job in jobs if job not in self.free)
+
+    def _name(self, job: Job) -> str:
+        return job.record.relative_to(self.project.paths.root).as_posix()
+
+    @cached_property
+    def _choice(self) -> str:
+        """Changes with the jobs that there are to choose from."""
+        return short_hash(sorted(map(self._name, self._makeable)))
+
+    @cached_property
+    def _earlier(self) -> tuple[float, list[list[Job]]]:
+        """The budget and the steps that the workflow last started with, if they still apply."""
+        path = self.project.paths.fixed_plan
+        if (
+            not path.exists()
+            or (record := read_record(path, PLAN_FORMAT))["choice"] != self._choice
+        ):
+            return 0, []
+        named = {self._name(job): job for job in self.jobs}
+        return record["budget"], [[named[name] for name in step] for step in record["steps"]]
+
+    def _start(self) -> Order[Job]:
+        order = Order({job: self.ledger.hours(job) for job in self.possible}, self.free, self.spent)
+        for step in self._earlier[1]:
+            if not self.finished.issuperset(step):
+                order.add(step)
+        return order
+
+    @cached_property
+    def _fixed_steps(self) -> int:
+        return len(self._start().steps)
+
+    @cached_property
+    def order(self) -> Order[Job]:
+        order, studies = self._start(), self.project.config.studies
+        self._add_claims(order, [claim for claim in self.claims if establishable(claim)])
+        self._add_studies(order, [s for s in self.studies if not studies[s].paper])
+        self._add_claims(order, [claim for claim in self.claims if not establishable(claim)])
+        for job in self._makeable:
+            if not job.trains:
+                order.add([job])
+        self._add_studies(order, self.studies)
+        for job in self._makeable:  # a TAPT whose runs were kept, and whose own record was not
+            if job not in self.finished:
+                order.add([job])
+        return order
+
+    def _add_claims(self, order: Order[Job], claims: list[Claim]) -> None:
+        order.add_claims(
+            [level for level in self.levels[claim.key] if level.jobs <= self.possible]
+            for claim in claims
+        )
+
+    def _add_studies(self, order: Order[Job], studies: list[str]) -> None:
+        """Seed by seed, cheapest first. The rows that are compared on a corpus go together."""
+        rows: dict[tuple[str, str], list[Arm]] = defaultdict(list)
+        for arm in self.project.arms_of(studies):
+            rows[arm.study, arm.corpus].append(arm)
+        rounds: dict[int, list[set[Job]]] = defaultdict(list)
+        for arms in rows.values():
+            for place, seed in enumerate(arms[0].seeds):
+                if (step := self.ledger.to_run(arms, seed)) <= self.possible:
+                    rounds[place].append(step)
+        for place in sorted(rounds):
+            for step in sorted(rounds[place], key=order.price):
+                order.add(step)
+
+    @property
+    def fixed_hours(self) -> float:
+        """The budget of the plan that the workflow last started with, or 0."""
+        return self._earlier[0]
+
+    def _steps(self, hours: float | None) -> list[frozenset[Job]]:
+        steps = self.order.steps
+        if hours is None:
+            return steps
+        if self.is_under_way and hours == self.fixed_hours:
+            return steps[: self._fixed_steps]
+        count = bisect_right(self.order.totals, hours * (1 + 1e-12))
+        # Runs that stopped early leave hours over, and only a larger budget spends them.
+        if hours <= self.fixed_hours:
+            count = min(count, self._fixed_steps)
+        return steps[:count]
+
+    def chosen(self, hours: float | None) -> set[Job]:
+        return self.free.union(*self._steps(hours))
+
+    def left_out(self) -> set[Job]:
+        """For want of hours."""
+        return self.possible - self.finished - self.chosen(self.hours)
+
+    def reached(self, claim: Claim, jobs: set[Job]) -> Level[Job] | None:
+        return next((lv for lv in reversed(self.levels[claim.key]) if lv.jobs <= jobs), None)
+
+    def chances(self, hours: float | None) -> dict[str, float]:
+        jobs = self.chosen(hours)
+        levels = {claim.key: self.reached(claim, jobs) for claim in self.claims}
+        return {key: level.chance if level else 0.0 for key, level in levels.items()}
+
+    def settled(self, hours: float | None) -> list[str]:
+        return [key for key, value in self.chances(hours).items() if value >= LIKELY]
+
+    def least_for(self, jobs: Iterable[Job]) -> float | None:
+        """The least budget that buys all of them. None if a corpus is missing."""
+        if not (wanted := set(jobs)) <= self.possible:
+            return None
+        places = [n for n, step in enumerate(self.order.steps) if step & wanted]
+        if not places:
+            return rounded_up(self.spent)
+        least = self.order.totals[places[-1]]
+        is_beyond_fixed = places[-1] >= self._fixed_steps
+        return rounded_up(max(least, self.fixed_hours * 1.001) if is_beyond_fixed else least)
+
+    def thresholds(self) -> dict[str, float]:
+        """By claim, the least budget that makes a verdict likely. The smallest comes first."""
+        goals = {key: likely_level(levels) for key, levels in self.levels.items()}
+        least = {key: self.least_for(goal.jobs) for key, goal in goals.items() if goal}
+        known = {key: hours for key, hours in least.items() if hours is not None}
+        return dict(sorted(known.items(), key=lambda item: item[1]))
+
+    def shortfall(self) -> str | None:
+        """What to say of a budget that is too small to be of use."""
+        if self.hours is None or self.settled(self.hours):
+            return None
+        start = f"a budget of {self.hours:g} GPU hours is too small to"
+        for key, least in self.thresholds().items():
+            return f"{start} settle any claim. The least that does is {least:g}, for {key}."
+        if self.order.steps and not self._steps(self.hours) and not self.finished:
+            least = rounded_up(self.order.totals[0])
+            return f"{start} train anything. The least that does is {least:g}."
+        return None
+
+    def in_brief(self) -> str:
+        chosen = self.chosen(self.hours)
+        return (
+            f"budget: of {self.hours:g} GPU hours, {self.spent:,.1f} are spent and "
+            f"{self.price(chosen):,.1f} are planned. {len(self.left_out())} job(s) of the "
+            "studies in `select` are left out, and so is any other study. See `longdoc plan`."
+        )
+
+    def apply(self) -> None:
+        """Limit the project to the chosen jobs."""
+        jobs = self.finished | self.chosen(self.hours)
+        self.project.planned = frozenset(job.record for job in jobs)
+
+    def keep(self) -> None:
+        """Store the plan as the workflow starts, so that the next one builds on it."""
+        steps = [sorted(map(self._name, step)) for step in self._steps(self.hours)]
+        content = {"budget": self.hours, "choice": self._choice, "steps": steps}
+        write_record(self.project.paths.fixed_plan, PLAN_FORMAT, content)

@@ -1,1 +1,0 @@
-"""Sparse features and linear models, for the methods that need no GPU."""

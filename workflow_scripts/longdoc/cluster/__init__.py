@@ -1,1 +1,0 @@
-"""Keeping a long campaign going: on SLURM, and across restarts."""

@@ -1,0 +1,1 @@
+"""`compare` and `Classifier`: the plan, and the loop that follows it."""

@@ -1,0 +1,117 @@
+"""What each kind of step costs on a corpus, before this machine's speed is applied."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from longdoc.comparison.corpus import CorpusFacts
+from longdoc.comparison.speed import Cost
+from longdoc.comparison.variants import backbone_config
+from longdoc.errors import LongdocError
+from longdoc.jobs.curves import learning_curve_seconds, length_curve_seconds
+from longdoc.methods.settings import Settings
+from longdoc.neural.families import layers_and_width
+from longdoc.study import costs
+from longdoc.study.paths import Paths
+from longdoc.study.run_lock import progress_of
+from longdoc.study.runs import read_run
+from longdoc.study.targets import CORPUS
+
+_NEURAL = "transformers"
+_START_SECONDS = 40  # Snakemake, the tokenizer, and importing torch
+_CHARACTERS_TOKENIZED_PER_SECOND = 1e6
+# In the time of these many FLOPs, AdamW updates one weight on a CPU.
+_FLOPS_PER_UPDATE = 400
+_CPU_OVERHEAD_WIDTH = 70  # a CPU's time outside matrix products equals theirs at this width
+_CHARACTERS_PER_SECOND = 1e6  # for a method that does not say
+_CROSS_VALIDATION_FITS = 4  # five folds, each on four fifths
+_REFIT_SHARE = 0.6  # of a fit on as many documents, since nothing is tuned
+
+
+def _shape(backbone: str) -> costs.Shape:
+    with suppress(LongdocError):  # the run itself will report it
+        config = backbone_config(backbone)
+        return costs.shape_of(config, *layers_and_width(config))
+    return costs.BASE_SHAPE
+
+
+@dataclass(frozen=True)
+class Estimates:
+    corpus: CorpusFacts
+    paths: Paths
+    cores: int
+    on_gpu: bool
+
+    def _record(self, settings: Settings, seed: int) -> dict[str, Any] | None:
+        file = self.paths.metrics(CORPUS, settings.name, seed)
+        return read_run(file) if file.exists() else None
+
+    def _flops(self, settings: Settings, tapt: bool = False) -> float:
+        shape, size = _shape(settings.backbone), self.corpus.size
+        flops = costs.run_flops(settings, size, shape, tapt)
+        if self.on_gpu:
+            return flops
+        weights = shape.width * (shape.vocabulary + 12 * shape.layers * shape.width)
+        updates = weights * settings.epochs * size.train / settings.batch_size
+        return flops * (1 + _CPU_OVERHEAD_WIDTH / shape.width) + updates * _FLOPS_PER_UPDATE
+
+    def _scoring_seconds(self) -> float:
+        """To store and score one run's predictions."""
+        return 0.2 + 4e-7 * self.corpus.documents * self.corpus.labels
+
+    def run(self, settings: Settings, seed: int, with_tapt: bool = False) -> Cost:
+        size = self.corpus.training_set
+        if settings.kind.combines:
+            return Cost(1 + 5 * len(settings.members) * self._scoring_seconds(), kind="combining")
+        if not settings.kind.neural:
+            seconds = settings.kind.fit_seconds(settings, size, self.cores)
+            seconds = seconds or 1 + size.characters / _CHARACTERS_PER_SECOND
+            return Cost(seconds + self._scoring_seconds(), kind=settings.method)
+        characters = self.corpus.documents * self.corpus.characters
+        seconds = _START_SECONDS + characters / _CHARACTERS_TOKENIZED_PER_SECOND / self.cores
+        flops = self._flops(settings) * self._share_left(settings, seed)
+        flops += self._flops(settings.pretraining(), tapt=True) if with_tapt else 0
+        return Cost(seconds, flops, _NEURAL)
+
+    def _share_left(self, settings: Settings, seed: int) -> float:
+        """Under 1 for a run that was stopped, and has a checkpoint."""
+        record = self.paths.metrics(CORPUS, settings.name, seed)
+        saved = sorted(self.paths.unfinished(record).glob("step-*.safetensors"))
+        if not saved or not progress_of(self.paths, record):
+            return 1
+        steps = settings.epochs * -(-self.corpus.size.train // settings.batch_size)
+        return max(1 - int(saved[-1].stem.removeprefix("step-")) / steps, 0.05)
+
+    def cross_validation(self, settings: Settings) -> Cost:
+        run = self.run(settings, 1)
+        return replace(run, seconds=_CROSS_VALIDATION_FITS * run.seconds)
+
+    def refit(self, settings: Settings, seed: int) -> Cost:
+        growth = self.corpus.documents / self.corpus.size.train
+        if settings.kind.combines:
+            members = [each for each in settings.members if each.kind.can_refit]
+            seconds = sum(self.refit(each, seed).seconds for each in members)
+            return Cost(_START_SECONDS / 2 + seconds, kind="refitting")
+        if not settings.kind.neural:
+            run = self.run(settings, seed)
+            return replace(run, seconds=_REFIT_SHARE * growth * run.seconds)
+        record = self._record(settings, seed) or {}
+        epochs = record.get("selected", {}).get("epoch", settings.epochs)
+        flops = growth * self._flops(settings) * epochs / settings.epochs
+        return Cost(_START_SECONDS, flops, _NEURAL)
+
+    def curve(self, name: str) -> Cost:
+        seconds = length_curve_seconds if name == "length" else learning_curve_seconds
+        return Cost(seconds(self.corpus.training_set, self.cores), kind="curve")
+
+    def page(self, runs: int) -> Cost:
+        """Choosing and exporting a model, and writing the page."""
+        reading = 6e-8 * self.corpus.documents * self.corpus.characters
+        return Cost(1 + reading + (2 * runs + 2) * self._scoring_seconds(), kind="page")
+
+    def files(self, runs: int) -> Cost:
+        """The tables and figures."""
+        return Cost(6 + 2 * runs * self._scoring_seconds(), kind="page")
+
+    def examples(self, needs_torch: bool) -> Cost:
+        return Cost(1 + _START_SECONDS * needs_torch, kind="examples")

@@ -1,0 +1,95 @@
+"""The folder that `compare --out` names: whether longdoc may write there, and its config."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from longdoc.base.files import short_hash, write_text
+from longdoc.base.locks import lock_file, try_lock
+from longdoc.errors import LongdocError
+from longdoc.study.exported import check_model_folder
+from longdoc.study.paths import Paths
+from longdoc.study.targets import CORPUS, STUDY
+
+CONFIG = "compare.yaml"
+_HEADER = "# Written by `longdoc compare`, and replaced each time. Checksum: "
+_KEYS = {"results_dir", "seeds", "select", "recommend", "length_tokenizer", "corpora", "studies"}
+
+
+def earlier_config(out: Path) -> dict[str, Any]:
+    """The config that `compare` wrote there. Empty if there is none, or it is someone else's."""
+    with suppress(OSError, yaml.YAMLError, AttributeError, TypeError):
+        config = yaml.safe_load((out / CONFIG).read_bytes())
+        if config.keys() >= _KEYS and STUDY in config["studies"] and CORPUS in config["corpora"]:
+            return config
+    return {}
+
+
+def _is_ours(out: Path) -> bool:
+    """Whether it is empty, or `compare` has run in it. A copied config does not make it so."""
+    state = Paths(out).state.name
+    names = {entry.name for entry in out.iterdir() if not entry.name.startswith(".partial-")}
+    if not earlier_config(out):
+        return names <= {state}
+    return (
+        names == {CONFIG} or bool(names & {state, ".snakemake"}) or Paths(out).runs(CORPUS).exists()
+    )
+
+
+def _check_writable(out: Path) -> None:
+    nearest = next(place for place in (out, *out.absolute().parents) if os.path.exists(place))
+    if not nearest.is_dir():
+        raise LongdocError(f"--out {out}: {nearest} is a file. Choose a new or an empty folder.")
+    # To root every folder is writable, but one without write permission is not meant to be.
+    is_protected = nearest == out and not out.stat().st_mode & 0o222
+    if is_protected or not os.access(nearest, os.R_OK * (nearest == out) | os.W_OK | os.X_OK):
+        raise LongdocError(
+            f"--out {out} cannot be written to: {nearest} is read-only, or you lack permission. "
+            "Change its permissions, or choose another folder."
+        )
+
+
+def check_out(out: Path, source: str) -> None:
+    _check_writable(out)
+    if out.exists() and not _is_ours(out):
+        theirs = (out / CONFIG).exists() and not earlier_config(out)
+        detail = f", and its {CONFIG} was not written by longdoc" if theirs else ""
+        raise LongdocError(
+            f"--out {out} holds other files{detail}. Choose a new or an empty folder."
+        )
+    if out.resolve().is_relative_to(source):
+        raise LongdocError(f"--out {out} lies among the documents. Choose a folder outside them.")
+    check_model_folder(Paths(out))
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """Keep other comparisons out. The workflow's own lock comes too late to guard the config."""
+    paths = Paths(out)
+    with lock_file(paths.state / "compare.lock") as own:
+        with lock_file(paths.controller_lock) as workflows:
+            if not (try_lock(own) and try_lock(workflows)):
+                raise LongdocError(
+                    f"another comparison is running in {out}. Wait for it, stop it first, or "
+                    "choose another --out."
+                )
+        yield
+
+
+def write_config(out: Path, config: dict[str, Any]) -> None:
+    """If the user has edited the last one, that is kept under another name."""
+    file = out / CONFIG
+    header, _, body = (
+        (file.read_bytes() if file.exists() else b"").decode(errors="replace").partition("\n")
+    )
+    if header.startswith(_HEADER) and header != _HEADER + short_hash(body):
+        names = (out / f"compare-edited-{number}.yaml" for number in count(1))
+        kept = file.rename(next(name for name in names if not name.exists()))
+        print(f"Your edited {CONFIG} is kept as {kept}. To use it, pass it as --configfile.")
+    body = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    write_text(file, f"{_HEADER}{short_hash(body)}\n{body}")

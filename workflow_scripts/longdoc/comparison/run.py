@@ -1,0 +1,138 @@
+"""A whole comparison, from the user's file to the model and the report."""
+
+import math
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from longdoc.base.files import remove
+from longdoc.base.host import granted_cores, prepare_for_torch
+from longdoc.comparison.console import duration, logged_to, say
+from longdoc.comparison.corpus import CorpusFacts, store_corpus
+from longdoc.comparison.loop import Comparison
+from longdoc.comparison.out_folder import CONFIG, check_out, locked, write_config
+from longdoc.comparison.request import Request, absolute
+from longdoc.comparison.speed import Speed
+from longdoc.comparison.study import ComparisonStudy
+from longdoc.jobs import workflow
+from longdoc.readers.collection import Collection, read_collection
+from longdoc.readers.inspection import inspect_collection, summary
+from longdoc.report.comparison_page import exported_model, methods_table
+from longdoc.report.table import as_markdown
+from longdoc.stats.review import decision_lines
+from longdoc.study.backbones import check_same_weights
+from longdoc.study.exported import record_earlier_export
+from longdoc.study.project import Project, load_over_defaults, overlay
+from longdoc.study.results import Results
+from longdoc.study.run_lock import forget_finished
+from longdoc.study.targets import CORPUS
+
+
+def _read(request: Request) -> tuple[dict[str, Any], Collection]:
+    """The corpus's keys for the config, and its documents, as the extra config has them read."""
+    files = {key: request.corpus[key] for key in ("path", "dev", "test") if key in request.corpus}
+    config = overlay({"corpora": {CORPUS: request.corpus}}, {"corpora": request.section("corpora")})
+    collection = read_collection(load_over_defaults([], config).options(CORPUS))
+    return request.corpus | {key: absolute(name) for key, name in files.items()}, collection
+
+
+def _check_backbones(study: ComparisonStudy) -> None:
+    runs = (arm.settings for arm in study.candidates())
+    # The workflow checks too, and finds a relative folder from inside --out.
+    for backbone in {settings.backbone for settings in runs if settings.kind.neural}:
+        if not backbone.startswith("."):
+            check_same_weights(study.paths, backbone)
+
+
+def _show_left_out(rows: list[dict[str, Any]]) -> None:
+    if rows:
+        say("Left out:")
+    for row in rows:
+        say(f"  {row['minutes']:7,.1f} min  {row['step']}. {row['why']}")
+
+
+def _show_plan(comparison: Comparison) -> None:
+    request, study, speed = comparison.request, comparison.study, comparison.speed
+    planned, minutes = comparison.plan(), request.minutes_allowed
+    device = "a GPU" if request.on_gpu else f"{granted_cores()} CPU core(s)"
+    limit = f", in {minutes:g} minute(s)" if minutes else ""
+    say(f"\nPlan, on {device}{limit}, with {study.corpus.size.train:,} training documents:")
+    costs = {step.name: speed.seconds(step.cost) for step in planned}
+    costs["the report"] = comparison.report_seconds()
+    for name, seconds in costs.items():
+        say(f"  {seconds / 60:7,.1f} min  {name}")
+    say(f"  {sum(costs.values()) / 60:7,.1f} min  in all, roughly. Finished runs are kept.")
+    if any(step.run and not step.work for step in planned):
+        ensemble = "" if request.methods else "`ensemble`, and "
+        say(f"Then {ensemble}the winner's refit{' if time allows' if minutes else ''}.")
+    if request.dry_run:
+        _show_left_out(comparison.left_out(planned))
+    least = comparison.elapsed + costs["the report"]
+    least += sum(costs[step.name] for step in planned if step.is_required)
+    if least > comparison.allowed:
+        say(
+            f"A first model and its report take about {duration(least)} here, which is more than "
+            f"--minutes {minutes:g}."
+        )
+    say()
+
+
+def _store(study: ComparisonStudy, collection: Collection) -> None:
+    paths, project = study.paths, study.project()
+    write_config(paths.root, study.workflow_config())
+    forget_finished(paths)
+    record_earlier_export(paths)
+    with logged_to(paths.log("prepare", CORPUS)):
+        store_corpus(project, collection)
+
+
+def _show_outcome(comparison: Comparison) -> None:
+    out, results = comparison.request.out, Results(comparison.study.project())
+    say(f"\n{as_markdown(methods_table(results))}")
+    if model := exported_model(results):
+        say(f"Use {model.name}. {model.reason}\n")
+        found = model.description
+        say("\n".join([found.source, *decision_lines(found.predictions, model.take_over)]))
+    if comparison.schedule.left_out:
+        say()
+        _show_left_out(comparison.schedule.left_out)
+    say(f"\nReport: {out / 'report.html'}\nModel:  {out / 'model'}")
+
+
+def run_comparison(request: Request, started: float | None = None) -> Project:
+    """The minutes count from `started`, a time of `time.monotonic`, or else from now."""
+    started, out = started or time.monotonic(), request.out
+    check_out(out, absolute(request.corpus["path"]))
+    prepare_for_torch()  # a plug-in, or explaining a transformer, may import it
+    with ExitStack() as held:
+        # A folder is not made just to be locked, since the documents may yet be refused.
+        if locks_first := (out / CONFIG).exists() and not request.dry_run:
+            held.enter_context(locked(out))
+        source, collection = _read(request)
+        say(summary(inspect_collection(collection)))
+        study = ComparisonStudy(request, source, CorpusFacts.of(collection))
+        _check_backbones(study)
+        for note in study.notes:
+            say(note)
+        if not request.dry_run:
+            if not locks_first:
+                held.enter_context(locked(out))
+            _store(study, collection)
+        del collection
+        comparison = Comparison(study, Speed.measured(request.on_gpu), started)
+        _show_plan(comparison)
+        if request.dry_run:
+            return study.project()
+        if request.needs_whole_workflow:
+            remove(study.paths.schedule)
+            workflow.make(request, [Path("all")], comparison.allowed)
+        else:
+            lengths = study.paths.lengths(CORPUS, study.project().length_tokenizer)
+            if not lengths.exists():
+                comparison.announce(f"counting tokens with {study.length_tokenizer}")
+                comparison.by_workflow([lengths], 30, math.inf)
+            comparison.run()
+        if request.reports:
+            _show_outcome(comparison)
+        return study.project()

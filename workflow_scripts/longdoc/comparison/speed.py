@@ -1,0 +1,126 @@
+"""How fast this machine is: measured in a moment, and corrected as steps finish."""
+
+import subprocess
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from longdoc.base.host import cpu_has_bf16
+from longdoc.study.costs import assumed_price
+
+# What the probe gave on a core of a 2 GHz Xeon, which `Method.fit_seconds` is written for.
+_REFERENCE_COUNTING_SECONDS = 0.028
+_PROBE_WINDOWS = 5
+_SHARE_OF_PEAK_IN_TRAINING = 0.8
+_GAIN_FROM_BF16 = 2
+_GPU_PROBE_SECONDS = 120
+# A finished step outweighs the probes only if it is longer than this.
+_TRUST_IN_PROBES_SECONDS = 5
+_WIDTH, _LENGTH, _SEQUENCES, _SECONDS = 768, 512, 8, 0.5
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float = 0  # on the reference machine's cores
+    flops: float = 0  # on the device that trains transformers
+    kind: str = ""  # costs of one kind tend to miss by the same factor
+
+
+def _seconds_per_call(work: Callable[[], object], probe_seconds: float) -> float:
+    """By the clock, so that other programs count, and a median, so that a brief stall does not."""
+
+    def in_one_window() -> float:
+        started, calls = time.perf_counter(), 0
+        while (seconds := time.perf_counter() - started) < probe_seconds / _PROBE_WINDOWS:
+            work()
+            calls += 1
+        return seconds / calls
+
+    work()
+    return float(np.median([in_one_window() for _ in range(_PROBE_WINDOWS)]))
+
+
+def _slowness() -> float:
+    numbers = np.random.default_rng(0).integers(0, 5000, 200_000)
+    text = " ".join(map(str, numbers[:30_000]))
+    seconds = _seconds_per_call(
+        lambda: (Counter(text.split()), np.sort(numbers, kind="stable")), probe_seconds=0.2
+    )
+    return seconds / _REFERENCE_COUNTING_SECONDS
+
+
+def _cpu_flops_per_second() -> float:
+    states, weights = np.ones((2048, 384), np.float32), np.ones((384, 1536), np.float32)
+    flops = 2 * states.size * weights.shape[1] * (_GAIN_FROM_BF16 if cpu_has_bf16() else 1)
+    # The longer probe, since it alone decides whether a transformer is started.
+    seconds = _seconds_per_call(lambda: states @ weights, probe_seconds=1)
+    return _SHARE_OF_PEAK_IN_TRAINING * flops / seconds
+
+
+@dataclass
+class Speed:
+    slowness: float  # 2 if a core takes twice as long as the reference machine's
+    flops_per_second: float
+    # By kind of cost: the seconds estimated, and those taken.
+    finished: dict[str, list[tuple[float, float]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    @classmethod
+    def measured(cls, on_gpu: bool) -> "Speed":
+        """A GPU's speed is assumed until `measure_gpu`, which takes some seconds."""
+        assumed = 1 / assumed_price(1).device_seconds
+        return cls(_slowness(), assumed if on_gpu else _cpu_flops_per_second())
+
+    def measure_gpu(self) -> None:
+        """In a process of its own, which gives the GPU's memory back. A run reports any fault."""
+        command = [sys.executable, "-m", "longdoc.comparison.speed"]
+        with suppress(ValueError, subprocess.TimeoutExpired):
+            done = subprocess.run(command, capture_output=True, timeout=_GPU_PROBE_SECONDS)
+            self.flops_per_second = _SHARE_OF_PEAK_IN_TRAINING * float(done.stdout)
+
+    def uncorrected_seconds(self, cost: Cost) -> float:
+        return cost.seconds * self.slowness + cost.flops / self.flops_per_second
+
+    def seconds(self, cost: Cost) -> float:
+        finished = self.finished.get(cost.kind, [])
+        estimated = _TRUST_IN_PROBES_SECONDS + sum(estimate for estimate, _ in finished)
+        taken = _TRUST_IN_PROBES_SECONDS + sum(seconds for _, seconds in finished)
+        return self.uncorrected_seconds(cost) * taken / estimated
+
+    def learn(self, cost: Cost, seconds: float) -> None:
+        self.finished[cost.kind].append((self.uncorrected_seconds(cost), seconds))
+
+
+def training_flops_per_second() -> float:
+    import torch
+
+    from longdoc.neural.device import best_precision
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    half = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(best_precision())
+    layer = torch.nn.TransformerEncoderLayer(_WIDTH, 12, 4 * _WIDTH, batch_first=True).to(device)
+    states = torch.randn(_SEQUENCES, _LENGTH, _WIDTH, device=device, requires_grad=True)
+
+    def step() -> None:
+        with torch.autocast(device, half, enabled=half is not None):
+            loss = layer(states).float().square().mean()
+        loss.backward()
+        loss.item()  # waits for the device
+
+    step()
+    started, steps = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - started) < _SECONDS:
+        step()
+        steps += 1
+    per_token = 3 * (24 * _WIDTH**2 + 4 * _WIDTH * _LENGTH)
+    return steps * _SEQUENCES * _LENGTH * per_token / seconds
+
+
+if __name__ == "__main__":
+    print(training_flops_per_second())

@@ -1,0 +1,259 @@
+"""The steps that a comparison still has to do, and which of them fit in the time that is left."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path, PurePath
+from typing import Any
+
+from longdoc.base.files import write_record
+from longdoc.base.formats import SCHEDULE_FORMAT
+from longdoc.comparison.estimates import Estimates
+from longdoc.comparison.speed import Cost, Speed
+from longdoc.comparison.study import ComparisonStudy, Run, finished_seeds
+from longdoc.comparison.variants import FIRST_METHOD
+from longdoc.jobs.combine import combine
+from longdoc.jobs.curves import learning_curve, length_curve
+from longdoc.jobs.fit import cross_validate, fit, refit
+from longdoc.study.corpus import Gold
+from longdoc.study.exported import model_of
+from longdoc.study.grid import Arm
+from longdoc.study.project import Project
+from longdoc.study.runs import (
+    can_be_refitted,
+    changed_members,
+    current_refit,
+    held_out_scores,
+    is_small,
+)
+from longdoc.study.targets import CORPUS, STUDY
+
+_MARGIN = 1.2  # on the minutes that are advised, since the next measurement of speed will differ
+_LONGEST_WAIT_SECONDS = 10  # for the first model's fit, before a draft goes first
+_LONGEST_CROSS_VALIDATION_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    cost: Cost
+    work: Callable[[Project], None] | None = None  # in this process, or else by the workflow
+    target: Path | None = None  # the file to ask the workflow for
+    log: tuple[str, ...] = ()
+    run: tuple[Arm, int] | None = None  # the arm and seed that it trains
+    is_required: bool = False  # whatever the time
+    needs: tuple[str, ...] = ()  # the unfinished steps that must come first
+    unless: str | None = None  # a step that makes this one needless
+    followed_by: tuple[Cost, ...] = ()  # what must fit after it, for it to be of use
+
+
+def fitting(steps: Sequence[Step], seconds: float, speed: Speed) -> list[Step]:
+    """In their order, those that fit. A step that does not fit gives way to later ones."""
+    chosen: dict[str, Step] = {}
+    for step in steps:
+        if step.unless in chosen or not chosen.keys() >= set(step.needs):
+            continue
+        cost = speed.seconds(step.cost)
+        if step.is_required or cost + sum(map(speed.seconds, step.followed_by)) <= seconds:
+            chosen[step.name] = step
+            seconds -= cost
+    return list(chosen.values())
+
+
+def _rounded_up(minutes: float) -> float:
+    return math.ceil(minutes) if minutes > 1 else math.ceil(10 * minutes) / 10
+
+
+def left_out_for_time(
+    steps: Sequence[Step], speed: Speed, overhead: float, allowed: float | None = None
+) -> list[dict[str, Any]]:
+    """Each with the --minutes that would include it, and the steps that go before it.
+
+    `overhead` is the seconds that a comparison takes besides these steps.
+    """
+
+    def seconds(cost: Cost) -> float:
+        return max(speed.seconds(cost), speed.uncorrected_seconds(cost))
+
+    rows = []
+    for step in steps:
+        overhead += seconds(step.cost)
+        needed = _MARGIN * (overhead + sum(map(seconds, step.followed_by))) / 60
+        needed = _rounded_up(max(needed, _MARGIN * (allowed or 0)))
+        rows.append(
+            {
+                "step": step.name,
+                "minutes": round(speed.seconds(step.cost) / 60, 2),
+                "why": f"It did not fit. --minutes {needed:.10g} would include it.",
+                "minutes_to_include": needed,
+            }
+        )
+    return rows
+
+
+@dataclass
+class Schedule:
+    minutes: float | None
+    device: str
+    done: list[dict[str, Any]] = field(default_factory=list)
+    left_out: list[dict[str, Any]] = field(default_factory=list)
+    is_finished: bool = False
+
+    def write(self, file: Path) -> None:
+        write_record(file, SCHEDULE_FORMAT, vars(self))
+
+
+def title(arm: Arm, seed: int) -> str:
+    settings, name = arm.settings, arm.label
+    if settings.kind.neural:
+        length = f", {settings.max_length:,} tokens" if "max_length" in settings else ""
+        backbone = PurePath(settings.backbone).name + (" with TAPT" if settings.tapt else "")
+        name += f" ({backbone}{length}, up to {settings.epochs} epochs)"
+    elif settings.kind.combines:
+        name += f" of {len(settings.members)} runs"
+    elif arm.variant == FIRST_METHOD and settings != settings.of(settings.method):
+        name += f" ({', '.join(map(str, settings.values()))})"
+    return name if seed == 1 else f"{name}, seed {seed}"
+
+
+class Steps:
+    """Worked out from the files that exist, so finished work costs nothing."""
+
+    def __init__(
+        self, study: ComparisonStudy, estimates: Estimates, speed: Speed, winner: Run | None
+    ) -> None:
+        self.study, self.estimates, self.speed, self.winner = study, estimates, speed, winner
+        self.paths, self.finished = study.paths, finished_seeds(study.paths)
+        self.candidates = study.candidates()
+        self.first = next((arm for arm in self.candidates if arm.variant == FIRST_METHOD), None)
+        self._pretrainings: set[str] = set()
+
+    def _is_done(self, arm: Arm, seed: int) -> bool:
+        return seed in self.finished.get(arm.settings.name, ())
+
+    def _waiting_for(self, arm: Arm, seed: int) -> tuple[str, ...]:
+        return () if self._is_done(arm, seed) else (title(arm, seed),)
+
+    def _step(
+        self, name: str, cost: Cost, job: Callable[..., None], arm: Arm, seed: int, log: str
+    ) -> Step:
+        work = partial(job, corpus=CORPUS, run=arm.settings.name, seed=seed)
+        return Step(name, cost, work, log=(log, CORPUS, arm.settings.name, f"seed{seed}"))
+
+    def _training(self, arm: Arm, seed: int) -> Iterator[Step]:
+        settings = arm.settings
+        if self._is_done(arm, seed):
+            return
+        with_tapt = False  # several runs may share one, and the first pays for it
+        if settings.tapt and (tapt := settings.pretraining().name) not in self._pretrainings:
+            with_tapt = not self.paths.tapt_model(CORPUS, tapt).exists()
+            self._pretrainings.add(tapt)
+        cost = self.estimates.run(settings, seed, with_tapt)
+        step = self._step(title(arm, seed), cost, fit, arm, seed, "train")
+        step = replace(
+            step, run=(arm, seed), target=self.paths.metrics(CORPUS, settings.name, seed)
+        )
+        if settings.kind.neural:
+            # The ensemble that it would join, and that one's refit.
+            later = [self.estimates.examples(needs_torch=True)] * 2
+            later += [self.estimates.refit(self.first.settings, 1)] if self.first else []
+            step = replace(step, work=None, followed_by=tuple(later))
+        elif settings.kind.can_refit:
+            step = replace(step, followed_by=(self.estimates.refit(settings, seed),))
+        if seed != arm.seeds[0]:  # one more seed is worth less than the winner's refit
+            later = [each.cost for each in self._refit(*self.winner)] if self.winner else []
+            needs = self._waiting_for(arm, arm.seeds[arm.seeds.index(seed) - 1])
+            step = replace(step, needs=needs, followed_by=(*step.followed_by, *later))
+        yield step
+
+    def _refit(self, arm: Arm, seed: int, is_required: bool = False) -> Iterator[Step]:
+        settings, place = arm.settings, (CORPUS, arm.settings.name, seed)
+        if not can_be_refitted(settings.kind):
+            return
+        if self._is_done(arm, seed) and (
+            current_refit(self.paths, *place)
+            or not model_of(self.paths, self.paths.metrics(*place))
+        ):
+            return
+        name, cost = f"refit of {title(arm, seed)}", self.estimates.refit(settings, seed)
+        step = self._step(name, cost, refit, arm, seed, "refit")
+        yield replace(
+            step,
+            work=None if settings.kind.neural else step.work,
+            target=self.paths.refit(*place),
+            needs=self._waiting_for(arm, seed),
+            is_required=is_required,
+        )
+
+    def _first_model(self, full: Arm) -> Iterator[Step]:
+        seed, draft = full.seeds[0], self.study.draft()
+        is_slow = self.speed.seconds(self.estimates.run(full.settings, seed)) > min(
+            _LONGEST_WAIT_SECONDS, 10 * (self.study.request.minutes_allowed or 1)
+        )
+        if self._is_done(full, seed) or not (draft and (is_slow or self._is_done(draft, seed))):
+            yield from (replace(step, is_required=True) for step in self._training(full, seed))
+        else:
+            yield from (replace(step, is_required=True) for step in self._training(draft, seed))
+            yield from self._training(full, seed)
+            for step in self._refit(draft, seed, is_required=True):
+                yield replace(step, unless=title(full, seed))
+        yield from self._refit(full, seed, is_required=True)
+        for name, job in (("length", length_curve), ("learning", learning_curve)):
+            if self.study.request.reports and not self.paths.curve(CORPUS, name).exists():
+                cost, work = self.estimates.curve(name), partial(job, corpus=CORPUS)
+                yield Step(f"the {name} curve", cost, work, log=("curves", CORPUS, name))
+
+    def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
+        paths, cost = self.paths, self.estimates.cross_validation(arm.settings)
+        if arm.settings.kind.neural or arm.variant == FIRST_METHOD:
+            return
+        if self.speed.seconds(cost) > _LONGEST_CROSS_VALIDATION_SECONDS:
+            return
+        if not paths.gold(CORPUS).exists() or not is_small(Gold(self.study.project(), CORPUS)):
+            return
+        place = CORPUS, arm.settings.name, seed, self.study.corpus.labels
+        if not (self._is_done(arm, seed) and "train" in held_out_scores(paths, *place)):
+            name = f"cross-validation of {title(arm, seed)}"
+            step = self._step(name, cost, cross_validate, arm, seed, "cross_validate")
+            yield replace(step, needs=self._waiting_for(arm, seed))
+
+    def _ensembles(self, seed: int) -> Iterator[Step]:
+        project = self.study.project()
+        for arm in project.arms[STUDY]:
+            if not (arm.settings.kind.combines and seed in arm.seeds):
+                continue
+            record = self.paths.metrics(CORPUS, arm.settings.name, seed)
+            members = project.member_metrics(CORPUS, arm.settings, seed)
+            is_due = not record.exists() or changed_members(self.paths, CORPUS, record)
+            if is_due and all(file.exists() for file in members):
+                cost = self.estimates.run(arm.settings, seed)
+                step = self._step(title(arm, seed), cost, combine, arm, seed, "train")
+                yield replace(step, run=(arm, seed), is_required=True)
+
+    def _round(self, arms: list[Arm], seed: int) -> Iterator[Step]:
+        """The runs with one seed, and their ensemble."""
+        arms = [arm for arm in arms if seed in arm.seeds]
+        needs: tuple[str, ...] = ()
+        if self.study.request.is_automatic and seed != 1:
+            # More seeds are for the transformers. The other methods follow, to stay comparable.
+            arms.sort(key=lambda arm: not arm.settings.kind.neural)
+            needs = self._waiting_for(arms[0], seed)
+        for arm in arms:
+            for step in self._training(arm, seed):
+                yield step if arm.settings.kind.neural else replace(step, needs=step.needs + needs)
+            yield from self._cross_validation(arm, seed)
+        yield from self._ensembles(seed)
+
+    def in_order(self) -> list[Step]:
+        steps = list(self._first_model(self.first)) if self.first else []
+        arms = [a for a in self.candidates if a is not self.first and not a.settings.kind.combines]
+        arms.sort(key=lambda arm: (arm.settings.kind.neural, arm.settings.tokens_read(2000)))
+        for seed in dict.fromkeys(seed for arm in self.candidates for seed in arm.seeds):
+            steps += self._round(arms, seed)
+        usable = [*self.candidates, *filter(None, [self.first and self.study.draft()])]
+        if steps and not any(self._is_done(arm, seed) for arm in usable for seed in arm.seeds):
+            steps[0] = replace(steps[0], is_required=True)  # there must be a model
+        steps += self._refit(*self.winner) if self.winner else []
+        unique: dict[str, Step] = {}
+        return [step for step in steps if unique.setdefault(step.name, step) is step]

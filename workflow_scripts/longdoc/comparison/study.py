@@ -1,0 +1,196 @@
+"""The study behind a comparison. It grows as runs finish, and its config follows it."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+from longdoc.base.formats import MODEL_FILE
+from longdoc.base.host import granted_cores
+from longdoc.comparison.corpus import CorpusFacts
+from longdoc.comparison.out_folder import earlier_config
+from longdoc.comparison.request import Request
+from longdoc.comparison.variants import (
+    DRAFT_SETTINGS,
+    ENSEMBLE,
+    FIRST_METHOD,
+    LONGEST_ADVISED,
+    Variants,
+    choose_variants,
+    named_backbone,
+    with_length,
+)
+from longdoc.errors import LongdocError
+from longdoc.methods.registry import method_class
+from longdoc.methods.settings import WORD_COUNT, Settings, backbone_slug
+from longdoc.selection.advice import advised_length
+from longdoc.study.grid import Arm
+from longdoc.study.paths import Paths
+from longdoc.study.project import Project, load_over_defaults, overlay
+from longdoc.study.targets import CORPUS, STUDY
+
+Run = tuple[Arm, int]  # with its seed
+_THREADS_BESIDE_A_GPU = 4
+
+
+def finished_seeds(paths: Paths) -> dict[str, set[int]]:
+    """By run name."""
+    seeds = defaultdict(set)
+    for file in sorted(paths.runs(CORPUS).glob("*/seed*/metrics.json")):
+        if (number := file.parent.name.removeprefix("seed")).isdecimal():
+            seeds[file.parts[-3]].add(int(number))
+    return dict(seeds)
+
+
+def finished_settings(paths: Paths) -> list[Settings]:
+    """Of the runs that learned from the documents, and whose method is still as it was."""
+    found = []
+    for run, seeds in finished_seeds(paths).items():
+        with suppress(LongdocError, ValueError, KeyError, TypeError):
+            record = json.loads(paths.metrics(CORPUS, run, min(seeds)).read_bytes())
+            settings = Settings.of(**record["settings"])
+            if settings.name == run and not settings.kind.combines:
+                found.append(settings)
+    return found
+
+
+def as_variant(settings: Settings) -> dict[str, Any]:
+    defaults = settings.kind.all_defaults()
+    changed = {key: value for key, value in settings.items() if value != defaults[key]}
+    return {"method": settings.method} | changed
+
+
+def length_tokenizer(paths: Paths, wanted: str) -> str:
+    """The one that the finished runs used, so that all runs count the same documents as long."""
+    earlier = earlier_config(paths.root).get("length_tokenizer")
+    if not earlier or not finished_seeds(paths):
+        return wanted
+    return wanted if backbone_slug(earlier) == backbone_slug(wanted) else earlier
+
+
+class ComparisonStudy:
+    def __init__(self, request: Request, source: dict[str, Any], corpus: CorpusFacts) -> None:
+        self.request, self.source, self.corpus = request, source, corpus
+        self.paths = Paths(request.out.absolute())
+        self.chosen, self.notes = choose_variants(request, corpus)
+        self.seeds = request.seeds or (3 if request.on_gpu else 2)
+        names_a_transformer = any(method_class(name).neural for name in request.methods or ())
+        tokenizer = named_backbone(request) if names_a_transformer else WORD_COUNT
+        self.length_tokenizer = length_tokenizer(self.paths, tokenizer)
+        self._projects: dict[str, Project] = {}
+
+    def _config(self, variants: Variants, seeds: int) -> dict[str, Any]:
+        study = {"title": "The methods on your documents", "corpora": [CORPUS]}
+        config = {
+            "results_dir": ".",
+            "seeds": list(range(1, seeds + 1)),
+            "select": [STUDY],
+            "recommend": STUDY,
+            "examples": 3 if self.request.examples else 0,
+            "keep_weights": True,
+            "length_tokenizer": self.length_tokenizer,
+            "corpora": {CORPUS: self.source},
+            "studies": {STUDY: study | {"variants": variants}},
+        }
+        return overlay(config, self.request.extra_config) | {"results_dir": "."}
+
+    def _load(self, config: dict[str, Any]) -> Project:
+        if (key := json.dumps(config, default=str)) not in self._projects:
+            files = list(filter(None, [self.request.configfile]))
+            self._projects[key] = load_over_defaults(files, config)
+            # The config says ".", since the workflow could not take a name with a brace.
+            self._projects[key].paths = self.paths
+        return self._projects[key]
+
+    def _arms(self, variants: Variants) -> list[Arm]:
+        return self._load(self._config(variants, self.seeds)).arms[STUDY]
+
+    def _variants(self) -> Variants:
+        """On a GPU, a transformer reads the length that it was trained at, or else the curve's."""
+        request, variants = self.request, dict(self.chosen)
+        if not (request.is_automatic and request.on_gpu) or request.max_length:
+            return variants
+        advised = advised_length(self._load(self._config(variants, self.seeds)), CORPUS)
+        finished = finished_settings(self.paths)
+        for arm in (arm for arm in self._arms(self.chosen) if arm.settings.kind.neural):
+            own = arm.settings["max_length"]
+            same = (s for s in finished if s.changed(max_length=own) == arm.settings)
+            length = next((s["max_length"] for s in same), None)
+            length = length or min(advised or own, LONGEST_ADVISED)
+            variants[arm.variant] = with_length(variants[arm.variant], length)
+        return variants
+
+    def candidates(self) -> list[Arm]:
+        """All that may be trained, with every seed that it may get."""
+        return self._arms(self._variants())
+
+    def draft(self) -> Arm | None:
+        """A quicker form of the first method, which stands in until the full one is trained."""
+        if self.request.methods or self.request.section("studies"):
+            return None
+        (arm,) = self._arms({FIRST_METHOD: self.chosen[FIRST_METHOD] | DRAFT_SETTINGS})
+        return None if arm.settings == self.candidates()[0].settings else arm
+
+    def _kept(self, known: Sequence[Arm], taken: set[str]) -> Variants:
+        """Earlier runs that this comparison would not make itself."""
+        kept, names = {}, {arm.settings.name for arm in known}
+        overrides = self.request.section("overrides")
+        for settings in finished_settings(self.paths):
+            if settings.name not in names and settings.changed(**overrides) == settings:
+                label = next(name for name in _labels(settings) if name not in taken)
+                kept[label] = as_variant(settings)
+                taken.add(label)
+        return kept
+
+    def _ensemble(self, variants: Variants, finished: dict[str, set[int]]) -> Variants:
+        """Of the first method and each transformer that has a model."""
+        arms = self._arms(variants)
+        rows = Counter(arm.variant for arm in arms)
+        members = [
+            arm
+            for arm in sorted(arms, key=lambda arm: arm.settings.name)
+            if (arm.settings.kind.neural or arm.variant == FIRST_METHOD)
+            and rows[arm.variant] == 1
+            and 1 in finished.get(arm.settings.name, ())
+            and (self.paths.run_model(CORPUS, arm.settings.name, 1) / MODEL_FILE).exists()
+        ]
+        names = "+".join(arm.variant for arm in members)
+        return {ENSEMBLE: {"method": ENSEMBLE, "members": names}} if len(members) > 1 else {}
+
+    def config(self, starting: Sequence[Run] = ()) -> dict[str, Any]:
+        """For the runs that were asked for, are finished or are about to start."""
+        request, variants = self.request, self._variants()
+        if request.methods:
+            return self._config(variants, self.seeds)
+        candidates, draft = self.candidates(), self.draft()
+        known = [*candidates, *filter(None, [draft])]
+        finished = finished_seeds(self.paths)
+        begun = {*finished, *(arm.settings.name for arm, _ in starting)}
+        kept = {} if request.section("studies") else self._kept(known, {*variants, ENSEMBLE})
+        if request.is_automatic:
+            shown = {FIRST_METHOD, *(a.variant for a in candidates if a.settings.name in begun)}
+            variants = {name: each for name, each in variants.items() if name in shown}
+        if draft and draft.settings.name in begun and candidates[0].settings.name not in begun:
+            variants[FIRST_METHOD] = variants[FIRST_METHOD] | DRAFT_SETTINGS
+        variants |= kept
+        variants |= self._ensemble(variants, finished)
+        seeds = [seed for _, seed in starting] + [max(each) for each in finished.values()]
+        seeds.append(1 if request.is_automatic else self.seeds)
+        return self._config(variants, request.seeds or max(seeds))
+
+    def project(self, starting: Sequence[Run] = ()) -> Project:
+        return self._load(self.config(starting))
+
+    def workflow_config(self, starting: Sequence[Run] = ()) -> dict[str, Any]:
+        """With the cores shared among the runs that start together."""
+        shared = max(granted_cores() // max(len(starting), 1), 1)
+        threads = _THREADS_BESIDE_A_GPU if self.request.on_gpu else shared
+        return overlay({"hardware": {"threads": threads}}, self.config(starting))
+
+
+def _labels(settings: Settings) -> list[str]:
+    """Names for its row, the plainest first."""
+    with_backbone = f"{settings.method}-{PurePath(settings.get('backbone', '')).name}"
+    return [settings.method, *[with_backbone] * settings.kind.neural, settings.name]

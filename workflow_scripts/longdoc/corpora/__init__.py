@@ -1,1 +1,0 @@
-"""Raw files to prepared corpora."""

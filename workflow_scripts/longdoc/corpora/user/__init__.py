@@ -1,1 +1,0 @@
-"""A user's own documents, in whatever form they were saved."""

@@ -1,0 +1,1 @@
+"""The commands that check an install: `doctor`, `gpu-check` and `bench`."""

@@ -1,0 +1,1 @@
+"""`longdoc bench`: speed and memory, beside stock transformers."""

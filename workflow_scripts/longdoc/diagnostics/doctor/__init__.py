@@ -1,0 +1,1 @@
+"""`longdoc doctor`: finds what would stop a campaign."""

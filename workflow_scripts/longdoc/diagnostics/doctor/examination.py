@@ -1,0 +1,84 @@
+"""Runs the checks that a config calls for, the quick ones first."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from longdoc.diagnostics.doctor import gpus
+from longdoc.diagnostics.doctor.cluster import (
+    NAME,
+    UNCHECKED,
+    SlurmRequest,
+    check_node,
+    check_request,
+    largest_requests,
+)
+from longdoc.diagnostics.doctor.environments import Pythons, check_environments
+from longdoc.diagnostics.doctor.findings import Check, described, failed, guarded, ok, skipped
+from longdoc.diagnostics.doctor.inputs import (
+    check_backbones,
+    check_corpora,
+    check_disk,
+    check_results,
+    check_spacy,
+    why_not_writable,
+)
+from longdoc.diagnostics.doctor.scope import Scope
+from longdoc.errors import LongdocError
+from longdoc.study.project import Project, read_config
+
+_CORRECT = "Correct that, and run doctor again."
+
+
+def _requests(requests: list[SlurmRequest]) -> Iterator[Check]:
+    if not shutil.which("sbatch"):
+        yield failed("SLURM", "There is no `sbatch` on PATH.", "Run this on a login node.")
+        return
+    for request in requests:
+        yield from check_request(request)
+
+
+def _probe(scope: Scope, like: SlurmRequest, python: str | None, wait: int) -> Iterator[Check]:
+    if not shutil.which("sbatch"):
+        yield skipped(NAME, f"It needs sbatch, {UNCHECKED}")
+    elif why_not_writable(scope.project.paths.root):
+        yield skipped(NAME, f"It needs a writable results_dir, {UNCHECKED}")
+    else:
+        yield from check_node(scope.project, like, python, wait)
+
+
+def examine(load: Callable[[], Project], profile: Path | None, wait: int) -> Iterator[Check]:
+    """`profile` is the folder of a Snakemake profile, and `wait` the seconds a probe may queue."""
+    try:
+        scope = Scope(project := load())
+    except (LongdocError, OSError) as error:
+        yield failed("config", described(error), "Correct the config. The other checks need it.")
+        return
+    yield ok("config", f"It selects {', '.join(project.selected) or 'no study'}.")
+    site: dict[str, Any] = {}
+    if profile:
+        try:
+            site = read_config(profile / "config.yaml")
+        except (LongdocError, OSError) as error:
+            yield failed("profile", error, "Give --profile `slurm`, or a profile's folder.")
+    on_slurm = site.get("executor") == "slurm"
+    uses_conda = "conda" in site.get("software-deployment-method", ())
+    pythons, sizes = Pythons(for_cluster=on_slurm), list[int]()
+    yield from guarded("results folder", _CORRECT, check_results(project))
+    if on_slurm:
+        requests = largest_requests(scope, attempts=1 + site.get("retries", 0))
+        yield from guarded("SLURM", _CORRECT, _requests(requests))
+    yield from guarded("corpora", _CORRECT, check_corpora(scope))
+    if profile and uses_conda:
+        yield from guarded("conda", _CORRECT, check_environments(scope, profile, pythons))
+    fix = "Install spaCy's model, or leave out the methods textrank and random."
+    yield from guarded("spaCy", fix, check_spacy(scope, pythons))
+    yield from guarded("backbones", _CORRECT, check_backbones(scope, pythons, sizes))
+    yield from guarded("disk", _CORRECT, check_disk(project, sizes))
+    if on_slurm:
+        python = pythons.built.get("train") if uses_conda else sys.executable
+        yield from guarded(NAME, _CORRECT, _probe(scope, requests[-1], python, wait))
+    elif scope.trains:
+        yield from guarded("GPU", _CORRECT, gpus.check_own_gpu(pythons.of("train")))

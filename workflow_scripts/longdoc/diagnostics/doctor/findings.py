@@ -1,0 +1,45 @@
+"""The result of one check."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from longdoc.errors import LongdocError, first_line
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "skipped", "failed"]
+    detail: str
+    fix: str = ""
+
+
+def ok(name: str, detail: str) -> Check:
+    return Check(name, "ok", detail)
+
+
+def skipped(name: str, reason: str, fix: str = "") -> Check:
+    return Check(name, "skipped", reason, fix)
+
+
+def failed(name: str, cause: object, fix: str) -> Check:
+    return Check(name, "failed", str(cause), fix)
+
+
+def described(error: Exception) -> str:
+    if isinstance(error, LongdocError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+def last_lines(output: str, count: int = 4) -> str:
+    return " ".join([line.strip() for line in output.splitlines() if line.strip()][-count:])
+
+
+def guarded(name: str, fix: str, findings: Iterable[Check]) -> Iterator[Check]:
+    """A generator's findings. Its error becomes one more, so that the later checks still run."""
+    try:
+        yield from findings
+    except Exception as error:
+        yield failed(name, described(error), fix)

@@ -1,0 +1,64 @@
+"""Calls a function in another Python, so that a crash there is only an error here."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import redirect_stdout
+from pkgutil import resolve_name
+from typing import Any
+
+from longdoc.diagnostics.doctor.findings import described, last_lines
+from longdoc.errors import LongdocError
+from longdoc.study.project import workflow_root
+
+_ANSWER = "\nlongdoc's answer: "
+_MOST_MINUTES = 30
+
+
+def command(python: str, module: str) -> list[str]:
+    """The environments lack longdoc. This folder holds it, and no other package."""
+    variables = [f"PYTHONPATH={workflow_root() / 'workflow_scripts'}"]
+    variables += ["PYTHONNOUSERSITE=1"] if python != sys.executable else []
+    return ["env", *variables, python, "-P", "-m", module]
+
+
+def call(python: str, function: str, *arguments: Any) -> Any:
+    """`function` is `module:name`. The arguments and the result must suit JSON."""
+    try:
+        done = subprocess.run(
+            command(python, "longdoc.diagnostics.doctor.isolation"),
+            input=json.dumps([function, arguments]),
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=60 * _MOST_MINUTES,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise LongdocError(f"{python} gave no answer in {_MOST_MINUTES} minutes.") from error
+    _, found, answer = done.stdout.partition(_ANSWER)
+    if not found:
+        code = done.returncode
+        end = f"was ended ({signal.strsignal(-code)})" if code < 0 else f"ended with status {code}"
+        raise LongdocError(f"{python} {end}. {last_lines(done.stderr, 2)}".strip())
+    error_words, result = json.loads(answer.partition("\n")[0])
+    if error_words:
+        raise LongdocError(error_words)
+    return result
+
+
+def _answer() -> None:
+    function, arguments = json.load(sys.stdin)
+    answer: tuple[str | None, Any]
+    try:
+        with redirect_stdout(sys.stderr):
+            answer = None, resolve_name(function)(*arguments)
+    except Exception as error:
+        answer = described(error), None
+    print(_ANSWER + json.dumps(answer), flush=True)
+    os._exit(0)  # torch takes a second to unload
+
+
+if __name__ == "__main__":
+    _answer()

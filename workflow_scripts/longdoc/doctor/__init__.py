@@ -1,1 +1,0 @@
-"""Finds, before a campaign starts, what would stop it."""

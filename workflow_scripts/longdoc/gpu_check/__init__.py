@@ -1,1 +1,0 @@
-"""`longdoc gpu-check`. Needs only torch, transformers and accelerate, and no network."""

@@ -1,1 +1,0 @@
-"""Text to what a method reads."""

@@ -1,0 +1,199 @@
+"""The jobs that fetch a backbone's tokenizer and weights, so that training can run offline."""
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from longdoc.base.files import atomic, file_digest, link_or_copy, write_text
+from longdoc.errors import LongdocError, first_line
+from longdoc.neural.tokens import Vocabulary
+from longdoc.study.backbones import (
+    REVISION_FILE,
+    WEIGHTS,
+    backbone_files,
+    fetched_revision,
+    fingerprint_of,
+    is_local,
+)
+from longdoc.study.project import Project
+
+_TOKENIZER = ["tokenizer*", "vocab*", "merges.txt", "*.model", "*_tokens*.json"]
+# NaN and infinity have every bit of the exponent set. NumPy has no bfloat16, so test the bits.
+_EXPONENT_BITS = {"F32": ("<u4", 0x7F800000), "F16": ("<u2", 0x7C00), "BF16": ("<u2", 0x7F80)}
+# What torch.save wrote first before version 1.6: a pickled number.
+_OLD_TORCH_MARK = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise LongdocError(
+            f"backbone '{name}': its tokenizer does not load: {first_line(error)}"
+        ) from error
+
+
+def _sentencepiece_file(folder: Path) -> Path | None:
+    """The SentencePiece model, if the tokenizer has to be made from one."""
+    converted = (folder / "tokenizer.json").exists()
+    return None if converted else min(folder.glob("*.model"), default=None)
+
+
+def _require_sentencepiece(name: str) -> None:
+    """Without these, transformers tries another format and reports the wrong missing package."""
+    for package, module in (("sentencepiece", "sentencepiece"), ("protobuf", "google.protobuf")):
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise LongdocError(
+                f"backbone '{name}': its tokenizer is a SentencePiece model, which needs the "
+                f"package {package}. Run `{sys.executable} -m pip install sentencepiece protobuf`."
+            ) from error
+
+
+def _restore_merges(tokenizer: Any, file: Path) -> None:
+    """transformers 5 reads BigBird's file as a unigram model even if it holds BPE.
+
+    It then treats merge ranks as log-probabilities, and splits words into too many pieces.
+    """
+    from tokenizers.models import BPE, Unigram
+    from transformers.tokenization_utils_base import generate_merges
+
+    if not isinstance(tokenizer.model, Unigram):
+        return
+    schema = import_module("sentencepiece.sentencepiece_model_pb2")  # its classes are generated
+    model = schema.ModelProto.FromString(file.read_bytes())
+    if model.trainer_spec.model_type == schema.TrainerSpec.BPE:
+        ids = tokenizer.get_vocab(with_added_tokens=False)
+        learnt = {p.piece: p.score for p in model.pieces if p.type == p.NORMAL}
+        unknown = model.pieces[model.trainer_spec.unk_id].piece
+        tokenizer.model = BPE(ids, generate_merges(ids, learnt), unk_token=unknown, fuse_unk=True)
+
+
+def fetch_tokenizer(project: Project, backbone: str) -> None:
+    name = project.backbones[backbone]
+    folder = backbone_files(name, _TOKENIZER, fetched_revision(project.paths.backbone(backbone)))
+    if pieces := _sentencepiece_file(folder):
+        _require_sentencepiece(name)
+    from transformers import AutoTokenizer
+
+    with _loading(name):
+        loaded = AutoTokenizer.from_pretrained(folder)
+    if None in (loaded.cls_token_id, loaded.sep_token_id) or not loaded.is_fast:
+        raise LongdocError(
+            f"backbone '{name}' has no [CLS] and [SEP] tokens. Choose an encoder, such as BERT."
+        )
+    if len(loaded) <= len(loaded.all_special_ids):
+        raise LongdocError(f"backbone '{name}' has no tokenizer files. Save its tokenizer there.")
+    tokenizer = loaded.backend_tokenizer
+    if pieces:
+        _restore_merges(tokenizer, pieces)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    # Strip the leading-space markers of BPE and SentencePiece.
+    bare = {index: token.lstrip("Ġ▁") for token, index in tokenizer.get_vocab().items()}
+    vocabulary = Vocabulary(
+        *(loaded.cls_token_id, loaded.sep_token_id, loaded.mask_token_id, len(loaded)),
+        stops=sorted(index for index, token in bare.items() if token in (".", "?", "!")),
+        commas=sorted(index for index, token in bare.items() if token == ","),
+    )
+    target = project.paths.tokenizer(backbone)
+    if not is_local(name):
+        write_text(target.with_name(REVISION_FILE), folder.name)
+    write_text(target.with_name("vocabulary.json"), json.dumps(dataclasses.asdict(vocabulary)))
+    write_text(target, tokenizer.to_str())
+
+
+def _place(source: Path, target: Path) -> None:
+    """Hard-link a file in the Hub's cache, which never changes, and copy any other."""
+    if source.is_symlink():
+        link_or_copy(source.resolve(), target)
+        with suppress(PermissionError):  # in a cache that another user filled
+            os.utime(target)
+    else:
+        shutil.copyfile(source, target)
+
+
+def fetch_weights(project: Project, backbone: str) -> None:
+    name = project.backbones[backbone]
+    # A branch may have moved since the tokenizer was fetched.
+    commit = fetched_revision(project.paths.tokenizer(backbone).parent)
+    for pattern in WEIGHTS:
+        folder = backbone_files(name, [pattern, "*.index.json"], commit)
+        if weights := sorted(folder.glob(pattern)):
+            break
+    else:
+        raise LongdocError(f"backbone '{name}' has no weights: none of {', '.join(WEIGHTS)}.")
+    digests = [checked_digest(name, file) for file in weights]
+    indexes = folder.glob("*.index.json") if len(weights) > 1 else []
+    with atomic(project.paths.backbone(backbone)) as scratch:
+        scratch.mkdir()
+        for file in (folder / "config.json", *weights, *indexes):
+            _place(file, scratch / file.name)
+        if not is_local(name):
+            (scratch / REVISION_FILE).write_text(folder.name)
+        (scratch / "fingerprint").write_text(fingerprint_of(digests))
+
+
+def _hub_digest(file: Path) -> str | None:
+    """In the Hub's cache, a large file is a link to a blob that is named by its SHA-256."""
+    blob = file.readlink() if file.is_symlink() else file
+    is_blob = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
+    return blob.name if is_blob else None
+
+
+def _safetensors_fault(file: Path) -> str | None:
+    from safetensors import SafetensorError, deserialize
+
+    try:
+        tensors = deserialize(file.read_bytes())
+    except SafetensorError as error:
+        return f"it cannot be read ({first_line(error)})"
+    for key, tensor in tensors:
+        if tensor["dtype"] in _EXPONENT_BITS:
+            kind, bits = _EXPONENT_BITS[tensor["dtype"]]
+            if (np.frombuffer(tensor["data"], kind) & bits == bits).any():
+                return f"{key} holds NaN or infinity"
+    return None
+
+
+def _torch_fault(file: Path) -> str | None:
+    """Only the container is checked, since unpickling the values takes torch."""
+    with file.open("rb") as opened:
+        if _OLD_TORCH_MARK in opened.read(32):
+            return None
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return f"{part} fails its checksum" if (part := archive.testzip()) else None
+    except zipfile.BadZipFile:
+        return "it is truncated, or was not written by torch"
+
+
+def checked_digest(backbone: str, file: Path) -> str:
+    """The file's SHA-256, unless it is damaged."""
+    digest, published = file_digest(file), _hub_digest(file)
+    if published not in (None, digest):
+        raise LongdocError(
+            f"backbone '{backbone}': {file} is damaged: its SHA-256 is not the Hub's. "
+            f"Delete {file.resolve()} to download it again."
+        )
+    if file.suffix == ".safetensors":
+        fault = _safetensors_fault(file)
+    else:
+        fault = None if published else _torch_fault(file)
+    if fault:
+        fix = "Choose another revision or backbone" if published else "Copy or save it again"
+        raise LongdocError(f"backbone '{backbone}': {file} is damaged: {fault}. {fix}.")
+    return digest

@@ -1,0 +1,1 @@
+"""The jobs that need a tokenizer or torch."""

@@ -1,0 +1,151 @@
+"""Training on random tokens, to try a backbone, a method and a device without any corpus."""
+
+import gc
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+
+from longdoc.errors import LongdocError
+from longdoc.methods.settings import Settings
+from longdoc.neural import device
+from longdoc.neural.checkpoints import Checkpoints
+from longdoc.neural.loop import Trainer, predict, state_of
+from longdoc.neural.masked_lm import Pretraining, pieces_of
+from longdoc.neural.objectives import Classification, Labelled, Objective
+from longdoc.neural.pretrained import load_transformer
+from longdoc.neural.tokens import PARAGRAPH, Tokenized, Vocabulary
+
+# In a late epoch every method does all its work. CogLTX does less in the first two.
+LATE_EPOCH = 10
+_FIRST_WORD, _SENTENCE, _PARAGRAPH = 10, 25, 100
+# fp16's loss scale starts at 2**16, and halves at each step that overflows.
+_MOST_OVERFLOWS = 17
+
+
+def random_document(length: int, vocabulary_size: int, rng: np.random.Generator) -> Tokenized:
+    tokens = rng.integers(_FIRST_WORD, vocabulary_size, length)
+    breaks = np.where(np.arange(length) % _PARAGRAPH == 0, PARAGRAPH, 0)
+    ends = np.unique([*range(_SENTENCE, length, _SENTENCE), length])
+    return Tokenized(tokens, breaks, length, tokens, ends, rng.permutation(len(ends)))
+
+
+@dataclass(frozen=True)
+class SyntheticRun:
+    """One batch of random documents of `length` tokens, and the model that trains on them."""
+
+    settings: Settings
+    backbone_folder: Path
+    length: int
+    tapt: bool = False  # then `settings` are those of `Settings.pretraining`
+    labels: int = 2
+    ragged: bool = False  # lengths fall evenly from `length` to a few tokens
+    token_budget: int | None = None
+    title: str = ""
+
+    def _objective(self) -> Objective:
+        settings, rng = self.settings, np.random.default_rng(0)
+        torch.manual_seed(0)
+        names = [f"label {number}" for number in range(self.labels)]
+        method: Any = settings.new_method("binary" if self.labels == 2 else "multilabel", names)
+        if self.tapt:
+            model = method.masked_lm(self.backbone_folder)
+            transformer = model.encoder.transformer
+        else:
+            transformer = load_transformer(self.backbone_folder, settings)
+        vocabulary = Vocabulary(cls=5, sep=6, mask=7, size=transformer.config.vocab_size)
+        count = settings.batch_size
+        lengths = np.linspace(self.length, 3 if self.ragged else self.length, count).astype(int)
+        documents = [random_document(length, vocabulary.size, rng) for length in lengths]
+        if self.tapt:
+            longest = min(settings.max_length, model.encoder.max_length)
+            firsts = [pieces_of([document], longest)[0] for document in documents]
+            return Pretraining(model, firsts, vocabulary)
+        method.assemble(transformer, vocabulary)
+        data = Labelled(documents, np.arange(count)[:, None] % self.labels == range(self.labels))
+        return method.objective(data, data, lambda _: documents[0].tokens[:3])
+
+    def trainer(self, accelerator: Accelerator) -> Trainer:
+        objective = self._objective()
+        budget = self.token_budget or device.default_token_budget(
+            accelerator.device, objective.model.encoder.transformer.config
+        )
+        title = self.title or f"backbone '{self.settings.backbone}'"
+        return Trainer(objective, self.settings, 0, accelerator, budget, title)
+
+
+def take_steps(trainer: Trainer, count: int) -> list[float]:
+    """Take so many steps with finite gradients, on the one batch. Returns the seconds of each."""
+    batch, seconds = np.arange(len(trainer.objective)), []
+    for _ in range(count + _MOST_OVERFLOWS):
+        started = time.perf_counter()
+        trainer.step(batch, LATE_EPOCH)
+        gradients = [p.grad for p in trainer.model.parameters() if p.grad is not None]
+        if torch.nn.utils.get_total_norm(gradients, foreach=True).isfinite():
+            seconds.append(time.perf_counter() - started)
+        if len(seconds) == count:
+            return seconds
+    raise trainer.diverged("gradient")
+
+
+def time_prediction(trainer: Trainer) -> float | None:
+    """Seconds to score the batch, whose scores must be finite. None for TAPT."""
+    if not isinstance(trainer.objective, Classification):
+        return None
+    started = time.perf_counter()
+    predict(trainer, trainer.objective.train.documents, exact=False)
+    return time.perf_counter() - started
+
+
+def measure_speeds(trainer: Trainer) -> dict[str, Any]:
+    """Documents (pieces, for TAPT) a second. The first step and prediction only warm up."""
+    count, step_seconds = len(trainer.objective), min(take_steps(trainer, 3)[1:])
+    time_prediction(trainer)
+    predict_seconds = time_prediction(trainer)
+    return {
+        "train_docs_per_s": count / step_seconds,
+        "predict_docs_per_s": predict_seconds and count / predict_seconds,
+    }
+
+
+def weights_digest(trainer: Trainer) -> list[float]:
+    return [value.double().sum().item() for value in trainer.model.state_dict().values()]
+
+
+def release_memory(accelerator: Accelerator) -> None:
+    gc.collect()
+    device.reset_peak_memory(accelerator.device)
+
+
+def train_and_resume(run: SyntheticRun, accelerator: Accelerator, scratch: Path) -> dict[str, Any]:
+    """Train, predict, save to `scratch`, and go on from there in a new trainer.
+
+    Returns speeds in documents (pieces, for TAPT) a second, and the peak memory.
+    """
+    release_memory(accelerator)
+    trainer = run.trainer(accelerator)
+    speeds = measure_speeds(trainer)
+    checkpoints = Checkpoints(scratch, "random tokens", every_seconds=0)
+    started, step, saved = time.perf_counter(), trainer.progress.step, weights_digest(trainer)
+    checkpoints.save(step, state_of(trainer) if accelerator.is_main_process else None)
+    measured = speeds | {
+        "save_seconds": time.perf_counter() - started,
+        "peak_memory_bytes": device.peak_memory_bytes(accelerator.device),
+        "token_budget": trainer.token_budget,
+    }
+    accelerator.wait_for_everyone()
+    del trainer
+    release_memory(accelerator)
+    resumed = run.trainer(accelerator)
+    resumed.resume(checkpoints)
+    if resumed.progress.step != step or weights_digest(resumed) != saved:
+        raise LongdocError(
+            f"{resumed.title}: the checkpoint in {scratch} did not read back as it was written. "
+            "Check that disk, or choose another results_dir."
+        )
+    take_steps(resumed, 1)
+    return measured

@@ -1,0 +1,274 @@
+"""The jobs that train on a device: fine-tuning, refitting, TAPT, and their measurements."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate.utils import gather_object
+
+from longdoc.base.deadline import seconds_left
+from longdoc.base.files import atomic, file_digest, remove
+from longdoc.errors import LongdocError
+from longdoc.jobs.fit import keep_model, split_of, write_refit
+from longdoc.jobs.neural.synthetic import LATE_EPOCH, release_memory
+from longdoc.jobs.neural.tokenize import load_tokens
+from longdoc.methods.code_digest import code_digest
+from longdoc.methods.neural import NeuralMethod, TrainingContext
+from longdoc.methods.registry import blaming
+from longdoc.methods.settings import Settings, backbone_slug, plain_masked_lm
+from longdoc.neural import device
+from longdoc.neural.batching import draw_batches
+from longdoc.neural.checkpoints import Checkpoints
+from longdoc.neural.epoch_scores import delete_epoch_scores, untuned_scores
+from longdoc.neural.loop import RefitTrainer, Trainer, predict
+from longdoc.neural.masked_lm import Pretraining, held_out_loss, pieces_of
+from longdoc.neural.objectives import Labelled, Objective
+from longdoc.neural.tokenizer import TextEncoder
+from longdoc.neural.tokens import Tokenized
+from longdoc.study.corpus import Gold
+from longdoc.study.project import Project
+from longdoc.study.run_lock import run_lock
+from longdoc.study.runs import (
+    current_refit,
+    read_run,
+    source_digest,
+    splits_to_train_on,
+    write_measurement,
+    write_run,
+)
+
+log = logging.getLogger(__name__)
+_TAPT_SEED = 0  # one TAPT model serves every run and seed
+
+
+class TrainingJob:
+    def __init__(self, project: Project, corpus: str) -> None:
+        self.project, self.paths, self.corpus = project, project.paths, corpus
+        self.gold = Gold(project, corpus)
+        self.accelerator = device.start_accelerator(project.config.hardware.precision)
+
+    @contextmanager
+    def claimed(self, record: Path, digest: str | None = None) -> Iterator[Checkpoints | None]:
+        """The run's checkpoints, or None if another process has finished it.
+
+        Those made with another `digest`, by default the data's, are not used.
+        """
+        digest = digest or self.gold.description["digest"]
+        is_first = self.accelerator.is_main_process
+        with run_lock(self.paths, record, digest) if is_first else nullcontext():
+            every = 60 * self.project.config.hardware.checkpoint_minutes
+            finished = gather_object([record.exists()])[0]
+            yield (
+                None
+                if finished
+                else Checkpoints(self.paths.unfinished(record), digest, every, seconds_left())
+            )
+
+    def text_encoder(self, settings: Settings) -> TextEncoder:
+        return TextEncoder(self.paths.tokenizer(backbone_slug(settings.backbone)))
+
+    def documents(self, settings: Settings, split: str) -> list[Tokenized]:
+        names = self.corpus, backbone_slug(settings.backbone)
+        with_sentences = settings.kind.reads_sentences
+        sentences = self.paths.sentence_tokens(*names) if with_sentences else None
+        return load_tokens(self.paths.tokens(*names), split, sentences)
+
+    def labelled(self, settings: Settings, split: str) -> Labelled:
+        return Labelled(self.documents(settings, split), self.gold.matrix(split))
+
+    def weights(self, settings: Settings) -> Path:
+        """The folder that a run starts from."""
+        if settings.tapt:
+            return self.paths.tapt_model(self.corpus, settings.pretraining().name)
+        return self.paths.backbone(backbone_slug(settings.backbone))
+
+    def method(
+        self, settings: Settings, seed: int, title: str, checkpoints: Checkpoints | None = None
+    ) -> NeuralMethod:
+        method = settings.new_method(self.gold.task, self.gold.labels)
+        assert isinstance(method, NeuralMethod)
+        method.context = TrainingContext(
+            self.paths.tokenizer(backbone_slug(settings.backbone)),
+            self.weights(settings),
+            tokens_of=partial(self.documents, settings),
+            trainer_for=partial(self.trainer, settings=settings, seed=seed, title=title),
+            checkpoints=checkpoints,
+        )
+        return method
+
+    def trainer(
+        self,
+        objective: Objective,
+        settings: Settings,
+        seed: int,
+        title: str,
+        build: Callable[..., Trainer] = Trainer,
+    ) -> Trainer:
+        budget = self.project.config.hardware.token_budget or device.default_token_budget(
+            self.accelerator.device, objective.model.encoder.transformer.config
+        )
+        title = f"{self.corpus} {title}"
+        return build(objective, settings, seed, self.accelerator, budget, title)
+
+    def hardware(self) -> dict[str, Any]:
+        return {
+            "device": device.device_name(self.accelerator.device),
+            "processes": self.accelerator.num_processes,
+            "threads": torch.get_num_threads(),
+            "precision": device.precision_of(self.accelerator),
+            "peak_memory_bytes": device.peak_memory_bytes(self.accelerator.device),
+        }
+
+
+def fine_tune(project: Project, corpus: str, run: str, seed: str) -> None:
+    job, settings = TrainingJob(project, corpus), project.runs[corpus, run]
+    with job.claimed(project.paths.metrics(corpus, run, seed)) as checkpoints:
+        if checkpoints:
+            with blaming(settings.method):
+                _fine_tune(job, settings, int(seed), checkpoints)
+
+
+def _fine_tune(job: TrainingJob, settings: Settings, seed: int, checkpoints: Checkpoints) -> None:
+    log.info("%s on %s", settings.in_use(), job.hardware()["device"])
+    gold = job.gold
+    code_digest(settings.kind)  # kept, in case the code is edited during the run
+    method = job.method(settings, seed, f"{settings.name} seed {seed}", checkpoints)
+    dev = split_of(gold, "dev")
+    method.fit(split_of(gold, "train"), dev, seed)
+    scores = {s: predict(method.trainer, job.documents(settings, s)) for s in gold.scored_splits}
+    if not job.accelerator.is_main_process:
+        return
+    keep_model(gold, method, settings, seed)
+    record = method.training_record()
+    record["cost"] |= job.hardware()
+    fingerprint = (job.weights(settings) / "fingerprint").read_text()
+    held_out, epochs = {"dev": scores["dev"]}, len(record["curve"])
+    if settings.keep_epoch == "best" and epochs > 1:
+        held_out = untuned_scores(checkpoints.folder, epochs, dev, gold.task)
+    write_run(gold, settings, seed, scores, held_out, **record, model_fingerprint=fingerprint)
+    delete_epoch_scores(checkpoints.folder)
+
+
+def refit_neural(project: Project, corpus: str, run: str, seed: int | str) -> None:
+    job, settings, paths = TrainingJob(project, corpus), project.runs[corpus, run], project.paths
+    record = paths.refit(corpus, run, seed)
+    if job.accelerator.is_main_process and not current_refit(paths, corpus, run, seed):
+        remove(record)
+    with job.claimed(record, source_digest(paths, corpus, run, seed)) as checkpoints:
+        if checkpoints:
+            with blaming(settings.method):
+                _refit(job, settings, int(seed), checkpoints)
+
+
+def _refit(job: TrainingJob, settings: Settings, seed: int, checkpoints: Checkpoints) -> None:
+    gold, title = job.gold, f"{settings.name} seed {seed} refit"
+    splits = splits_to_train_on(gold.project.paths, gold.corpus)
+    epochs = read_run(job.paths.metrics(gold.corpus, settings.name, seed))["selected"]["epoch"]
+    documents = Labelled(
+        [document for split in splits for document in job.documents(settings, split)],
+        np.concatenate([gold.matrix(split) for split in splits]),
+    )
+    method = job.method(settings, seed, title)
+    build = partial(RefitTrainer, epochs=epochs, run_documents=gold.counts["train"])
+    trainer_for = partial(job.trainer, settings=settings, seed=seed, title=title, build=build)
+    method.context = replace(method.context, trainer_for=trainer_for)
+    trainer = method.start_training(documents, Labelled([], documents.gold[:0]), seed)
+    seconds = trainer.fit(checkpoints).train_seconds
+    scores = None if "test" in splits else predict(trainer, job.documents(settings, "test"))
+    if job.accelerator.is_main_process:
+        write_refit(gold, settings, seed, method, scores, seconds=seconds, epochs=epochs)
+
+
+def _masked_lm_trainer(job: TrainingJob, settings: Settings, split: str, title: str) -> Trainer:
+    torch.manual_seed(_TAPT_SEED)
+    model = job.method(settings, _TAPT_SEED, title).masked_lm(job.weights(settings))
+    length = min(settings.max_length, model.encoder.max_length)
+    pieces = pieces_of(job.documents(settings, split), length)
+    objective = Pretraining(model, pieces, job.text_encoder(settings).vocabulary)
+    return job.trainer(objective, settings, _TAPT_SEED, title)
+
+
+def pretrain(project: Project, corpus: str, run: str) -> None:
+    job = TrainingJob(project, corpus)
+    with job.claimed(project.paths.tapt(corpus, run)) as checkpoints:
+        if checkpoints:
+            _pretrain(job, project.pretrainings[corpus, run], checkpoints)
+
+
+def _pretrain(job: TrainingJob, settings: Settings, checkpoints: Checkpoints) -> None:
+    corpus, run = job.corpus, settings.name
+    trainer = _masked_lm_trainer(job, settings, "train", f"TAPT {run}")
+    length = min(settings.max_length, trainer.model.encoder.max_length)
+    held_out = pieces_of(job.documents(settings, "dev"), length)
+    vocabulary = job.text_encoder(settings).vocabulary
+    before = held_out_loss(trainer, held_out, vocabulary)
+    progress = trainer.fit(checkpoints)
+    after = held_out_loss(trainer, held_out, vocabulary)
+    log.info("masked-LM loss on dev: %.4f before, %.4f after", before, after)
+    if not job.accelerator.is_main_process:
+        return
+    with atomic(job.paths.tapt_model(corpus, run)) as scratch:
+        trainer.model.encoder.transformer.save_pretrained(scratch)
+        (scratch / "fingerprint").write_text(file_digest(min(scratch.glob("*.safetensors"))))
+    write_measurement(
+        job.paths.tapt(corpus, run),
+        job.gold,
+        settings=settings.in_use(),
+        dev_loss={"before": before, "after": after},
+        curve=progress.curve,
+        cost=job.hardware() | {"train_seconds": progress.train_seconds},
+        model_fingerprint=(job.weights(settings) / "fingerprint").read_text(),
+    )
+
+
+def measure_masked_lm(project: Project, corpus: str, backbone: str) -> None:
+    """The loss of the backbone as it comes, on the test split."""
+    settings = plain_masked_lm(project.backbones[backbone])
+    job = TrainingJob(project, corpus)
+    trainer = _masked_lm_trainer(job, settings, "test", backbone)
+    if trainer.model.head_is_new:
+        raise LongdocError(
+            f"backbone '{settings.backbone}' has no masked-LM head, so it has no loss to measure. "
+            "Set `subtoken_model` to a checkpoint that has one."
+        )
+    objective = trainer.objective
+    assert isinstance(objective, Pretraining)
+    loss = held_out_loss(trainer, objective.pieces, objective.vocabulary)
+    write_measurement(project.paths.masked_lm(corpus, backbone), job.gold, test_loss=loss)
+
+
+def _speed_of(job: TrainingJob, settings: Settings) -> dict[str, Any]:
+    whole = job.labelled(settings, "train")
+    rows = np.random.default_rng(0).permutation(len(whole.gold))
+    rows = rows[: job.project.config.hardware.timed_documents]
+    sample = Labelled([whole.documents[row] for row in rows], whole.gold[rows])
+    trainer = job.method(settings, 0, f"speed of {settings.name}").start_training(sample, sample, 0)
+    batches = draw_batches(len(rows), settings.batch_size, 0, 0)
+    trainer.step(batches[0], LATE_EPOCH)  # warms up
+    started = time.perf_counter()
+    for batch in batches:
+        trainer.step(batch, LATE_EPOCH)
+    trained = time.perf_counter()
+    predict(trainer, sample.documents, exact=False)
+    return job.hardware() | {
+        "documents": len(rows),
+        "train_docs_per_s": len(rows) / (trained - started),
+        "predict_docs_per_s": len(rows) / (time.perf_counter() - trained),
+        "parameters": sum(parameter.numel() for parameter in trainer.model.parameters()),
+    }
+
+
+def measure_speed(project: Project, corpus: str, timing: str) -> None:
+    job, measured = TrainingJob(project, corpus), {}
+    for settings in project.timings[corpus, timing]:
+        release_memory(job.accelerator)
+        # TAPT changes the weights and not the work, so this need not wait for it.
+        measured[settings.name] = _speed_of(job, settings.changed(tapt=False))
+    write_measurement(project.paths.speed(corpus, timing), job.gold, runs=measured)

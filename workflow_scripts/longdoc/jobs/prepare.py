@@ -1,0 +1,198 @@
+"""The jobs that prepare a corpus, audit it, and keep its labels and lengths under `runs/`."""
+
+import hashlib
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations, islice
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from longdoc.base.files import atomic, write_record
+from longdoc.base.formats import CORPUS_FORMAT
+from longdoc.base.lengths import tokens_and_words
+from longdoc.base.limits import SPLITS
+from longdoc.errors import LongdocError
+from longdoc.readers.documents import Corpus, number_duplicates
+from longdoc.study.catalog import CorpusInfo
+from longdoc.study.corpus import (
+    origin_of,
+    read_manifest,
+    read_texts,
+    set_aside_stale_runs,
+    write_split,
+)
+from longdoc.study.project import Project
+
+if TYPE_CHECKING:
+    from longdoc.readers.collection import Collection
+
+log = logging.getLogger(__name__)
+
+
+def _overlaps(corpus: Corpus) -> list[dict[str, Any]]:
+    """For each pair of splits, how many documents of the later one are in the earlier."""
+    ids = {split: [doc.id for doc in docs] for split, docs in corpus.splits.items()}
+    # Only a document that shares its group can be a duplicate.
+    sizes = Counter(group for groups in corpus.groups.values() for group in groups)
+    suspects = corpus.splits | {
+        split: [doc for doc, n in zip(corpus.splits[split], groups, strict=True) if sizes[n] > 1]
+        for split, groups in corpus.groups.items()
+    }
+    # Hashes avoid a second copy of the corpus. Empty documents are counted separately.
+    texts = {
+        split: [hash(words) for doc in docs if (words := " ".join(doc.text.split()))]
+        for split, docs in suspects.items()
+    }
+    found = []
+    for earlier, later in combinations(corpus.splits, 2):
+        if earlier.startswith("test"):
+            continue  # overlap between test sets leaks nothing
+        by_id, by_text = (sum(map(set(k[earlier]).__contains__, k[later])) for k in (ids, texts))
+        if by_id or by_text:
+            found.append({"split": later, "also_in": earlier, "by_id": by_id, "by_text": by_text})
+    return found
+
+
+def audit(corpus: Corpus, info: CorpusInfo) -> dict[str, Any]:
+    in_train = {label for document in corpus.splits["train"] for label in document.labels}
+    counts = (*(len(corpus.splits[split]) for split in SPLITS), len(corpus.labels))
+    return {
+        "as_published": None if info.published is None else counts == info.published,
+        "labels_unseen_in_train": len(set(corpus.labels) - in_train),
+        "empty": {
+            s: sum(not doc.text.strip() for doc in docs) for s, docs in corpus.splits.items()
+        },
+        "overlaps": _overlaps(corpus),
+    }
+
+
+def content_digest(corpus: Corpus) -> str:
+    """Of the content, since the bytes of a Parquet file change with the library that wrote it."""
+    digest = hashlib.sha256(json.dumps(corpus.labels).encode())
+    for split, documents in corpus.splits.items():
+        for document in documents:
+            text = document.text.encode()
+            digest.update(json.dumps([split, document.id, document.labels, len(text)]).encode())
+            digest.update(text)
+    return digest.hexdigest()
+
+
+def _sample(whole: Corpus, splits: Sequence[str], limits: dict[str, int]) -> Corpus:
+    """Those splits, each cut to its limit, and with their documents' groups."""
+    kept = Corpus({}, whole.labels)
+    for split in splits:
+        shuffled = np.random.RandomState(0).permutation(len(whole.splits[split]))
+        chosen = sorted(shuffled[: limits.get(split)].tolist())
+        kept.splits[split] = [whole.splits[split][i] for i in chosen]
+        if whole.groups:
+            kept.groups[split] = [whole.groups[split][i] for i in chosen]
+    if not whole.groups:
+        numbers = iter(number_duplicates([d.text for docs in kept.splits.values() for d in docs]))
+        kept.groups = {s: list(islice(numbers, len(docs))) for s, docs in kept.splits.items()}
+    return kept
+
+
+def _origin(project: Project, corpus: str, collection: "Collection | None") -> dict[str, Any]:
+    if not (options := project.options(corpus)).path:
+        return origin_of(project, corpus)
+    from longdoc.readers.sources import files_named_by
+
+    named = collection.named_files if collection else files_named_by(options)
+    return origin_of(project, corpus, list(map(str, named)))
+
+
+def _read(
+    project: Project, corpus: str, collection: "Collection | None"
+) -> tuple[Corpus, dict[str, Any]]:
+    """The corpus, and what its manifest says of how it was read."""
+    info = project.catalog[corpus]
+    if info.task is None:
+        # Imported here, so that the built-in corpora do not wait for these.
+        from longdoc.readers.collection import read_collection
+        from longdoc.readers.splitting import split_collection
+
+        collection = collection or read_collection(project.options(corpus))
+        for place, reason in collection.skipped:
+            log.info("skipped %s: %s", place, reason)
+        facts = {"task": collection.task, "text_columns": collection.text_columns}
+        named = [split for split in SPLITS[1:] if split in collection.given_splits]
+        return split_collection(collection), facts | {"named_splits": named}
+    files = project.raw.paths(info.source)
+    if info.chosen_by_length:
+        files["tokenizer"] = project.paths.tokenizer(project.length_tokenizer)
+    whole = resolve_name(f"longdoc.papers.corpora.{info.reader}")(**files)
+    for split in info.splits:
+        if not whole.splits[split]:
+            raise LongdocError(
+                f"{', '.join(map(str, files.values()))}: no document is left for the {split} "
+                f"split of {corpus}. Check that these are the whole files."
+            )
+    return whole, {"task": info.task, "named_splits": [s for s in info.splits if s != "train"]}
+
+
+def prepare(project: Project, corpus: str, collection: "Collection | None" = None) -> None:
+    """`collection` is the user's documents, if they have just been read."""
+    info, paths = project.catalog[corpus], project.paths
+    origin = _origin(project, corpus, collection)  # first, to notice an edit during `_read`
+    whole, facts = _read(project, corpus, collection)
+    limits: dict[str, int] = project.options(corpus).limit  # type: ignore[assignment]
+    kept = _sample(whole, info.splits, limits)
+    digest = content_digest(kept)
+    for split, documents in kept.splits.items():
+        write_split(paths.prepared(corpus, split), documents, kept.groups[split])
+    set_aside_stale_runs(paths, corpus, digest)
+    counts = {split: len(documents) for split, documents in kept.splits.items()}
+    findings = audit(kept, info)
+    manifest = facts | {"labels": kept.labels, "counts": counts, "digest": digest}
+    manifest |= {"audit": findings, "origin": origin}
+    write_record(paths.manifest(corpus), CORPUS_FORMAT, manifest)
+    log.info("%s: %s, digest %s, %s", corpus, counts, digest, findings)
+    if findings["as_published"] is False:
+        log.warning(
+            "warning: %s is not the paper's corpus. Its train, dev, test and label counts are %s, "
+            "and the paper's are %s. Its results will not be compared with published ones.",
+            corpus,
+            (*(counts[split] for split in SPLITS), len(kept.labels)),
+            info.published,
+        )
+
+
+def describe(project: Project, corpus: str) -> None:
+    paths = project.paths
+    facts, tables = read_manifest(paths, corpus), []
+    for split, count in facts["counts"].items():
+        file = pq.ParquetFile(paths.prepared(corpus, split))
+        # An earlier release recorded no groups.
+        table = file.read([n for n in ("id", "labels", "group") if n in file.schema_arrow.names])
+        tables.append(table.replace_schema_metadata().add_column(0, "split", [[split] * count]))
+    with atomic(paths.gold(corpus)) as scratch:
+        pq.write_table(pa.concat_tables(tables), scratch, compression="zstd")
+    del facts["origin"]
+    write_record(paths.description(corpus), CORPUS_FORMAT, facts)
+
+
+def _lengths(project: Project, corpus: str, backbone: str, split: str) -> list[tuple[int, int]]:
+    """Each document's tokens and words."""
+    if project.counts_words(backbone):
+        texts = read_texts(project.paths, corpus, split)
+        return list(map(tokens_and_words, texts))
+    with np.load(project.paths.tokens(corpus, backbone)) as cached:
+        tokens = np.diff(cached[f"{split}_tokens_ends"], prepend=0).tolist()
+        return list(zip(tokens, cached[f"{split}_words"].tolist(), strict=True))
+
+
+def measure_lengths(project: Project, corpus: str, backbone: str) -> None:
+    """One row per document, in the order of `gold.parquet`. Special tokens are not counted."""
+    rows = [
+        {"split": split, "tokens": tokens, "words": words}
+        for split in read_manifest(project.paths, corpus)["counts"]
+        for tokens, words in _lengths(project, corpus, backbone, split)
+    ]
+    with atomic(project.paths.lengths(corpus, backbone)) as scratch:
+        pq.write_table(pa.Table.from_pylist(rows), scratch, compression="zstd")

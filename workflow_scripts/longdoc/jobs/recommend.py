@@ -1,0 +1,96 @@
+"""The jobs that export the recommended model, and explain a few test documents with it."""
+
+from pathlib import Path
+from typing import Any
+
+from longdoc.base.files import read_record, write_record
+from longdoc.base.formats import RECOMMENDATION_FORMAT
+from longdoc.base.text import is_from_mimic
+from longdoc.model.model import Model
+from longdoc.readers.documents import Document
+from longdoc.report.model_card import model_card
+from longdoc.selection.advice import assess
+from longdoc.selection.export import export_model, training_sentence
+from longdoc.selection.exported_model import ExportedModel
+from longdoc.selection.recommendation import choose
+from longdoc.study import exported
+from longdoc.study.corpus import Gold, read_corpus
+from longdoc.study.exported import model_of
+from longdoc.study.paths import Paths
+from longdoc.study.project import Project
+from longdoc.study.runs import current_refit
+
+_CONTEXT, _MOST_LABELS = 80, 3
+# Explaining scores a text up to some hundred times, so only so many characters are searched.
+_MOST_SEARCHED = 12_000
+
+
+def _model_that_never_saw_test(paths: Paths, choice: dict[str, Any]) -> Path | None:
+    if "test" not in choice.get("trained_on", []):
+        return paths.model
+    return model_of(paths, paths.metrics(choice["corpus"], choice["run"], choice["seed"]))
+
+
+def _documents_to_show(project: Project, corpus: str) -> list[Document]:
+    """One for each label, as far as they go. Those that can be searched whole come first."""
+    test = read_corpus(project.paths, corpus).splits["test"] if corpus != "mimic" else []
+    if any(is_from_mimic(document.text) for document in test):
+        return []
+    by_labels: dict[tuple[str, ...], Document] = {}
+    for document in sorted(test, key=lambda document: len(document.text) > _MOST_SEARCHED):
+        by_labels.setdefault(tuple(document.labels), document)
+    return list(by_labels.values())[: project.config.examples]
+
+
+def _explained(model: Model, document: Document) -> dict[str, Any]:
+    text = document.text
+    labels = model.predict([text])[0]["labels"][:_MOST_LABELS]
+    found = model._explain(text[:_MOST_SEARCHED], list(map(model.labels.index, labels)))
+    passages = {
+        label: [
+            [
+                text[max(p["start"] - _CONTEXT, 0) : p["start"]],
+                text[p["start"] : p["end"]][:600],
+                text[p["end"] : p["end"] + _CONTEXT],
+            ]
+            for p in of_label
+        ]
+        for label, of_label in zip(labels, found, strict=True)
+    }
+    searched = _MOST_SEARCHED if len(text) > _MOST_SEARCHED else None
+    return {"id": document.id, "gold": document.labels, "passages": passages, "searched": searched}
+
+
+def write_examples(project: Project) -> None:
+    paths = project.paths
+    choice, examples = read_record(paths.recommendation, RECOMMENDATION_FORMAT), []
+    folder = _model_that_never_saw_test(paths, choice)
+    if folder and (documents := _documents_to_show(project, choice["corpus"])):
+        model = Model(folder)
+        examples = [_explained(model, document) for document in documents]
+    source = "exported" if folder == paths.model else "run"
+    write_record(paths.examples, RECOMMENDATION_FORMAT, {"model": source, "examples": examples})
+
+
+def write_recommendation(project: Project) -> None:
+    paths = project.paths
+    exported.check_model_folder(paths)
+    arm, seed, reason = choose(project)
+    gold, run = Gold(project, arm.corpus), (arm.corpus, arm.settings.name, seed)
+    refit = current_refit(paths, *run)
+    made_by = paths.refit(*run) if refit else paths.metrics(*run)
+    reason += training_sentence(gold, arm, refit)
+    if exported.model_of(paths, made_by) == paths.model:
+        reason += " Its run's model is gone or damaged, so the copy in model/ was kept."
+    choice = {"corpus": arm.corpus, "setting": arm.label, "run": arm.settings.name, "seed": seed}
+    splits = refit["splits"] if refit else ["train"]
+    training = {
+        "trained_on": splits,
+        "documents": refit["documents"] if refit else gold.counts["train"],
+        "refitted": splits != ["train"],
+    }
+    record = choice | training | {"reason": reason}
+    model = ExportedModel(gold, record)
+    assessed = assess(model)
+    export_model(paths, made_by, assessed.as_json(), model_card(model, assessed))
+    write_record(paths.recommendation, RECOMMENDATION_FORMAT, record)

@@ -1,0 +1,1 @@
+"""The method `ngram`: linear models on several views of a document, stacked."""

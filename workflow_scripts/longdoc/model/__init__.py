@@ -1,0 +1,1 @@
+"""A saved model in use: loading, predicting, explaining and evaluating."""

@@ -1,0 +1,178 @@
+"""Scores a saved model on labelled documents."""
+
+import math
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from longdoc.base.formats import EVALUATION_FORMAT
+from longdoc.base.lengths import estimated_tokens
+from longdoc.base.limits import MAX_LABELS
+from longdoc.base.wording import counted, headline_name
+from longdoc.errors import LongdocError
+from longdoc.model.assessment import label_shifts, length_shift, text_hash
+from longdoc.model.model import Model
+from longdoc.readers.collection import Collection
+from longdoc.readers.remarks import examples
+from longdoc.readers.splitting import group_numbers
+from longdoc.stats.intervals import f1_interval, with_interval
+from longdoc.stats.metrics import SCORED, evaluate
+from longdoc.stats.predictions import Predictions
+from longdoc.stats.review import Coverage, coverage_at_precisions
+
+_SHIFTS_NAMED = 4
+
+
+def _check_labels(model: Model, collection: Collection) -> None:
+    source, found = collection.source, set(collection.label_counts)
+    if not collection.documents:
+        raise LongdocError(f"{source} has no document with text and a label. Check --label.")
+    where = f"{source}, column '{collection.label_columns[0]}'"
+    if (found and found.isdisjoint(model.labels)) or len(found) > MAX_LABELS:
+        raise LongdocError(
+            f"{where}: its labels are {examples(found)}, and the model's are "
+            f"{examples(set(model.labels))}. Write them the same way, or check --label."
+        )
+    odd = next((each for each in collection.documents if len(each.labels) != 1), None)
+    if odd and model.task != "multilabel":
+        raise LongdocError(
+            f"{where}: document {odd.id} has {len(odd.labels)} labels, and the model gives each "
+            "document one. Correct it, or add --separator none if the cell is one label."
+        )
+
+
+class Evaluation:
+    """A label that the model never saw gets a column with scores of 0, and so counts as missed."""
+
+    def __init__(self, model: Model, collection: Collection) -> None:
+        _check_labels(model, collection)
+        self.model, self.collection, documents = model, collection, collection.documents
+        self.texts = [document.text for document in documents]
+        self.training = model._assessment.training if model._assessment else None
+        counts = collection.label_counts
+        self.unseen = {label: counts[label] for label in sorted(counts.keys() - set(model.labels))}
+        labels = [*model.labels, *self.unseen]
+        column = {label: index for index, label in enumerate(labels)}
+        truth, predicted = np.zeros((2, len(documents), len(labels)), bool)
+        for row, document in enumerate(documents):
+            truth[row, [column[label] for label in document.labels]] = True
+        scores, done, self.cut = np.zeros(truth.shape, np.float32), 0, 0
+        shown = tqdm(self.texts, unit=" documents", delay=2, leave=False, disable=None)
+        for batch in model._scored(shown):
+            place = np.s_[done : (done := done + len(batch.texts)), : len(model.labels)]
+            scores[place], predicted[place] = batch.scores, batch.predicted
+            self.cut += sum(batch.cuts)
+        self.predictions = Predictions(
+            model.task,
+            labels,
+            [document.id for document in documents],
+            truth,
+            predicted,
+            scores,
+            np.array(group_numbers(collection)),
+            np.array(list(map(estimated_tokens, self.texts))),
+        )
+
+    @cached_property
+    def was_trained_on(self) -> np.ndarray:
+        known = set(self.training.text_hashes if self.training else ())
+        return np.array([text_hash(text) in known for text in self.texts])
+
+    @cached_property
+    def shift(self) -> dict[str, Any]:
+        if not self.training:
+            return {"median_characters": None, "label_shares": {}}
+        lengths, truth = np.array(list(map(len, self.texts))), self.predictions.truth
+        return {
+            "median_characters": length_shift(self.training, lengths),
+            "label_shares": label_shifts(self.training, self.model.labels, truth),
+        }
+
+    @cached_property
+    def take_over(self) -> list[Coverage]:
+        assessed = self.model._assessment
+        return (
+            coverage_at_precisions(assessed.review_thresholds, self.predictions) if assessed else []
+        )
+
+    def _leak_warning(self) -> str:
+        found, new = self.predictions, ~self.was_trained_on
+        text = (
+            f"The model was trained on {self.was_trained_on.sum():,} of these {len(new):,} "
+            "documents, so the figures are too good."
+        )
+        if new.any():
+            rest = with_interval(
+                f1_interval(found.truth[new], found.predicted[new], found.groups[new])
+            )
+            text += f" On the others, {headline_name(found.task)} is {rest}."
+        return text
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        warnings = [self._leak_warning()] if self.was_trained_on.any() else []
+        if self.unseen:
+            warnings.append(
+                f"The model never saw {counted(len(self.unseen), 'label')}: "
+                f"{examples(set(self.unseen))}. Each use counts as an error, "
+                f"{sum(self.unseen.values()):,} in all."
+            )
+        if medians := self.shift["median_characters"]:
+            warnings.append(
+                f"The lengths have shifted: the median is {medians['here']:,} characters here, and "
+                f"was {medians['training']:,} in training."
+            )
+        if shares := list(self.shift["label_shares"].items()):
+            named = (
+                f"'{n}' from {s['training']:.1%} to {s['here']:.1%}"
+                for n, s in shares[:_SHIFTS_NAMED]
+            )
+            warnings.append(
+                f"The share of {counted(len(shares), 'label')} has shifted since training: "
+                f"{'; '.join(named)}{'; and more' * (len(shares) > _SHIFTS_NAMED)}."
+            )
+        if broken := [r for r in self.take_over if r.precision and r.precision.high < r.promised]:
+            promises = " and ".join(f"{row.promised:.0%}" for row in broken)
+            warnings.append(
+                f"The promised precision of {promises} is not kept on these documents. Add them to "
+                "the training documents, and run `longdoc compare` again."
+            )
+        if self.cut:
+            warnings.append(f"The model did not read all of {counted(self.cut, 'document')}.")
+        if not self.training:
+            warnings.append(
+                "This model has no record of its training documents, so leaks and shifts are not "
+                "checked, and its scores are not calibrated. Use the one that `compare` exports."
+            )
+        if skipped := self.collection.skipped:
+            place, reason = skipped[0]
+            warnings.append(f"Skipped {counted(len(skipped), 'row')}, first {place}: {reason}.")
+        return warnings + self.collection.notes
+
+    def as_record(self) -> dict[str, Any]:
+        """For JSON. An AUC that is undefined is null."""
+        found = self.predictions
+        measured = evaluate(found.truth, found.probabilities, found.task, found.predicted)
+        metrics = {name: None if math.isnan(measured[name]) else measured[name] for name in SCORED}
+        metrics |= {name: interval.estimate for name, interval in found.intervals.items()}
+        columns = {name: column.tolist() for name, column in found.by_label.items()}
+        return {
+            "format": EVALUATION_FORMAT,
+            "documents": len(found.ids),
+            "task": found.task,
+            "metrics": metrics | {"calibration_error": found.calibration_error},
+            "intervals": {name: [each.low, each.high] for name, each in found.intervals.items()},
+            "labels": {
+                label: {name: column[index] for name, column in columns.items()}
+                for index, label in enumerate(found.labels)
+            },
+            "take_over": list(map(asdict, self.take_over)),
+            "unseen_labels": self.unseen,
+            "trained_on": [found.ids[row] for row in np.flatnonzero(self.was_trained_on)],
+            "shift": self.shift,
+            "skipped": [{"place": at, "reason": why} for at, why in self.collection.skipped],
+            "warnings": self.warnings,
+        }

@@ -1,0 +1,95 @@
+"""Writes predictions as they come, as JSON Lines, CSV or Parquet, and never over an input."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+from longdoc.base.text import csv_text
+from longdoc.errors import LongdocError
+from longdoc.model.model import Model
+
+Predictions = Iterator[dict[str, Any]]
+_ROWS_AT_ONCE = 1024
+
+
+def _json(value: Any) -> str:
+    # Some readers take these three for line ends.
+    escapes = {point: f"\\u{point:04x}" for point in (0x85, 0x2028, 0x2029)}
+    return json.dumps(value, ensure_ascii=False).translate(escapes)
+
+
+def print_json_lines(predictions: Iterable[dict[str, Any]], file: IO[str]) -> None:
+    file.writelines(_json(prediction) + "\n" for prediction in predictions)
+
+
+def _write_json_lines(
+    predictions: Predictions, path: Path, model: Model, extras: Sequence[str]
+) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        print_json_lines(predictions, file)
+
+
+def _write_csv(predictions: Predictions, path: Path, model: Model, extras: Sequence[str]) -> None:
+    header = ["id", "labels", "cut", *(f"score_{label}" for label in model.labels)]
+    # The mark tells Excel that this is UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        file.write(csv_text([[*header, *extras]]))
+        for p in predictions:
+            labels = _json(p["labels"]) if model.task == "multilabel" else p["labels"][0]
+            row = [p["id"], labels, _json(p["cut"]), *p["scores"].values()]
+            file.write(csv_text([row + [_json(p[key]) for key in extras]]))
+
+
+def _write_parquet(
+    predictions: Predictions, path: Path, model: Model, extras: Sequence[str]
+) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    fields = {
+        "id": pa.string(),
+        "labels": pa.list_(pa.string()),
+        "scores": pa.struct(dict.fromkeys(model.labels, pa.float32())),
+        "cut": pa.bool_(),
+    }
+    if "review" in extras:
+        fields["review"] = pa.bool_()
+    if "explanation" in extras:
+        passage = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
+        fields["explanation"] = pa.map_(pa.string(), pa.list_(passage))
+    with pq.ParquetWriter(path, pa.schema(fields)) as writer:
+        while rows := list(islice(predictions, _ROWS_AT_ONCE)):
+            writer.write_table(pa.Table.from_pylist(rows, writer.schema))
+
+
+# `extras` are the optional keys that the predictions have.
+WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for all of a file's names: symbolic links, hard links and other letter cases."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def refuse_overwriting(output: Path, inputs: Iterable[Path], what: str) -> None:
+    """Refuse an `output` that is one of these files, or a file in one of these folders."""
+    if not output.exists():
+        return
+    # If it is a link, both where it lies and where it leads count.
+    places = (output.parent.resolve() / output.name, output.resolve())
+    touched = {_identity(path) for place in places for path in (place, *place.parents)} - {None}
+    waiting, seen = list(inputs), set()
+    while waiting:
+        path = waiting.pop()
+        identity = _identity(path)
+        if identity in touched:
+            harm = "would replace a file in the folder of" if path.is_dir() else "would replace"
+            raise LongdocError(f"--output {output} {harm} {what} ({path}). Choose another file.")
+        if path.is_dir() and identity not in seen:
+            seen.add(identity)
+            waiting += path.iterdir()

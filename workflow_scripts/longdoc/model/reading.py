@@ -1,0 +1,94 @@
+"""Reads new documents the way that a model's training documents were read."""
+
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from longdoc.errors import LongdocError
+from longdoc.model.model import Model
+from longdoc.readers.collection import Collection, read_collection
+from longdoc.readers.names import key
+from longdoc.readers.options import FileOptions
+from longdoc.readers.sources import open_table
+from longdoc.readers.table_files import is_table_file
+
+
+def with_text_columns(reading: FileOptions, trained_on: list[str]) -> FileOptions:
+    """The options, with the model's text columns if the file has them and --text is not given."""
+    if reading.text or not trained_on:
+        return reading
+    assert reading.path
+    remembered = reading.model_copy(update={"text": trained_on})
+    columns = open_table(reading.path, remembered).columns
+    lacking = [name for name in trained_on if key(name) not in map(key, columns)]
+    if not lacking:
+        return remembered
+    is_plain = len(columns) == 1 or columns == ["id", "text", "label"]
+    if is_plain and len(trained_on) == 1 and not is_table_file(Path(reading.path).expanduser()):
+        return reading  # documents, which have no columns to choose from
+    print(
+        f"warning: the model was trained on the text in {' and '.join(map(repr, trained_on))}, "
+        f"and {reading.path} has no column {' or '.join(map(repr, lacking))}, so longdoc finds the "
+        "text itself. To choose it, use --text.",
+        file=sys.stderr,
+    )
+    return reading
+
+
+def _with_flags(reading: FileOptions, flags: dict[str, Any]) -> FileOptions:
+    """Those that the model was trained with, where the file has their columns."""
+    assert reading.path
+    columns = set(map(key, open_table(reading.path, reading).columns))
+    needed = {"label": flags.get("label", []), "group": [flags.get("group", "")], "separator": []}
+    usable = {
+        flag: value
+        for flag, value in flags.items()
+        if not getattr(reading, flag) and columns.issuperset(map(key, needed[flag]))
+    }
+    return reading.model_copy(update=usable)
+
+
+def _as_known(label: str, known: dict[str, str], may_be_several: bool) -> Iterable[str]:
+    """A small file may show too little of its habits for the reader to have seen them."""
+    parts = [part.strip() for part in re.split(r"[,;|]", label)] if may_be_several else [label]
+    for reading in ([label], parts):
+        if all(part in known for part in reading):
+            return (known[part] for part in reading)
+    return [label]
+
+
+def _misfits(collection: Collection, model: Model) -> int:
+    known = set(model.labels)
+    return sum(not known.issuperset(document.labels) for document in collection.documents)
+
+
+def read_labelled(reading: FileOptions, model: Model) -> Collection:
+    """The model's labels settle whether a mark in a cell separates labels."""
+    reading = with_text_columns(reading, model._text_columns)
+    reading = _with_flags(reading, model._assessment.training.reading if model._assessment else {})
+    unsplit = reading.model_copy(update={"separator": reading.separator or "none"})
+    known = {f"{label}.0": label for label in model.labels if label.isdecimal()}
+    known |= {label: label for label in model.labels}
+
+    def read(options: FileOptions) -> Collection:
+        collection = read_collection(options, is_for_training=False)
+        for labels in (document.labels for document in collection.documents):
+            several = model.task == "multilabel"
+            labels[:] = sorted(
+                {name for each in labels for name in _as_known(each, known, several)}
+            )
+        return collection
+
+    try:
+        collection = read(reading)
+    except LongdocError:
+        with suppress(LongdocError):
+            if not _misfits(collection := read(unsplit), model):
+                return collection
+        raise
+    if "separator" in collection.guessed and _misfits(collection, model):
+        return min(collection, read(unsplit), key=lambda each: _misfits(each, model))
+    return collection

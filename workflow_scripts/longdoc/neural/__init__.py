@@ -1,0 +1,1 @@
+"""Tokens, networks and the one training loop. It knows no method."""

@@ -1,0 +1,88 @@
+"""The hardware that a job runs on."""
+
+import os
+import platform
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+
+from longdoc.base.host import (
+    cpu_has_bf16,
+    cpu_name,
+    keep_freed_memory,
+    peak_resident_bytes,
+    reset_peak_resident,
+)
+from longdoc.errors import LongdocError
+
+_CPU_TOKEN_BUDGET = 4096
+# Activations of one token in one layer, per unit of width, in mixed precision, with room to spare.
+_BYTES_PER_UNIT = 64
+
+
+def best_precision() -> str:
+    if torch.cuda.is_available():
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return "bf16" if cpu_has_bf16() else "fp32"
+
+
+def bound_kernel_caches() -> None:
+    """oneDNN keeps a kernel for each shape, and every packed batch has a new one."""
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "128")
+
+
+def start_accelerator(precision: str = "auto") -> Accelerator:
+    bound_kernel_caches()
+    # cuDNN plans anew for each shape, and has given NaN gradients.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    precision = best_precision() if precision == "auto" else precision
+    # Unless told that they are on CPUs, several processes there would each train alone.
+    on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.cuda.is_available()
+    mixed = "no" if precision == "fp32" else precision
+    accelerator = Accelerator(cpu=on_cpus, mixed_precision=mixed)
+    if os.environ.get("LONGDOC_REQUIRE_GPU") and accelerator.device.type != "cuda":
+        raise LongdocError(
+            f"this job asked for a GPU, and torch {torch.__version__} sees none on "
+            f"{platform.node()}. Check cluster.gpu_partition, cluster.gpu_flag and the node's "
+            "driver (before 580 it needs `cluster.cuda: 12`). To train on CPUs, set cluster.gpus "
+            "to 0."
+        )
+    if accelerator.device.type == "cpu":
+        keep_freed_memory()
+    return accelerator
+
+
+def precision_of(accelerator: Accelerator) -> str:
+    return "fp32" if accelerator.mixed_precision == "no" else accelerator.mixed_precision
+
+
+def default_token_budget(device: torch.device, config: Any) -> int:
+    if device.type != "cuda":
+        return _CPU_TOKEN_BUDGET
+    # Half is left for the weights, their gradients and the optimiser.
+    free = torch.cuda.get_device_properties(device).total_memory // 2
+    per_token = _BYTES_PER_UNIT * config.hidden_size * config.num_hidden_layers
+    return min(max(free // per_token, 512), 65_536)
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return cpu_name() if device.type == "cpu" else device.type
+
+
+def peak_memory_bytes(device: torch.device) -> int:
+    """On a CPU, that of the whole process."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    return peak_resident_bytes()
+
+
+def reset_peak_memory(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats(device)
+    else:
+        reset_peak_resident()

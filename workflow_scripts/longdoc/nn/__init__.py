@@ -1,1 +1,0 @@
-"""Networks: the backbone adapter, attention kernels, layers and heads. Knows no method."""

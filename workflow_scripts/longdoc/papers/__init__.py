@@ -1,0 +1,1 @@
+"""What is particular to the two papers: their corpora, tables and figures."""

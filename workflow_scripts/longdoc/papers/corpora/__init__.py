@@ -1,0 +1,1 @@
+"""Downloads and reads the built-in corpora, a file for each."""

@@ -1,0 +1,216 @@
+"""Downloads one raw file from its source or a mirror, and keeps it only if it is complete."""
+
+import logging
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter, Retry
+from tqdm import tqdm
+
+from longdoc import __version__
+from longdoc.base.files import short_hash
+from longdoc.errors import LongdocError
+from longdoc.papers.corpora.archives import REPLACE_HINT, is_web_page, starts_as_web_page
+from longdoc.papers.corpora.completeness import checksum_mismatch, missing_documents
+from longdoc.study.catalog import SOURCES, RawFile
+from longdoc.study.project import Project
+
+log = logging.getLogger(__name__)
+# Zenodo refuses the default User-Agent of `requests`.
+_HEADERS = {"User-Agent": f"longdoc/{__version__}", "Accept-Encoding": "identity"}
+_RETRY = Retry(
+    total=4,
+    backoff_factor=1,
+    status_forcelist=(408, 429, 500, 502, 503, 504),
+    raise_on_status=False,
+    respect_retry_after_header=False,  # it may ask for hours, and a mirror may answer at once
+)
+_MAX_STALLS = 3  # consecutive interrupted transfers that make no progress
+_SECONDS_TO_ANSWER, _SECONDS_TO_PROBE = 60, 10
+_WEB_PAGE = "the server sent a web page or an empty response"
+
+
+class _DownloadError(Exception):
+    """The download from this URL failed."""
+
+
+class _InterruptedError(_DownloadError):
+    """The transfer was interrupted, and a retry may finish it."""
+
+
+@contextmanager
+def _get(
+    url: str, headers: dict[str, str], retry: Retry | int, timeout: float
+) -> Iterator[requests.Response]:
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, HTTPAdapter(max_retries=retry))
+        try:
+            response = session.get(url, headers=_HEADERS | headers, stream=True, timeout=timeout)
+        except requests.RequestException as error:
+            root: BaseException = error
+            while root.__context__:
+                root = root.__context__
+            raise _DownloadError(f"no connection ({root})") from error
+        with response:
+            if not response.ok and not (response.status_code == 416 and "Range" in headers):
+                raise _DownloadError(
+                    f"the server answered {response.status_code} {response.reason}"
+                )
+            try:
+                yield response
+            except urllib3.exceptions.HTTPError as error:
+                raise _InterruptedError("the transfer was interrupted") from error
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _version_file(partial: Path) -> Path:
+    """Sent back as If-Range, so that halves of two different versions are never joined."""
+    return partial.with_name(f"{partial.name}.version")
+
+
+def _discard(partial: Path) -> None:
+    partial.unlink(missing_ok=True)
+    _version_file(partial).unlink(missing_ok=True)
+
+
+def _transfer(url: str, partial: Path) -> None:
+    version, headers = _version_file(partial), {}
+    if _size(partial):
+        headers["Range"] = f"bytes={_size(partial)}-"
+        if version.exists():
+            headers["If-Range"] = version.read_text()
+    with _get(url, headers, _RETRY, _SECONDS_TO_ANSWER) as response:
+        if response.status_code == 416:
+            _discard(partial)
+            raise _InterruptedError("the server could not resume")
+        if stamp := response.headers.get("ETag") or response.headers.get("Last-Modified"):
+            version.write_text(stamp)
+        done = _size(partial) if response.status_code == 206 else 0
+        total = done + int(response.headers.get("Content-Length", 0))
+        bar = tqdm(initial=done, total=total, unit="B", unit_scale=True, disable=None)
+        with bar, partial.open("ab" if done else "wb") as file:
+            while chunk := response.raw.read1(1 << 16, decode_content=False):
+                bar.update(file.write(chunk))
+        if _size(partial) < total:
+            raise _InterruptedError("the transfer was interrupted")
+
+
+def _from_server(url: str, partial: Path) -> None:
+    """urllib3 retries a request, but does not resume an interrupted response."""
+    stalls, furthest = 0, _size(partial)
+    while True:
+        try:
+            return _transfer(url, partial)
+        except _InterruptedError as error:
+            log.info("%s: %s at byte %s", url, error, f"{_size(partial):,}")
+            stalls = 0 if _size(partial) > furthest else stalls + 1
+            furthest = max(furthest, _size(partial))
+            if stalls == _MAX_STALLS:
+                raise
+
+
+def _pip(*arguments: str) -> None:
+    """pip knows the user's package index. Nothing is installed or run."""
+    command = [sys.executable, "-m", "pip", "--disable-pip-version-check", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise _DownloadError(done.stderr.strip().rpartition("\n")[2])
+
+
+def _from_pip(requirement: str, partial: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=partial.parent) as folder:
+        _pip("download", "--no-deps", "--only-binary=:all:", "-d", folder, requirement)
+        next(Path(folder).iterdir()).replace(partial)
+
+
+def _find_problem(source: str, role: str, partial: Path) -> str | None:
+    file = SOURCES[source][role]
+    if is_web_page(partial) or not _size(partial):
+        return _WEB_PAGE
+    if file.checksum:
+        return checksum_mismatch(file, partial)
+    try:
+        return missing_documents(source, role, partial)
+    except LongdocError as error:  # its message names the temporary file, and the wrong fix
+        return str(error).replace(str(partial), file.name).removesuffix(f". {REPLACE_HINT}")
+
+
+def _all_failed(manual_path: Path, causes: dict[str, str]) -> LongdocError:
+    tried = "".join(f"  {url}: {cause}\n" for url, cause in causes.items())
+    return LongdocError(
+        f"{manual_path} is missing, and every download failed:\n{tried}"
+        f"Try again, or download it on another machine and save it as {manual_path}."
+    )
+
+
+def fetch(source: str, role: str, target: Path, manual_path: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # One per URL, since mirrors may pack it differently. Readers need the file's extension.
+    partials = {
+        url: target.with_name(f".partial-{short_hash(url)}-{target.name}")
+        for url in SOURCES[source][role].addresses
+    }
+    causes = {}
+    for url, partial in partials.items():
+        try:
+            if url.startswith("pip:"):
+                _from_pip(url.removeprefix("pip:"), partial)
+            else:
+                _from_server(url, partial)
+            if fault := _find_problem(source, role, partial):
+                _discard(partial)
+                raise _DownloadError(fault)
+        except _DownloadError as error:
+            log.info("%s: %s", url, error)
+            causes[url] = str(error)
+        else:
+            partial.replace(target)
+            for leftover in partials.values():
+                _discard(leftover)
+            log.info("%s came from %s", target, url)
+            return
+    raise _all_failed(manual_path, causes)
+
+
+def _probe(url: str) -> None:
+    if url.startswith("pip:"):
+        package = url.removeprefix("pip:").partition("==")[0]
+        return _pip("index", "versions", "--retries=0", f"--timeout={_SECONDS_TO_PROBE}", package)
+    # Not HEAD, which some servers and signed redirects refuse. Only the first bytes are read.
+    with _get(url, {}, 0, _SECONDS_TO_PROBE) as response:
+        start = response.raw.read(512)
+    if not start or starts_as_web_page(start):
+        raise _DownloadError(_WEB_PAGE)
+
+
+def reachable_url(file: RawFile, data_dir: Path = Path("<data_dir>")) -> str:
+    """The first of the file's URLs that responds. Its copy may still be incomplete."""
+    source = next((name for name, files in SOURCES.items() if file in files.values()), "<source>")
+    manual_path = data_dir / source / file.name
+    if not file.addresses:
+        raise LongdocError(f"{manual_path} is missing. Download it yourself and save it there.")
+    causes = {}
+    for url in file.addresses:
+        try:
+            _probe(url)
+        except _DownloadError as error:
+            causes[url] = str(error)
+        else:
+            return url
+    raise _all_failed(manual_path, causes)
+
+
+def download(project: Project, source: str, name: str) -> None:
+    role = next(role for role, file in SOURCES[source].items() if file.name == name)
+    raw = project.raw
+    fetch(source, role, raw.download_dir() / source / name, raw.data_dir / source / name)

@@ -1,0 +1,84 @@
+"""ECtHR (Chalkidis et al. 2021): the facts of a case, and the articles allegedly violated.
+
+Reads LexGLUE's Parquet files, or the authors' JSON Lines.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from longdoc.errors import LongdocError
+from longdoc.papers.corpora.archives import (
+    REPLACE_HINT,
+    decoded,
+    numbered_lines,
+    only_member,
+    reading,
+)
+from longdoc.readers.documents import Corpus, Document
+
+ARTICLES = ("2", "3", "5", "6", "8", "9", "10", "11", "14", "P1-1")
+_BLANK_LINES = re.compile(r"\n\s*\n")
+
+
+def _document(id_: str, paragraphs: Any, articles: Any) -> Document:
+    if not isinstance(paragraphs, list) or not isinstance(articles, list):
+        raise TypeError("the facts and the articles must be lists")
+    text = "\n\n".join(_BLANK_LINES.sub("\n", paragraph).strip() for paragraph in paragraphs)
+    named = set(map(str, articles))
+    return Document(id_, text.lower(), [article for article in ARTICLES if article in named])
+
+
+def _from_parquet(path: Path, split: str) -> Iterator[Document]:
+    try:
+        with reading(path):
+            table = pq.ParquetFile(path).read()
+    except (pa.ArrowException, OSError) as error:
+        raise LongdocError(
+            f"{path}, in its {path.stat().st_size:,} bytes: the file is cut off or damaged "
+            f"({error}). {REPLACE_HINT}"
+        ) from error
+    for column in ("text", "labels"):
+        if column not in table.column_names:
+            raise LongdocError(f"{path}: the column '{column}' is missing. {REPLACE_HINT}")
+    names = dict(enumerate(ARTICLES))
+    for number, row in enumerate(table.select(["text", "labels"]).to_pylist(), 1):
+        try:
+            yield _document(f"{split}-{number}", row["text"], [names[i] for i in row["labels"]])
+        except (KeyError, TypeError) as error:
+            raise LongdocError(
+                f"{path}, row {number}: expected a list of paragraphs and a list of labels from "
+                f"0 to 9. {REPLACE_HINT}"
+            ) from error
+
+
+def _from_json_lines(path: Path, split: str) -> Iterator[Document]:
+    for number, line in numbered_lines(decoded(path, only_member(path, ""))):
+        try:
+            case = json.loads(line)
+            # One file may hold all the splits.
+            if path.stem.lower() != "ecthr" or case["data_type"] == split:
+                facts, articles = case["facts"], case["allegedly_violated_articles"]
+                yield _document(str(case.get("case_id", f"{split}-{number}")), facts, articles)
+        except KeyError as error:
+            raise LongdocError(
+                f"{path}, line {number}: {error} is missing. {REPLACE_HINT}"
+            ) from error
+        except (ValueError, TypeError) as error:
+            cause = f"not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
+            raise LongdocError(f"{path}, line {number}: {cause}. {REPLACE_HINT}") from error
+
+
+def all_cases(path: Path, split: str) -> Iterator[Document]:
+    return (_from_parquet if path.suffix.lower() == ".parquet" else _from_json_lines)(path, split)
+
+
+def read(**files: Path) -> Corpus:
+    # Dai et al. have fewer cases than the source, probably because they drop the unlabelled.
+    splits = {s: [case for case in all_cases(path, s) if case.labels] for s, path in files.items()}
+    return Corpus(splits, list(ARTICLES))

@@ -1,0 +1,63 @@
+"""EURLEX-57K (Chalkidis et al. 2019), in its original order and with its sections inverted.
+
+Reads both of the authors' editions: a JSON file for each act, or JSON Lines for each split.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from longdoc.base.limits import SPLITS
+from longdoc.errors import LongdocError
+from longdoc.papers.corpora.archives import REPLACE_HINT, members
+from longdoc.readers.documents import Corpus, Document
+
+_ACT = r"(^|/)(train|dev|test)/[^/]+\.json$"
+_SPLIT = r"(^|/)(train|dev|test)\.jsonl$"
+
+
+def join_sections(header: str, recitals: str, body: list[str], inverted: bool) -> str:
+    return "\n".join([*body, recitals, header] if inverted else [header, recitals, *body])
+
+
+def _document(place: str, content: bytes, inverted: bool, file_stem: str = "") -> Document:
+    try:
+        act = json.loads(content)
+        body, labels = act["main_body"], act["concepts" if file_stem else "eurovoc_concepts"]
+        if not (isinstance(body, list) and isinstance(labels, list)):
+            raise TypeError("main_body and concepts must be lists")
+        text = join_sections(act["header"], act["recitals"], body, inverted)
+        return Document(file_stem or str(act["celex_id"]), text, sorted(set(map(str, labels))))
+    except KeyError as error:
+        raise LongdocError(f"{place}: {error} is missing. {REPLACE_HINT}") from error
+    except (ValueError, TypeError) as error:
+        raise LongdocError(f"{place}: {error}. {REPLACE_HINT}") from error
+
+
+def all_acts(acts: Path, inverted: bool = False) -> Iterator[tuple[str, Document]]:
+    """Each act with its split. If both editions are there, only the first is read."""
+    if acts.name in ("train", "train.jsonl"):
+        acts = acts.parent
+    has_act_files = False
+    for path, content in members(acts, _ACT):
+        has_act_files = True
+        split, stem = path.removesuffix(".json").split("/")[-2:]
+        yield split, _document(f"{acts}, at {path}", content, inverted, stem)
+    if has_act_files:
+        return
+    for path, content in members(acts, _SPLIT):
+        for number, line in enumerate(content.splitlines(), 1):
+            if line.strip():
+                place = f"{acts}, at {path}, line {number}"
+                yield Path(path).stem, _document(place, line, inverted)
+
+
+def read(acts: Path, inverted: bool = False) -> Corpus:
+    found: dict[str, list[Document]] = {split: [] for split in SPLITS}
+    for split, document in all_acts(acts, inverted):
+        found[split].append(document)
+    return Corpus({s: sorted(docs, key=lambda doc: f"{doc.id}.json") for s, docs in found.items()})
+
+
+def read_inverted(acts: Path) -> Corpus:
+    return read(acts, inverted=True)

@@ -1,0 +1,56 @@
+"""20 Newsgroups (Lang 1995), in scikit-learn's order and cleaned as by Park et al."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from longdoc.errors import LongdocError
+from longdoc.papers.corpora.archives import REPLACE_HINT, members
+from longdoc.readers.documents import Corpus, Document
+
+_POST = r"20news-bydate-(train|test)/[^/]+/[^/]+$"
+_MARKS = str.maketrans("", "", ">|-")
+_NAME_IN_BRACKETS = re.compile(r"\((?=[a-z .]*[A-Z])[A-Za-z .]*\) ")
+
+
+def clean(text: str) -> str:
+    words = (w for w in text.split() if ":" not in w and "@" not in w and len(w) <= 60)
+    return _NAME_IN_BRACKETS.sub("", " ".join(filter(None, (w.translate(_MARKS) for w in words))))
+
+
+def _in_loader_order(posts: list[Document]) -> list[Document]:
+    posts = sorted(posts, key=lambda post: post.id.split("/"))
+    # scikit-learn shuffles once when it builds its cache, and again with the caller's seed.
+    for seed in (0, 21):
+        posts = [posts[i] for i in np.random.RandomState(seed).permutation(len(posts))]
+    return posts
+
+
+def all_posts(path: Path) -> Iterator[tuple[str, str, str, bytes]]:
+    """The part (train or test), group, number and content of each."""
+    for name, content in members(
+        path.parent if path.name == "20news-bydate-train" else path, _POST
+    ):
+        folder, group, number = name.split("/")[-3:]
+        yield folder.removeprefix("20news-bydate-"), group, number, content
+
+
+def read(posts: Path) -> Corpus:
+    found: dict[str, list[Document]] = {"train": [], "test": []}
+    for part, group, number, content in all_posts(posts):
+        text = clean(content.decode("latin-1"))
+        found[part].append(Document(f"{part}/{group}/{number}", text, [group]))
+    for part, documents in found.items():
+        if len(documents) < 2:
+            raise LongdocError(f"{posts} lacks the posts in 20news-bydate-{part}/. {REPLACE_HINT}")
+    train, dev = train_test_split(_in_loader_order(found["train"]), test_size=0.1, random_state=21)
+    return Corpus({"train": train, "dev": dev, "test": _in_loader_order(found["test"])})
+
+
+def read_original(posts: Path) -> Corpus:
+    """The full training set. It includes the dev set, so that cannot be used to select models."""
+    splits = read(posts).splits
+    return Corpus(splits | {"train": splits["train"] + splits["dev"]})

@@ -1,0 +1,144 @@
+"""Dai et al.'s figures. All but the attention patterns show micro-F1 on the dev set."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from longdoc.neural.tokens import evenly_spaced, local_attention_mask
+from longdoc.report.differences import difference, signed
+from longdoc.report.plotting import COLOURS, INK, canvas, footnote, mark_missing
+from longdoc.report.rows import arms_in, axis_name, choice_note, key_columns
+from longdoc.report.study_figures import SEEDS_NOTE, draw_violin, name_positions
+from longdoc.study.grid import Arm
+from longdoc.study.results import Results
+
+_PAIRED = ", with a paired 95% interval over documents and seeds."
+
+
+def _points(results: Results, arm: Arm) -> np.ndarray:
+    return 100 * results.values(arm, "dev", "micro_f1")
+
+
+def _mark_difference(results: Results, axes: Axes, position: int, before: Arm, after: Arm) -> None:
+    found = difference(results, after, before, "dev")
+    if found.estimate is not None:
+        text = f"Δ = {signed(found.estimate)}\n({found.interval_text})"
+        where = axes.get_xaxis_transform()
+        axes.text(position, 0.97, text, transform=where, ha="center", va="top", size=5.8, color=INK)
+
+
+def _panels(
+    results: Results,
+    name: str,
+    draw: Callable[[Axes, list[Arm]], None],
+    by_variant: bool = False,
+    note: str = "",
+) -> Figure:
+    arms, groups = arms_in(results, name), defaultdict(list)
+    for arm in arms:
+        title = results.title(arm.corpus)
+        groups[f"{arm.variant} on {title}" if by_variant and arm.variant else title].append(arm)
+    width = 5.2 if len(groups) == 1 else 3.2 if by_variant else 4.2
+    figure, panels = canvas(len(groups), width, 2.6 if by_variant else 3.0)
+    for (title, group), axes in zip(groups.items(), panels, strict=False):
+        if any(map(results.finished, group)):
+            draw(axes, group)
+            low, high = axes.get_ylim()
+            axes.set_ylim(low, high + 0.22 * (high - low))  # room for Δ
+        else:
+            mark_missing(axes)
+        axes.set(title=title, ylabel="Micro F1 on dev set (%)")
+    notes = [SEEDS_NOTE, note, *choice_note(results, arms)]
+    footnote(figure, " ".join(filter(None, [*notes, results.basis(arms)])))
+    return figure
+
+
+def by_setting(results: Results, name: str) -> Figure:
+    def draw(axes: Axes, arms: list[Arm]) -> None:
+        header, keys = key_columns(name, arms)
+        for position, arm in enumerate(arms):
+            draw_violin(axes, position, _points(results, arm), 0)
+        name_positions(axes, [", ".join(key) for key in keys])
+        axes.set_xlabel(", ".join(header))
+
+    return _panels(results, name, draw)
+
+
+def _split_violins(
+    results: Results, name: str, key: str, sides: tuple[str, str], by_variant: bool
+) -> Figure:
+    """The runs without `key` on the left of each violin, and those with it on the right."""
+
+    def draw(axes: Axes, arms: list[Arm]) -> None:
+        pairs: dict[str, dict[bool, Arm]] = defaultdict(dict)
+        for arm in arms:
+            others = ", ".join(str(value) for other, value in arm.varied if other != key)
+            is_on = bool((arm.settings.in_use() | dict(arm.varied)).get(key))
+            pairs[others][is_on] = arm
+        for position, pair in enumerate(pairs.values()):
+            for is_on, side in ((False, -1), (True, 1)):
+                points = _points(results, pair[is_on]) if is_on in pair else np.zeros(0)
+                draw_violin(axes, position, points, int(is_on), side)
+            if len(pair) == 2:
+                _mark_difference(results, axes, position, pair[False], pair[True])
+        name_positions(axes, list(pairs))
+        axes.set_xlabel(", ".join(axis_name(k) for k, _ in arms[0].varied if k != key))
+
+    figure = _panels(results, name, draw, by_variant, f"Δ is the right minus the left{_PAIRED}")
+    handles = [Patch(color=COLOURS[n], alpha=0.7, label=side) for n, side in enumerate(sides)]
+    figure.legend(handles=handles, loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def tapt(results: Results, name: str) -> Figure:
+    return _split_violins(results, name, "tapt", ("Without TAPT", "With TAPT"), by_variant=True)
+
+
+def overlap(results: Results, name: str) -> Figure:
+    return _split_violins(results, name, "overlap", ("Disjoint", "Overlapping"), by_variant=False)
+
+
+def structure(results: Results, name: str) -> Figure:
+    def draw(axes: Axes, arms: list[Arm]) -> None:
+        for position, arm in enumerate(arms):
+            is_structural = arm.settings.get("split") == "structure"
+            draw_violin(axes, position, _points(results, arm), int(is_structural))
+            if position:
+                _mark_difference(results, axes, position, arms[0], arm)
+        places = [
+            (a.settings.get("split", a.label), a.settings.get("max_length", "")) for a in arms
+        ]
+        name_positions(axes, [f"{split.title()}\n{length}" for split, length in places])
+        axes.set_xlabel("Split, and max. length")
+
+    return _panels(results, name, draw, note=f"Δ is the difference from the first column{_PAIRED}")
+
+
+def attention_patterns(results: Results, name: str) -> Figure:
+    """Drawn from the function that makes the model's own masks."""
+    positions, nothing = np.arange(7), np.zeros(7, bool)
+    is_global = np.isin(positions, evenly_spaced(7, 1))
+    local = local_attention_mask(positions, positions, nothing, radius=1)
+    masks = {
+        "Full": local_attention_mask(positions, positions, nothing, radius=7),
+        "Local": local,
+        "Local and global": local_attention_mask(positions, positions, is_global, 1)
+        | is_global[:, None],
+    }
+    figure, panels = canvas(3, 2.3, 2.3, columns=3)
+    colours = ListedColormap(["#f2f2f2", COLOURS[0], COLOURS[1]])
+    for (title, mask), axes in zip(masks.items(), panels, strict=True):
+        kinds = mask.astype(int) + (mask & ~local & ("global" in title))
+        edges = np.arange(8) - 0.5
+        axes.pcolormesh(edges, edges, kinds, cmap=colours, vmin=0, vmax=2, edgecolors="white")
+        axes.set(title=title, xlabel="Key", xticks=positions, yticks=positions, aspect="equal")
+        axes.invert_yaxis()
+        axes.grid(visible=False)
+    panels[0].set_ylabel("Query")
+    footnote(figure, "Seven tokens, a window of 2, and global attention (orange) on the first.")
+    return figure

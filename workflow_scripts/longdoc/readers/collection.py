@@ -1,0 +1,256 @@
+"""Reads a user's documents: all of them with their labels, or their texts as a stream."""
+
+import sys
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from longdoc.base.limits import MAX_LABELS, Task
+from longdoc.errors import LongdocError
+from longdoc.readers import columns, names
+from longdoc.readers.annotation_tools import (
+    Tool,
+    is_own_column,
+    read_responses,
+    read_tasks,
+    read_verdicts,
+    tool_of,
+    vote_across_rows,
+)
+from longdoc.readers.documents import Document, number_duplicates
+from longdoc.readers.labels import as_text, is_binary, is_on, parse_labels
+from longdoc.readers.options import FileOptions
+from longdoc.readers.remarks import NO_LABEL, Outcome, Remarks, Skip, check_held_out
+from longdoc.readers.rows import SAMPLE, InputTable, Row
+from longdoc.readers.sources import joined, open_table
+
+
+def _from_switches(row: Row, found: list[str]) -> Outcome:
+    cells = {column: row.cells.get(column) for column in found}
+    if all(as_text(cell) in ("-1", "-1.0") for cell in cells.values()):
+        return Skip("its labels are hidden: each is -1")
+    if wrong := [column for column in found if not is_binary(cells[column])]:
+        raise LongdocError(
+            f"{row.place}, column '{wrong[0]}': with several label columns, each must "
+            f"hold 0 or 1, not '{as_text(cells[wrong[0]])[:40]}'."
+        )
+    return sorted(unicodedata.normalize("NFC", c) for c in found if is_on(cells[c]))
+
+
+def _from_columns(
+    source: str, rows: list[Row], found: list[str], options: FileOptions, remarks: Remarks
+) -> list[Outcome]:
+    parsed: list[Any]
+    if len(found) == 1:
+        cells, places = [row.cells.get(found[0]) for row in rows], [row.place for row in rows]
+        where = f"{source}, column '{found[0]}'"
+        parsed = parse_labels(cells, places, options.separator, where, remarks)
+    else:
+        parsed = [_from_switches(row, found) for row in rows]
+    return [
+        labels if labels is not None and row.cells.keys() & found else NO_LABEL
+        for row, labels in zip(rows, parsed, strict=True)
+    ]
+
+
+def find_labels(
+    source: str,
+    tool: Tool | None,
+    all_columns: list[str],
+    taken: list[str],
+    rows: list[Row],
+    texts: list[str],
+    options: FileOptions,
+    remarks: Remarks,
+) -> tuple[list[str], list[Outcome]]:
+    """The columns or the question that the labels come from, and each row's labels."""
+    keys = [
+        (row.split, as_text(row.cells.get("split")), t) for row, t in zip(rows, texts, strict=True)
+    ]
+    answered = None
+    if tool == "Label Studio":
+        answered = read_tasks(source, rows, options.label, remarks)
+    elif tool == "Argilla":
+        answered = read_responses(source, rows, options.label, remarks)
+    elif tool == "Prodigy":
+        answered = read_verdicts(rows, keys, options.label, remarks)
+    if answered:
+        return [answered[0]], answered[1]
+    if (
+        tool in ("Label Studio", "Argilla")
+        and not options.label
+        and not any(columns.bare_name(c) in names.LABEL for c in all_columns)
+    ):
+        raise LongdocError(
+            f"{source}: no annotator has chosen a label for a whole document. Predictions, "
+            "suggestions, drafts and spans are not labels. Submit annotations and export again, or "
+            "name a column with --label."
+        )
+
+    if not options.label:
+        taken = [*taken, *(column for column in all_columns if is_own_column(tool, column))]
+        taken += columns.stray_columns([c for c in all_columns if c not in taken], rows, remarks)
+    found = columns.label_columns(source, all_columns, rows, options.label, taken)
+    outcomes = _from_columns(source, rows, found, options, remarks)
+    if tool == "Label Studio (flat)":
+        tasks = [(as_text(row.cells.get("id")), key) for row, key in zip(rows, keys, strict=True)]
+        outcomes = vote_across_rows(rows, tasks, outcomes, remarks)
+    if tool == "doccano" and all(isinstance(o, Skip) or len(o) < 2 for o in outcomes):
+        # doccano writes an empty list for a document that nobody has labelled yet.
+        outcomes = [outcome or NO_LABEL for outcome in outcomes]
+    return found, outcomes
+
+
+@dataclass
+class Collection:
+    source: str
+    documents: list[Document]
+    given_splits: list[str | None]
+    groups: list[str]
+    skipped: list[tuple[str, str]]  # place and reason
+    text_columns: list[str]
+    label_columns: list[str]
+    guessed: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    named_files: list[Path] = field(default_factory=list)  # by its sheets of labels
+
+    @property
+    def label_counts(self) -> Counter[str]:
+        return Counter(label for document in self.documents for label in document.labels)
+
+    @cached_property
+    def text_numbers(self) -> list[int]:
+        """A number for each document, which its duplicates share."""
+        return number_duplicates([document.text for document in self.documents])
+
+    @property
+    def task(self) -> Task:
+        if any(len(document.labels) != 1 for document in self.documents):
+            return "multilabel"
+        return "binary" if len(self.label_counts) == 2 else "multiclass"
+
+
+def _layout(source: str, table: InputTable, options: FileOptions) -> tuple[Tool | None, list[str]]:
+    """The annotation tool that wrote the table, if any, and the columns of text."""
+    sample = list(islice((row for row in table.rows() if not row.skip), SAMPLE))
+    if not sample:
+        raise LongdocError(f"{source} holds no documents. Add rows, or text files, to it.")
+    tool = tool_of(table.columns, sample)
+    free = [column for column in table.columns if options.text or not is_own_column(tool, column)]
+    return tool, columns.text_columns(source, free or table.columns, sample, options.text)
+
+
+def stream_texts(source: str, options: FileOptions) -> Iterator[tuple[Row, str, str]]:
+    """Each row, its ID and its text. Without an ID column, documents are numbered from 1."""
+    table = open_table(source, options)
+    _, texts = _layout(source, table, options)
+    id_column, number = columns.id_column(table.columns), 0
+    for row in table.rows():
+        number += not row.skip
+        yield (
+            row,
+            as_text(row.cells.get(id_column or "")) or str(number),
+            columns.text_of(row, texts),
+        )
+    for note in table.notes:
+        print(f"warning: {note}", file=sys.stderr)
+
+
+def _split_of(row: Row, column: str | None) -> str | None:
+    if row.split or not column:
+        return row.split
+    value = as_text(row.cells.get(column))
+    if names.key(value) not in names.SPLIT_NAMES:
+        raise LongdocError(
+            f"{row.place}, column '{column}': '{value[:40]}' is not train, dev or test. Correct "
+            "it, or rename the column to have splits made."
+        )
+    return names.SPLIT_NAMES[names.key(value)]
+
+
+def _check_labels(collection: Collection) -> None:
+    count = len(collection.label_counts)
+    where = f"{collection.source}, column '{collection.label_columns[0]}'"
+    if count > MAX_LABELS:
+        raise LongdocError(
+            f"{where}: {count:,} different labels, and the limit is {MAX_LABELS:,}. Check that "
+            "this is the column of labels (--label), or keep the common ones."
+        )
+    if count < 2:
+        raise LongdocError(
+            f"{where}: {count} label(s) among {len(collection.documents)} documents with text and "
+            "a label. Classification needs two or more. Check --text and --label."
+        )
+
+
+def read_collection(options: FileOptions, is_for_training: bool = True) -> Collection:
+    source = options.path
+    assert source is not None
+    table = open_table(source, options)
+    if extra := [
+        (s, open_table(p, options)) for s, p in (("dev", options.dev), ("test", options.test)) if p
+    ]:
+        table = joined([("train", table), *extra])
+    tool, texts = _layout(source, table, options)
+    group = options.group and columns.named_column(source, table.columns, "--group", options.group)
+    split = next((column for column in table.columns if names.key(column) in names.SPLIT), None)
+    split = None if split and names.key(split) in map(names.key, options.label) else split
+
+    rows, contents, skipped = [], [], []
+    for order, row in enumerate(table.rows()):
+        text = columns.text_of(row, texts)
+        if row.skip or not text:
+            skipped.append((order, row.place, row.skip or "its text is empty"))
+        else:
+            rows.append(row._replace(cells={k: v for k, v in row.cells.items() if k not in texts}))
+            contents.append((order, text))
+    taken = [*texts, *filter(None, (group, split))]
+    remarks = Remarks(table.guessed | ({"export": tool} if tool else {}), list(table.notes))
+    found, outcomes = find_labels(
+        source, tool, table.columns, taken, rows, [text for _, text in contents], options, remarks
+    )
+    splits = [
+        row.split if isinstance(labels, Skip) else _split_of(row, split)
+        for row, labels in zip(rows, outcomes, strict=True)
+    ]
+    outcomes = check_held_out(source, outcomes, splits, remarks)
+
+    id_column = columns.id_column([column for column in table.columns if column not in found])
+    ids = [as_text(row.cells.get(id_column or "")) for row in rows]
+    # An export repeats a document's ID in the row of each of its annotations.
+    is_by_annotation = tool in ("Label Studio (flat)", "Prodigy")
+    keys = [
+        (row.split, id_)
+        for row, id_, labels in zip(rows, ids, outcomes, strict=True)
+        if not (is_by_annotation and isinstance(labels, Skip))
+    ]
+    if not all(ids) or len(set(keys)) < len(keys):
+        ids = [str(number) for number in range(1, len(rows) + 1)]
+    collection = Collection(source, [], [], [], [], texts, found, remarks.guessed, remarks.notes)
+    collection.named_files = sorted(set(table.named_files))
+    for row, id_, (order, text), labels, given in zip(
+        rows, ids, contents, outcomes, splits, strict=True
+    ):
+        if isinstance(labels, Skip):
+            skipped.append((order, row.place, labels.reason))
+            continue
+        collection.documents.append(
+            Document(f"{row.split}/{id_}" if row.split else id_, text, labels)
+        )
+        collection.given_splits.append(given)
+        collection.groups.append(as_text(row.cells.get(group or "")))
+    sizes = Counter(len(document.labels) for document in collection.documents)
+    if sizes.keys() == {0, 1}:
+        collection.notes.append(
+            f"The task is multilabel only because {sizes[0]:,} document(s) have an empty set of "
+            "labels. If they are not labelled yet, remove them."
+        )
+    collection.skipped = [(place, reason) for _, place, reason in sorted(skipped)]
+    if is_for_training:
+        _check_labels(collection)
+    return collection

@@ -1,0 +1,47 @@
+"""Labelled documents and their splits, as a corpus's reader returns them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from longdoc.base.text import fingerprint
+
+_END_WORDS = 100
+
+
+class Document(NamedTuple):
+    id: str
+    text: str  # a blank line separates paragraphs
+    labels: list[str]
+
+
+@dataclass
+class Corpus:
+    splits: dict[str, list[Document]]
+    # Labels that belong to the task even if no document has them.
+    fixed_labels: list[str] = field(default_factory=list)
+    # By split, a number for each document, which related documents share. Empty if not known.
+    groups: dict[str, list[int]] = field(default_factory=dict, compare=False)
+
+    @property
+    def labels(self) -> list[str]:
+        used = {label for split in self.splits.values() for doc in split for label in doc.labels}
+        return sorted(used | set(self.fixed_labels))
+
+
+def _ends(text: str) -> bytes:
+    """The fingerprint of its first and last words, which tells most texts apart."""
+    first, last = text.split(maxsplit=_END_WORDS), text.rsplit(maxsplit=_END_WORDS)
+    return fingerprint(" ".join(first[:_END_WORDS] + last[-_END_WORDS:]))
+
+
+def number_duplicates(texts: Sequence[str]) -> list[int]:
+    """A number for each text, shared by those that have the same fingerprint."""
+    ends = list(map(_ends, texts))
+    counts = Counter(ends)
+    numbers: dict[tuple[bytes, bytes], int] = {}
+    return [
+        numbers.setdefault((key, fingerprint(text) if counts[key] > 1 else b""), len(numbers))
+        for key, text in zip(ends, texts, strict=True)
+    ]

@@ -1,0 +1,140 @@
+"""Makes a table of rows of cells or of records: finds the header, and any title above it."""
+
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from longdoc.errors import LongdocError
+from longdoc.readers.labels import is_binary, is_choices
+from longdoc.readers.names import KNOWN, key
+from longdoc.readers.options import FileOptions
+from longdoc.readers.rows import SAMPLE, InputTable, Row, distinct_names, is_blank
+
+Grid = Callable[[], Iterator[tuple[str, list[Any]]]]
+Records = Callable[[], Iterator[tuple[str, Any, str | None]]]  # place, record and split
+
+
+def _filled(cells: list[Any]) -> int:
+    """The number of the last column that holds something."""
+    return max((index + 1 for index, cell in enumerate(cells) if not is_blank(cell)), default=0)
+
+
+def _texts(cells: list[Any]) -> list[str]:
+    return ["" if cell is None else " ".join(str(cell).split()) for cell in cells]
+
+
+def _is_header(first: list[str], below: list[list[str]], named: set[str]) -> bool:
+    columns = [[row[i] for row in below if i < len(row) and row[i]] for i in range(len(first))]
+    if any(cell in column for cell, column in zip(first, columns, strict=True) if cell):
+        return sum(key(cell) in KNOWN | named for cell in first) >= min(2, len(first))
+    if any(key(cell) in KNOWN | named for cell in first):
+        return max(map(len, first)) < 60
+    typical = [statistics.median(map(len, column)) if column else 0 for column in columns]
+    longest = first[typical.index(max(typical))]
+    return len(longest.split()) <= 5 and len(longest) < max(typical) / 2
+
+
+def _stray_cells(grid: Grid, width: int) -> list[str]:
+    places = [place for place, cells in grid() if _filled(cells) > width]
+    if not places:
+        return []
+    return [
+        f"{places[0]}: {len(places):,} row(s), of which this is the first, have something in an "
+        f"unnamed column after column {width}, which is not read. If it is the rest of the text, "
+        "repeat --text with each column's number."
+    ]
+
+
+def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
+    sample = [_texts(cells) for _, cells in islice((r for r in grid() if _filled(r[1])), SAMPLE)]
+    if not sample:
+        raise LongdocError(f"{path} is empty. Give a file with one document in each row.")
+    named = {key(name) for name in (*options.text, *options.label) if not name.isdecimal()}
+    counts = [sum(map(bool, row)) for row in sample]
+    usual = max(Counter(counts).most_common(), key=lambda pair: (pair[1], pair[0]))[0]
+    # Titles are the short rows at the top, or any rows above a row of known column names.
+    start = next(index for index, count in enumerate(counts) if count >= min(usual, 2))
+    for index, row in enumerate(sample[:10]):
+        if sum(key(cell) in KNOWN | named for cell in row) >= 2 and max(map(len, row)) < 60:
+            start = index
+            break
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_header(sample[start], sample[start + 1 :], named)
+    header = sample[start][: _filled(sample[start])] if has_header else []
+    widths = Counter(map(_filled, sample[start + has_header :]))
+    # An unnamed last column counts if most rows fill it. A single long row is an error.
+    most_have = max(
+        (w for w in widths if sum(n for v, n in widths.items() if v >= w) * 2 > widths.total()),
+        default=0,
+    )
+    width = max(len(header), most_have if has_header and len(sample[start]) >= most_have else 0)
+    width = width if has_header else max(most_have, _filled(sample[start]))
+    # A spreadsheet pads every row out to its last stray cell. A flag can name such a column.
+    padded = len(sample[start])
+    numbers = [int(name) for name in (*options.text, *options.label) if name.isdecimal()]
+    width = max([width, *(number for number in numbers if number <= padded)])
+    columns = distinct_names(header + [""] * (width - len(header)))
+
+    def rows() -> Iterator[Row]:
+        for index, (place, cells) in enumerate(row for row in grid() if _filled(row[1])):
+            if index < start:
+                yield Row(place, {}, skip="it is above the table")
+            elif (
+                has_header
+                and _filled(cells) == len(header)
+                and _texts(cells[: len(header)]) == header
+            ):
+                if index > start:
+                    yield Row(place, {}, skip="it repeats the header")
+            elif _filled(cells) > width and len(cells) > padded:
+                raise LongdocError(
+                    f"{place}: this row has {_filled(cells)} cells, and the table has {width} "
+                    "columns. Put quotation marks around a cell that holds the delimiter, or "
+                    "name the delimiter with --delimiter."
+                )
+            else:
+                yield Row(place, dict(zip(columns, cells, strict=False)))
+
+    guessed = {"header": "yes" if has_header else "no"} if options.header is None else {}
+    return InputTable(columns, rows, guessed, _stray_cells(grid, width) if padded > width else [])
+
+
+def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested fields get dotted names, except in a mapping of labels or a set of choices."""
+    cells: dict[str, Any] = {}
+    for name, value in record.items():
+        if isinstance(value, dict) and not (
+            all(map(is_binary, value.values())) or is_choices(value)
+        ):
+            cells |= _flat(value, f"{prefix}{name.strip()}.")
+        else:
+            cells[prefix + name.strip()] = value
+    return cells
+
+
+def table_of_records(source: object, records: Records, options: FileOptions) -> InputTable:
+    first = next(records(), None)
+    if first is None:
+        raise LongdocError(f"{source} is empty. Give a file with one record for each document.")
+    if isinstance(first[1], list):
+
+        def grid() -> Iterator[tuple[str, list[Any]]]:
+            return ((place, row if isinstance(row, list) else [row]) for place, row, _ in records())
+
+        return table_of(source, grid, options)
+
+    def rows() -> Iterator[Row]:
+        for place, record, split in records():
+            if isinstance(record, dict | str):
+                yield Row(
+                    place, _flat(record) if isinstance(record, dict) else {"text": record}, split
+                )
+            else:
+                raise LongdocError(f'{place}: expected a record, such as {{"text": "..."}}.')
+
+    return InputTable(
+        list(dict.fromkeys(name for row in islice(rows(), SAMPLE) for name in row.cells)), rows
+    )

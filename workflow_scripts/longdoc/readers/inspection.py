@@ -1,0 +1,102 @@
+"""What `longdoc inspect` reports."""
+
+import unicodedata
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from longdoc.base.lengths import estimated_tokens
+from longdoc.base.limits import LONG_TOKENS
+from longdoc.base.text import printable
+from longdoc.readers.collection import Collection
+
+_MIN_DOCUMENTS_PER_LABEL = 5
+_EXCELS_LIMIT = 32_767
+_LABELS_SHOWN = 30
+
+
+def _short_list(labels: list[str]) -> str:
+    return ", ".join(f"'{label}'" for label in labels[:8]) + (", ..." if len(labels) > 8 else "")
+
+
+def _warnings(collection: Collection, copies: list[list[int]]) -> list[str]:
+    counts, documents, warnings = collection.label_counts, collection.documents, []
+    if rare := sorted(label for label, count in counts.items() if count < _MIN_DOCUMENTS_PER_LABEL):
+        warnings.append(
+            f"{len(rare)} label(s) have under {_MIN_DOCUMENTS_PER_LABEL} documents: "
+            f"{_short_list(rare)}. A label's first document goes to the training set, so the "
+            "dev and test sets may lack these."
+        )
+    spellings = defaultdict(list)
+    for label in counts:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        spellings[" ".join(plain.split())].append(label)
+    if alike := [label for found in spellings.values() if len(found) > 1 for label in found]:
+        warnings.append(
+            f"These labels look alike, but count as different: {_short_list(alike)}. "
+            "If they are the same label, use one spelling."
+        )
+    if clashes := sum(len({tuple(documents[i].labels) for i in found}) > 1 for found in copies):
+        warnings.append(f"{clashes} text(s) occur more than once with different labels.")
+    if truncated := sum(len(document.text) == _EXCELS_LIMIT for document in documents):
+        warnings.append(
+            f"{truncated} text(s) have exactly {_EXCELS_LIMIT:,} characters. Excel truncates there."
+        )
+    return warnings
+
+
+def inspect_collection(collection: Collection) -> dict[str, Any]:
+    tokens = np.array([estimated_tokens(document.text) for document in collection.documents])
+    lost = np.maximum(tokens - (LONG_TOKENS - 2), 0)
+    by_text = defaultdict(list)
+    for index, number in enumerate(collection.text_numbers):
+        by_text[number].append(index)
+    copies = [found for found in by_text.values() if len(found) > 1]
+    return {
+        "documents": len(collection.documents),
+        "task": collection.task,
+        "labels": dict(
+            sorted(collection.label_counts.items(), key=lambda pair: (-pair[1], pair[0]))
+        ),
+        "text_columns": collection.text_columns,
+        "label_columns": collection.label_columns,
+        "estimated_tokens": {
+            "mean": round(tokens.mean(), 1),
+            "median": int(np.median(tokens)),
+            "p90": int(np.percentile(tokens, 90)),
+            "max": int(tokens.max()),
+        },
+        "share_of_documents_over_512_tokens": round(np.mean(lost > 0), 4),
+        "share_of_text_lost_at_512_tokens": round(lost.sum() / tokens.sum(), 4),
+        "duplicates": sum(len(found) - 1 for found in copies),
+        "skipped": [{"place": place, "reason": reason} for place, reason in collection.skipped],
+        "warnings": [*collection.notes, *_warnings(collection, copies)],
+        "guessed": collection.guessed,
+    }
+
+
+def cautions(found: dict[str, Any]) -> list[str]:
+    return [
+        *(f"skipped: {row['place']}: {row['reason']}" for row in found["skipped"]),
+        *(f"warning: {warning}" for warning in found["warnings"]),
+    ]
+
+
+def summary(found: dict[str, Any]) -> str:
+    labels = list(found["labels"].items())
+    lengths = "median {median:,}, mean {mean:,.0f}, 90th percentile {p90:,}, longest {max:,}"
+    guessed = ", ".join(f"{name} = {value}" for name, value in found["guessed"].items())
+    lines = [
+        f"{found['documents']:,} documents, {found['task']}, {len(labels):,} labels",
+        f"Text: {', '.join(found['text_columns'])}. Labels: {', '.join(found['label_columns'])}.",
+        *([f"Guessed: {guessed}."] if guessed else []),
+        *(f"  {count:7,}  {label}" for label, count in labels[:_LABELS_SHOWN]),
+        *([f"  and {len(labels) - _LABELS_SHOWN:,} more"] if len(labels) > _LABELS_SHOWN else []),
+        f"Tokens, estimated: {lengths.format(**found['estimated_tokens'])}",
+        f"A limit of 512 tokens cuts {found['share_of_documents_over_512_tokens']:.0%} of the "
+        f"documents, and loses {found['share_of_text_lost_at_512_tokens']:.0%} of the text.",
+        f"Duplicates: {found['duplicates']:,}. Skipped rows: {len(found['skipped']):,}.",
+        *cautions(found),
+    ]
+    return "\n".join(map(printable, lines))

@@ -1,0 +1,41 @@
+"""The options that say how to read a user's file."""
+
+from typing import Annotated
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+)
+
+Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class FileOptions(Section):
+    path: str | None = Field(
+        default=None, description="Your own documents: a file, a folder or `hf:NAME`."
+    )
+    dev: str | None = Field(default=None, description="Your own dev set.")
+    test: str | None = Field(default=None, description="Your own test set.")
+    text: Columns = Field(default=[], description="The column of text, or several to join.")
+    label: Columns = Field(default=[], description="The column of labels, or several of 0 and 1.")
+    separator: str | None = Field(
+        default=None, description="The separator of labels in a cell, or `none`."
+    )
+    group: str | None = Field(
+        default=None, description="Rows that share this column stay in one split."
+    )
+    header: bool | None = Field(
+        default=None, description="Whether the first row names the columns."
+    )
+    sheet: str | None = Field(default=None, description="The sheet of a workbook.")
+    encoding: str | None = Field(default=None, description="Such as `cp1251`.")
+    delimiter: str | None = Field(
+        default=None, description="The character between the cells of a row, `tab` or `none`."
+    )
+    whole: bool = Field(default=False, description="Read a text file as one document.")

@@ -1,0 +1,194 @@
+"""Opens a file, a folder or a dataset as a table."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from longdoc.errors import LongdocError
+from longdoc.readers.document_files import (
+    DOCUMENT_SUFFIXES,
+    NEVER_TABLES,
+    entries_of,
+    files_under,
+    read_documents,
+    suffix_of,
+)
+from longdoc.readers.label_sheets import with_named_files
+from longdoc.readers.names import LABEL, is_named_as_split, key, splits_of
+from longdoc.readers.options import FileOptions
+from longdoc.readers.rows import InputTable, Row
+from longdoc.readers.table_files import first_bytes, is_binary_file, is_table_file, read_table_file
+
+Opened = tuple[InputTable, list[Path]]  # with the files that its sheets of labels name
+_ABOUT_THE_DATA = re.compile(r"(?i)readme|licen[cs]e|citation|change(s|log)")
+_NOT_NAMED = "no sheet of labels names it"
+
+
+def joined(parts: list[tuple[str | None, InputTable]]) -> InputTable:
+    def rows() -> Iterator[Row]:
+        for split, table in parts:
+            yield from (row._replace(split=split or row.split) for row in table.rows())
+
+    guesses: dict[str, dict[str, None]] = {}
+    for _, table in parts:
+        for what, guess in table.guessed.items():
+            guesses.setdefault(what, {})[guess] = None
+    return InputTable(
+        list(dict.fromkeys(name for _, table in parts for name in table.columns)),
+        rows,
+        guessed={what: " and ".join(found) for what, found in guesses.items()},
+        notes=list(dict.fromkeys(note for _, table in parts for note in table.notes)),
+        named_files=[file for _, table in parts for file in table.named_files],
+    )
+
+
+def _with_skipped(table: InputTable, paths: Iterable[Path], reason: str) -> InputTable:
+    skipped = [Row(str(path), {}, skip=reason) for path in paths]
+
+    def rows() -> Iterator[Row]:
+        yield from table.rows()
+        yield from skipped
+
+    return replace(table, rows=rows)
+
+
+def _open_table_file(path: Path, options: FileOptions) -> Opened:
+    return with_named_files(path, read_table_file(path, options), options)
+
+
+def _sheets(files: list[Path], options: FileOptions) -> dict[Path, Opened]:
+    found = {}
+    for file in files:
+        try:
+            table = read_table_file(file, options)
+            next(table.rows(), None)
+        except LongdocError:
+            continue  # it is refused, or skipped by name, once its part in the folder is known
+        if (opened := with_named_files(file, table, options))[1]:
+            found[file] = opened
+    return found
+
+
+def _gives_labels(sheet: Path, opened: Opened, options: FileOptions) -> bool:
+    """Beside what could be class folders, a list of the files may hold only their metadata."""
+    table, files = opened
+    paths = [file.relative_to(sheet.parent).parts for file in files]
+    words = {
+        word for name in (sheet.stem, *table.columns) for word in re.split(r"[\W_]", key(name))
+    }
+    return bool(
+        len({parts[0] for parts in paths if len(parts) > 1}) < 2
+        or options.label
+        or words & LABEL
+        or is_named_as_split(sheet)
+    )
+
+
+def _open_sheets(folder: Path, sheets: dict[Path, Opened]) -> Opened:
+    splits = splits_of(list(sheets))
+    used = list(splits or sheets)
+    named = [file for sheet in used for file in sheets[sheet][1]]
+    if len(set(named)) < len(named) and not splits:
+        raise LongdocError(
+            f"{folder}: {', '.join(sheet.name for sheet in used)} name the same files. Give the "
+            "path of one sheet, not of the folder."
+        )
+    table = joined([(splits.get(sheet), sheets[sheet][0]) for sheet in used])
+    left_out = sorted(set(files_under(folder)) - {*named, *used})
+    return _with_skipped(table, left_out, _NOT_NAMED), named
+
+
+def _open_parts(
+    parts: dict[Path, str | None], left_out: list[Path], options: FileOptions
+) -> Opened:
+    opened = {part: _open(part, options) for part in parts}
+    table = joined([(parts[part], opened[part][0]) for part in parts])
+    reason = "it is not a table"
+    if any(parts.values()):
+        read_as = ", ".join(f"{part.name} as {split}" for part, split in parts.items())
+        table = replace(table, guessed=table.guessed | {"splits": read_as})
+        reason = f"it is beside the splits ({read_as}) and is not one of them"
+    named = [file for _, files in opened.values() for file in files]
+    return _with_skipped(table, left_out, reason), named
+
+
+def _is_one_class(folder: Path) -> bool:
+    return folder.is_dir() and not any(e.is_dir() or is_table_file(e) for e in entries_of(folder))
+
+
+def _open_folder(folder: Path, options: FileOptions) -> Opened:
+    entries = [entry for entry in entries_of(folder) if entry.name != "_SUCCESS"]
+    folders = [entry for entry in entries if entry.is_dir()]
+    tables = [entry for entry in entries if is_table_file(entry)]
+    others = sorted(set(entries) - {*folders, *tables})
+    sheets = _sheets(tables, options) if folders or others else {}
+    if any(_gives_labels(sheet, opened, options) for sheet, opened in sheets.items()):
+        return _open_sheets(folder, sheets)
+    # train.txt and test.txt are tables, unless they are two among many documents.
+    texts = [entry for entry in others if suffix_of(entry) in (".txt", ".tab")]
+    texts = [entry for entry in texts if not _ABOUT_THE_DATA.match(entry.name)]
+    are_splits = not folders and len(texts) > 1 and all(map(is_named_as_split, texts))
+    splits = splits_of(folders + tables + (texts if are_splits and not tables else []))
+    # Beside "bus" and "plane", a folder of documents called "train" is a class.
+    train = [entry for entry in splits if splits[entry] == "train"]
+    if splits and not (all(map(_is_one_class, train)) and set(folders) - splits.keys()):
+        return _open_parts({**splits}, [e for e in entries if e not in splits], options)
+    documents = [
+        entry
+        for entry in others
+        if suffix_of(entry) in ("", *DOCUMENT_SUFFIXES) and not _ABOUT_THE_DATA.match(entry.name)
+    ]
+    if tables and not folders and not documents:
+        return _open_parts(dict.fromkeys(tables), others, options)
+    return read_documents(folder, options), []
+
+
+def _is_saved_dataset(path: Path) -> bool:
+    return any((path / name).exists() for name in ("dataset_dict.json", "state.json"))
+
+
+def _open(path: Path, options: FileOptions) -> Opened:
+    if _is_saved_dataset(path):
+        from longdoc.readers.arrow_files import read_dataset
+
+        return read_dataset(str(path), options), []
+    if path.is_dir():
+        return _open_folder(path, options)
+    if (
+        suffix_of(path) in NEVER_TABLES
+        or (not path.suffix and first_bytes(path).startswith(b"%PDF"))
+        or (options.whole and not is_binary_file(path))
+    ):
+        return read_documents(path, options), []
+    return _open_table_file(path, options)
+
+
+def files_named_by(options: FileOptions) -> list[Path]:
+    """The files that sheets of labels name, in `path`, `dev` and `test`. None is parsed."""
+    paths = [Path(p).expanduser() for p in (options.path, options.dev, options.test) if p]
+    paths = [path for path in paths if path.exists() and not _is_saved_dataset(path)]
+    return sorted({file for path in paths for file in _open(path, options)[1]})
+
+
+def open_table(source: str, options: FileOptions) -> InputTable:
+    if source.startswith("hf:"):
+        from longdoc.readers.arrow_files import read_dataset
+
+        return read_dataset(source, options)
+    path = Path(source).expanduser()
+    if not (path.is_file() or path.is_dir()):
+        raise LongdocError(
+            f"{source} is not a file or a folder. Check the path. A dataset on the Hub is "
+            "written hf:OWNER/NAME."
+        )
+    table, named = _open(path, options)
+    table = replace(table, named_files=named)
+    if path.is_dir() or not named or source in (options.dev, options.test):
+        return table
+    # A sheet given alone: the documents in the same folders as those that it names.
+    taken = {*named, path, *(files_named_by(options) if options.dev or options.test else [])}
+    folders = sorted({file.parent for file in named if file.exists()})
+    beside = (entry for folder in folders for entry in entries_of(folder))
+    left_out = [e for e in beside if e not in taken and suffix_of(e) in DOCUMENT_SUFFIXES]
+    return _with_skipped(table, left_out, _NOT_NAMED)

@@ -1,1 +1,0 @@
-"""The reports of `compare` and `evaluate`: which model to use, and how good it is."""

@@ -1,0 +1,178 @@
+"""The page of `compare`. It leaves out whatever has not been made yet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from longdoc.base.files import read_record, write_text
+from longdoc.base.formats import RECOMMENDATION_FORMAT, SCHEDULE_FORMAT
+from longdoc.base.limits import LONG_TOKENS, SPLITS
+from longdoc.base.wording import as_heading, counted, duration, headline_name, sets
+from longdoc.report.details import details, write_likely_mistakes
+from longdoc.report.pages import render
+from longdoc.report.table import Cell, Table, number
+from longdoc.selection.advice import learning_finding, length_advice, more_time, next_steps
+from longdoc.selection.exported_model import ExportedModel
+from longdoc.selection.judging import interval_on_test, judged
+from longdoc.stats.intervals import Interval, with_interval
+from longdoc.stats.review import precision_to_suggest
+from longdoc.study.corpus import Gold
+from longdoc.study.project import Project
+from longdoc.study.results import ESTIMATED_LENGTHS, Results
+from longdoc.study.runs import read_curve
+from longdoc.study.targets import CORPUS, STUDY
+
+
+@dataclass(frozen=True)
+class MethodRow:
+    """Means over seeds, as fractions."""
+
+    method: str
+    held_out: Interval
+    test: Interval
+    test_macro_f1: float
+    seeds: int
+    sd_over_seeds: float  # of `test`; NaN with one seed
+    train_seconds: float
+
+
+def method_rows(results: Results) -> tuple[list[MethodRow], str]:
+    """The best first, and the documents that say so."""
+    found, rows = judged(results, results.project.arms[STUDY]), []
+    for arm, quality in found.quality.items():
+        values = results.values(arm, "test", "micro_f1")
+        row = MethodRow(
+            arm.label,
+            quality.interval,
+            interval_on_test(results, arm),
+            float(results.values(arm, "test", "macro_f1").mean()),
+            len(values),
+            float(values.std(ddof=1)) if len(values) > 1 else np.nan,
+            results.training_seconds(arm),
+        )
+        rows.append(row)
+    return sorted(rows, key=lambda row: -row.held_out.estimate), found.basis
+
+
+def methods_table(results: Results) -> Table:
+    gold, (rows, basis) = results.gold(CORPUS), method_rows(results)
+    metric = headline_name(gold.task)
+    header = ["Method", f"Held-out {metric}", f"Test {metric}", "Spread over seeds"]
+    table = Table("The methods", [*header, "Test macro-F1", "Training"])
+    for row in rows:
+        spread = 100 * row.sd_over_seeds
+        table.add(
+            row.method,
+            Cell(with_interval(row.held_out), bold=row is rows[0]),
+            with_interval(row.test),
+            f"sd {spread:.1f} over {row.seeds}" if spread >= 0.05 else "–",
+            number(100 * row.test_macro_f1),
+            duration(row.train_seconds),
+        )
+    table.drop_empty_columns()
+    table.notes = [
+        "Per cent, with 95% intervals over the sampling of documents. Each row is trained on the "
+        f"{gold.counts['train']:,} documents of the training set alone. "
+        f"{as_heading(f'held-out {metric}')} is measured {basis}, and chooses the model. The "
+        f"{gold.counts['test']:,} test documents have no say in that.",
+        *results.mixed_code_warnings(results.project.arms[STUDY]),
+    ]
+    return table
+
+
+def data_table(gold: Gold) -> Table:
+    header = ["Set", "Documents", "Labels", "Median tokens", f"% over {LONG_TOKENS}"]
+    table = Table("The documents", header)
+    for split in SPLITS:
+        figures = (
+            *(gold.counts[split], gold.matrix(split).any(0).sum()),
+            *(np.median(gold.lengths(split)), 100 * gold.is_long(split).mean()),
+        )
+        table.add(split, *(number(float(figure), 0) for figure in figures))
+    if gold.named_splits:
+        table.notes.append(f"You named {sets([s for s in SPLITS if s in gold.named_splits])}.")
+    if gold.project.counts_words():
+        table.notes.append(ESTIMATED_LENGTHS)
+    return table
+
+
+def data_warnings(gold: Gold) -> list[str]:
+    audit = gold.description["audit"]
+    warnings = [
+        f"{found['by_text']:,} of the {gold.counts[found['split']]:,} documents in "
+        f"{sets([found['split']])} have the same text as one in {sets([found['also_in']])}. "
+        "Scores on them may be too high. Remove the copies."
+        for found in audit["overlaps"]
+        if found["by_text"]
+    ]
+    warnings += [
+        f"{found['by_id']:,} of the IDs in {sets([found['split']])} are also in "
+        f"{sets([found['also_in']])}. Check that they are different documents."
+        for found in audit["overlaps"]
+        if found["by_id"] > found["by_text"]
+    ]
+    if unseen := audit["labels_unseen_in_train"]:
+        warnings.append(
+            f"The training set lacks {counted(unseen, 'label')}, which the runs in the table of "
+            "methods could not learn."
+        )
+    if empty := sum(audit["empty"].values()):
+        warnings.append(f"There is no text in {counted(empty, 'document')}.")
+    return warnings
+
+
+def _record(path: Path, version: int) -> dict[str, Any] | None:
+    return read_record(path, version) if path.exists() else None
+
+
+def exported_model(results: Results) -> ExportedModel | None:
+    """None before the first export, and once its run has been set aside or deleted."""
+    paths = results.project.paths
+    choice = _record(paths.recommendation, RECOMMENDATION_FORMAT)
+    if not choice or not paths.metrics(CORPUS, choice["run"], choice["seed"]).exists():
+        return None
+    return ExportedModel(results.gold(CORPUS), choice)
+
+
+def _about(model: ExportedModel, schedule: dict[str, Any] | None) -> dict[str, Any]:
+    """It also writes the likely mistakes, among all documents that have held-out scores."""
+    gold, described = model.gold, model.description
+    quotes = bool(gold.project.config.examples)
+    texts = gold.texts(list(model.held_out)) if quotes else None
+    mistakes = write_likely_mistakes(model.paths.root, model.predictions(model.held_out), texts)
+    # The described splits are the last ones.
+    return details(described.predictions, texts and texts[-len(described.predictions.ids) :]) | {
+        "source": described.source,
+        "take_over": model.take_over,
+        "precision": precision_to_suggest(model.take_over),
+        "calibrated_on": model.calibrated_on,
+        "next_steps": next_steps(model) + more_time(schedule),
+        "mistakes": mistakes,
+        "explained": quotes and _record(model.paths.examples, RECOMMENDATION_FORMAT),
+    }
+
+
+def write_comparison_page(project: Project) -> None:
+    results, paths = Results(project), project.paths
+    gold, model = results.gold(CORPUS), exported_model(results)
+    schedule = _record(paths.schedule, SCHEDULE_FORMAT)
+    curve, learning = (read_curve(paths.curve(CORPUS, name)) for name in ("length", "learning"))
+    page = render(
+        "comparison.html",
+        gold.task,
+        documents=sum(gold.counts.values()),
+        labels=gold.labels,
+        model=model,
+        methods=methods_table(results),
+        curve=curve,
+        length=curve and length_advice(curve),
+        learning=learning,
+        learning_finding=learning and learning.points and learning_finding(learning),
+        schedule=schedule,
+        data=data_table(gold),
+        warnings=data_warnings(gold),
+        **(_about(model, schedule) if model else {}),
+    )
+    write_text(paths.report, page)

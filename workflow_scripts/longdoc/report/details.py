@@ -1,0 +1,169 @@
+"""A model's predictions in detail: by label, by length, its confusions and its likely mistakes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from longdoc.base.files import write_keeping_edits
+from longdoc.base.text import csv_text, is_from_mimic
+from longdoc.stats.intervals import Interval, f1_interval
+from longdoc.stats.predictions import Predictions
+
+_ALL_UP_TO, _MOST_FREQUENT, _WEAKEST = 30, 15, 10
+_FEWEST_TO_JUDGE = 10  # documents of a label, or of a band of lengths
+_BANDS = 4
+MISTAKES_FILE = "likely_mistakes.csv"
+_LIKELY = 0.9  # the model's probability that a given label is wrong, or that another is missing
+_MOST_MISTAKES, _MOST_CONFUSED, _EXCERPT = 1000, 14, 300
+_WITHHELD = "(No text is shown, since a document has a mark like those that de-identify MIMIC-III.)"
+_ERRORS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    documents: int
+    interval: Interval
+
+
+def by_label(predictions: Predictions) -> dict[str, list[dict[str, Any]]]:
+    """Rows under headings. Of many labels, only the most frequent and the weakest."""
+    true, f1 = predictions.true_counts, predictions.by_label["f1"]
+    order = np.argsort(-true, kind="stable")[: np.count_nonzero(true)]
+    parts = {"Label": order}
+    if len(order) > _ALL_UP_TO:
+        rest = order[_MOST_FREQUENT:]
+        rest = rest[true[rest] >= _FEWEST_TO_JUDGE]
+        weakest = rest[np.argsort(f1[rest], kind="stable")[:_WEAKEST]]
+        parts = {
+            "The most frequent labels": order[:_MOST_FREQUENT],
+            f"The weakest others with {_FEWEST_TO_JUDGE} documents or more": weakest,
+        }
+    columns = predictions.by_label | {"name": np.array(predictions.labels, object)}
+    return {
+        heading: [{name: column[label] for name, column in columns.items()} for label in part]
+        for heading, part in parts.items()
+        if len(part)
+    }
+
+
+def by_length(predictions: Predictions) -> list[Bar]:
+    """Micro-F1 in bands of about equal size. Documents of one length share a band."""
+    lengths = predictions.lengths
+    count = min(max(len(lengths) // _FEWEST_TO_JUDGE, 1), _BANDS)
+    band_of = np.searchsorted(np.quantile(lengths, np.arange(1, count) / count), lengths)
+    bars = []
+    for rows in (band_of == band for band in np.unique(band_of)):
+        quality = f1_interval(
+            predictions.truth[rows], predictions.predicted[rows], predictions.groups[rows]
+        )
+        name = f"{lengths[rows].min():,} to {lengths[rows].max():,}"
+        bars.append(Bar(name, int(rows.sum()), quality))
+    return bars
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Rows are given labels, and columns predicted ones."""
+
+    names: list[str]
+    extras: list[str]  # the rows and columns that follow the labels'
+    counts: np.ndarray
+
+
+def confusion(found: Predictions) -> Confusion:
+    """With several labels a document, each missed label is paired with each wrong one."""
+    missed, wrong = found.truth & ~found.predicted, found.predicted & ~found.truth
+    present = np.flatnonzero(found.true_counts + wrong.sum(0))
+    errors = (missed | wrong).sum(0)[present]
+    shown = present[np.argsort(-errors, kind="stable")[:_MOST_CONFUSED]]
+    shown = shown[np.argsort(-found.true_counts[shown], kind="stable")]
+    others = np.setdiff1d(present, shown)
+    extras = ["other labels"] * bool(len(others)) + ["none"] * (found.task == "multilabel")
+
+    def columns(marks: np.ndarray) -> np.ndarray:
+        extra = {"other labels": marks[:, others].any(1), "none": ~marks.any(1)}
+        return np.column_stack([marks[:, shown], *(extra[name] for name in extras)]).astype(float)
+
+    counts = (columns(missed).T @ columns(wrong)).astype(int)
+    hits = found.hits.sum(0)
+    counts[np.diag_indices(len(shown))] = hits[shown]
+    if "none" in extras:
+        counts[-1, -1] = 0
+    return Confusion([found.labels[label] for label in shown], extras, counts)
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    id: str
+    given: list[str]
+    predicted: list[str]
+    disputed: str  # the label that the model is surest about
+    is_missing: bool  # whether the model would add that label, or else remove it
+    probability: float  # the model's, that it is right about that
+    excerpt: str
+
+
+def _excerpt(text: str) -> str:
+    return " ".join(text[: 4 * _EXCERPT].split())[:_EXCERPT] + " …" * (len(text) > _EXCERPT)
+
+
+def disagreements(
+    found: Predictions, texts: Sequence[str] | None, most: int, least: float = 0
+) -> list[Disagreement]:
+    """The surest first. Without `texts`, or if any is from MIMIC, they quote nothing."""
+    sureness = np.where(found.predicted & ~found.truth, found.probabilities, 0)
+    if found.task == "multilabel":
+        # A low score says little about a label that the model seldom finds.
+        missed = found.truth & ~found.predicted & (found.by_label["recall"] >= 0.5)
+        sureness = np.where(missed, 1 - found.probabilities, sureness)
+    highest, disputed = sureness.max(1), sureness.argmax(1)
+    rows = [row for row in np.argsort(-highest, kind="stable")[:most] if highest[row] > least]
+    is_withheld = any(map(is_from_mimic, texts or ()))
+
+    def names(marks: np.ndarray) -> list[str]:
+        return [found.labels[label] for label in np.flatnonzero(marks)]
+
+    return [
+        Disagreement(
+            found.ids[row],
+            names(found.truth[row]),
+            names(found.predicted[row]),
+            found.labels[disputed[row]],
+            bool(found.predicted[row, disputed[row]]),
+            float(highest[row]),
+            _WITHHELD if is_withheld else _excerpt(texts[row]) if texts else "",
+        )
+        for row in rows
+    ]
+
+
+def write_likely_mistakes(folder: Path, found: Predictions, texts: Sequence[str] | None) -> int:
+    """Returns their number."""
+    # Among a few labels, a model that is 70% sure of another has little belief in the given one.
+    least = _LIKELY if found.task != "multiclass" else 0.7
+    mistakes = disagreements(found, texts, _MOST_MISTAKES, least)
+    rows: list[Sequence[object]] = [
+        ["id", "given", "predicted", "suggestion", "probability", "your_decision", "text"]
+    ]
+    for each in mistakes:
+        verb = "change to" if found.task != "multilabel" else "add" if each.is_missing else "remove"
+        labels = "; ".join(each.given), "; ".join(each.predicted), f"{verb} {each.disputed}"
+        rows.append([each.id, *labels, round(each.probability, 3), "", each.excerpt])
+    # The mark tells Excel that this is UTF-8.
+    write_keeping_edits(folder / MISTAKES_FILE, f"\ufeff{csv_text(rows)}")
+    return len(mistakes)
+
+
+def details(predictions: Predictions, texts: Sequence[str] | None) -> dict[str, Any]:
+    """What `details.html` shows."""
+    return {
+        "predictions": predictions,
+        "by_label": by_label(predictions),
+        "by_length": by_length(predictions),
+        "confusion": confusion(predictions),
+        "errors": disagreements(predictions, texts, _ERRORS_SHOWN),
+    }

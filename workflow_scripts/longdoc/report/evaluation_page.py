@@ -1,0 +1,57 @@
+"""What `evaluate --out` writes: the page, the JSON and the likely mistakes."""
+
+import json
+from pathlib import Path
+
+from longdoc.base.files import is_system_file, write_text
+from longdoc.errors import LongdocError
+from longdoc.model.evaluation import Evaluation
+from longdoc.report.details import details, write_likely_mistakes
+from longdoc.report.pages import render
+
+RECORD, PAGE = "evaluation.json", "report.html"
+
+
+def check_out(out: Path, source: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise LongdocError(f"--out {out} is a file. Choose a new or an empty folder.")
+    has_files = out.exists() and not all(is_system_file(file.name) for file in out.iterdir())
+    if has_files and not _is_ours(out / RECORD):
+        raise LongdocError(f"--out {out} holds other files. Choose a new or an empty folder.")
+    if out.resolve().is_relative_to(source.resolve()):
+        raise LongdocError(f"--out {out} lies among the documents. Choose a folder outside them.")
+
+
+def _is_ours(record: Path) -> bool:
+    try:
+        return {"format", "metrics", "take_over"} <= set(json.loads(record.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def as_json(evaluation: Evaluation) -> str:
+    return json.dumps(evaluation.as_record(), indent=1, ensure_ascii=False) + "\n"
+
+
+def write_evaluation(out: Path, evaluation: Evaluation, quotes: bool) -> None:
+    found, model = evaluation.predictions, evaluation.model
+    texts, assessed = evaluation.texts if quotes else None, model._assessment
+    write_text(out / RECORD, as_json(evaluation))
+    file = Path(evaluation.collection.source).name
+    page = render(
+        "evaluation.html",
+        found.task,
+        file=file,
+        folder=model._folder,
+        method=model.method,
+        label_count=len(model.labels),
+        trained_on=assessed and assessed.training.documents,
+        calibrated_on=assessed and assessed.held_out_documents,
+        next_steps=assessed and assessed.advice,
+        take_over=evaluation.take_over,
+        warnings=evaluation.warnings,
+        source=f"On the {len(found.ids):,} documents of {file}.",
+        mistakes=write_likely_mistakes(out, found, texts),
+        **details(found, texts),
+    )
+    write_text(out / PAGE, page)

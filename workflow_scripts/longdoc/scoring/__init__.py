@@ -1,1 +1,0 @@
-"""Metrics, statistics and the stored record of a run."""

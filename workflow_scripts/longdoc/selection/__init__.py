@@ -1,0 +1,1 @@
+"""Judges finished runs, recommends one, calibrates it and exports its model."""

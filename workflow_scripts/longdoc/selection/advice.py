@@ -1,0 +1,158 @@
+"""What would help most, from the curves and the exported model's predictions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from longdoc.base.limits import LONG_TOKENS
+from longdoc.base.wording import counted, duration, percent
+from longdoc.model.assessment import Assessment, TrainingData, text_hash
+from longdoc.selection.exported_model import ExportedModel
+from longdoc.stats.intervals import ends
+from longdoc.stats.predictions import Predictions
+from longdoc.study.project import Project
+from longdoc.study.runs import Curve, read_curve, read_run
+
+# Truncation is advised if its loss is surely under the first. A length is enough if its
+# estimated loss is under the second.
+_SMALL_LOSS, _ENOUGH = 0.02, 0.01
+_TRUNCATE = "On a GPU, use `truncate`: the long-document methods have little to gain."
+_FEW_DOCUMENTS = 20
+_LAG = 0.05  # of the rare labels' mean F1 behind the others'
+_SMALL_GAIN = 0.01
+Step = tuple[str, str]  # a heading, and the advice
+_READING_FLAGS = {"label", "separator", "group"}
+
+
+@dataclass(frozen=True)
+class LengthAdvice:
+    tokens: int | None  # None if the curve cannot tell
+    finding: str
+    action: str
+
+
+def _enough(curve: Curve) -> int:
+    """The shortest length from which on little is lost, or else twice the longest measured."""
+    lossy = (p.amount for p in curve.points if p.loss.estimate > _ENOUGH)
+    longest = max([LONG_TOKENS, *lossy])
+    return next((p.amount for p in curve.points if p.amount > longest), 2 * longest)
+
+
+def length_advice(curve: Curve) -> LengthAdvice:
+    point = next((point for point in curve.points if point.amount == LONG_TOKENS), None)
+    if point is None:
+        finding = f"Hardly any document is longer than {LONG_TOKENS} tokens."
+        return LengthAdvice(LONG_TOKENS, finding, _TRUNCATE)
+    unsure = "On a GPU, try both `truncate` and a long-document method."
+    if curve.whole.low <= curve.majority:
+        finding = (
+            "The curve cannot tell whether length matters: even on whole documents, its model is "
+            "not clearly better than always giving the most frequent label."
+        )
+        return LengthAdvice(None, finding, unsure)
+    loss = point.loss
+    cut = f"truncating at {LONG_TOKENS} tokens"
+    amount = f"about {percent(loss.estimate)} points" if loss.estimate >= 0.0005 else "nothing"
+    measured = f"loses {amount} (95% interval of the loss: {ends(loss)})"
+    if loss.high <= _SMALL_LOSS:
+        return LengthAdvice(LONG_TOKENS, f"{cut.capitalize()} {measured}.", _TRUNCATE)
+    if loss.low <= 0:
+        finding = f"The curve cannot tell whether length matters: {cut} {measured}."
+        return LengthAdvice(None, finding, unsure)
+    tokens = _enough(curve)
+    action = f"On a GPU, use a long-document method with `--max-length {tokens}`"
+    if tokens > curve.points[-1].amount:
+        action += ", or more: every length that was measured loses over a point"
+    return LengthAdvice(tokens, f"{cut.capitalize()} {measured}.", f"{action}.")
+
+
+def advised_length(project: Project, corpus: str) -> int | None:
+    """In tokens: 512 where truncation will do, and None without a curve or a clear answer.
+
+    It may be more than a method can read.
+    """
+    curve = read_curve(project.paths.curve(corpus, "length"))
+    return length_advice(curve).tokens if curve else None
+
+
+def learning_finding(curve: Curve) -> str:
+    half, gain = curve.points[-1].amount, curve.points[-1].loss
+    outlook = "Twice as many again would probably add somewhat less than that."
+    if gain.low <= 0:
+        outlook = (
+            "More labels will add little."
+            if gain.high < _SMALL_GAIN
+            else "Too few documents were scored to tell whether more would help."
+        )
+    return (
+        f"Going from {half:,} to {curve.trained_on:,} training documents added "
+        f"{percent(gain.estimate)} points (95% interval {ends(gain)}). {outlook}"
+    )
+
+
+def _rare_labels(predictions: Predictions, in_train: np.ndarray) -> Step | None:
+    present, is_rare = predictions.true_counts > 0, in_train < _FEW_DOCUMENTS
+    rare, others = (predictions.by_label["f1"][present & part] for part in (is_rare, ~is_rare))
+    if not len(rare) or rare.mean() > (others.mean() if len(others) else 1) - _LAG:
+        return None
+    against = f", against {percent(others.mean())} on the others" if len(others) else ""
+    return (
+        "More documents of the rare labels",
+        f"Mean F1 is {percent(rare.mean())} on the {counted(len(rare), 'scored label')} with under "
+        f"{_FEW_DOCUMENTS} training documents{against}. Label more of them, or merge them.",
+    )
+
+
+def more_time(schedule: dict[str, Any] | None) -> list[Step]:
+    left_out = schedule["left_out"] if schedule else []
+    if not (minutes := [step["minutes"] for step in left_out if "minutes_to_include" in step]):
+        return []
+    advice = (
+        f"{counted(len(minutes), 'step')} did not fit; the cheapest takes about "
+        f"{duration(60 * min(minutes))}. Run again with more `--minutes`: finished work is kept."
+    )
+    return [("More time", advice)]
+
+
+def _has_used_a_gpu(model: ExportedModel) -> bool:
+    records = model.paths.runs(model.gold.corpus).glob("*/seed*/metrics.json")
+    return any(not read_run(file)["cost"]["device"].startswith("CPU") for file in records)
+
+
+def next_steps(model: ExportedModel) -> list[Step]:
+    """Those with a measured gain come first, the largest at the top."""
+    corpus, gains = model.gold.corpus, []
+    learning, length = (read_curve(model.paths.curve(corpus, n)) for n in ("learning", "length"))
+    if learning and learning.points:
+        step = "More labelled documents", learning_finding(learning)
+        gains.append((learning.points[-1].loss.estimate, step))
+    if rare := _rare_labels(model.description.predictions, model.gold.matrix("train").sum(0)):
+        gains.append((0, rare))
+    if length:
+        advice, read = length_advice(length), model.settings and model.settings.get("max_length")
+        lost = [p.loss.estimate for p in length.points if read and p.amount >= read]
+        now = f"reads {read:,} tokens" if read else "already reads whole documents"
+        gains.append((next(iter(lost), -1), ("More length", f"The model {now}. {advice.finding}")))
+        gpu = "A GPU adds full-size transformers, whose gain only a run can show."
+        if not _has_used_a_gpu(model):
+            gains.append((-2, ("A GPU", f"{gpu} {advice.action}")))
+    return [step for _, step in sorted(gains, key=lambda pair: -pair[0])]
+
+
+def _training_data(model: ExportedModel) -> TrainingData:
+    gold, texts = model.gold, model.gold.texts(model.splits) or []
+    lengths = np.percentile(list(map(len, texts)), np.arange(101)).tolist() if texts else []
+    options = gold.project.options(gold.corpus)
+    return TrainingData(
+        model.documents,
+        np.sum([gold.matrix(split).sum(0) for split in model.splits], 0).tolist(),
+        options.model_dump(mode="json", include=_READING_FLAGS, exclude_defaults=True),
+        lengths,
+        sorted(set(map(text_hash, texts))),
+    )
+
+
+def assess(model: ExportedModel) -> Assessment:
+    fitted = model.calibration, model.review_thresholds, model.calibrated_on
+    return Assessment(*fitted, _training_data(model), next_steps(model))

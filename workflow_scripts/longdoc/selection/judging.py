@@ -1,0 +1,132 @@
+"""Measures arms on predictions that no fitting or tuning saw, and against the majority answer."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from longdoc.stats.intervals import Interval, MatchCounts, mean_f1_interval, paired_difference
+from longdoc.stats.metrics import decide, macro_f1, micro_f1
+from longdoc.study.corpus import Gold
+from longdoc.study.grid import Arm
+from longdoc.study.results import Results
+from longdoc.study.runs import held_out_scores, is_small, judging_splits, read_scores
+
+
+@dataclass(frozen=True)
+class HeldOutQuality:
+    """Means over seeds, as fractions."""
+
+    micro_f1: float  # which is accuracy, if each document has one label
+    macro_f1: float
+    counts: MatchCounts
+    interval: Interval  # of micro-F1, over documents or their groups
+    is_untuned: bool  # False if a run's ordinary dev scores stand in
+
+
+@dataclass(frozen=True)
+class Judged:
+    splits: list[str]
+    documents: int
+    quality: dict[Arm, HeldOutQuality]  # of the arms that have a finished run
+    is_dev_harder: bool  # whether that is why cross-validation was set aside
+
+    @property
+    def basis(self) -> str:
+        """To follow a score."""
+        if "train" in self.splits:
+            return f"in cross-validation on {self.documents:,} documents"
+        return f"on the dev set of {self.documents:,} documents"
+
+
+def _held_out(results: Results, arm: Arm, seed: int, *splits: str) -> dict[str, np.ndarray]:
+    labels = len(results.gold(arm.corpus).labels)
+    paths = results.project.paths
+    return held_out_scores(paths, arm.corpus, arm.settings.name, seed, labels, splits)
+
+
+def _quality(results: Results, arm: Arm, seeds: list[int], splits: list[str]) -> HeldOutQuality:
+    gold, is_untuned, predictions = results.gold(arm.corpus), True, []
+    for seed in seeds:
+        scores = _held_out(results, arm, seed, *splits)
+        if "dev" not in scores:
+            record = results.project.paths.metrics(arm.corpus, arm.settings.name, seed)
+            scores["dev"], is_untuned = read_scores(record, "dev", len(gold.labels)), False
+        predictions.append(np.concatenate([decide(scores[split], gold.task) for split in splits]))
+    truth = np.concatenate([gold.matrix(split) for split in splits])
+    counts = MatchCounts.of(tuple(seeds), truth, predictions)
+    return HeldOutQuality(
+        float(np.mean([micro_f1(truth, predicted) for predicted in predictions])),
+        float(np.mean([macro_f1(truth, predicted) for predicted in predictions])),
+        counts,
+        mean_f1_interval(counts, np.concatenate([gold.groups(split) for split in splits])),
+        is_untuned,
+    )
+
+
+def interval_on_test(results: Results, arm: Arm) -> Interval:
+    """Of the mean micro-F1 over the finished seeds, of which there must be one."""
+    gold = results.gold(arm.corpus)
+    scores = (read_scores(file, "test", len(gold.labels)) for file in results.finished(arm))
+    counts = MatchCounts.of((), gold.matrix("test"), (decide(each, gold.task) for each in scores))
+    return mean_f1_interval(counts, gold.groups("test"))
+
+
+def judged(results: Results, arms: list[Arm]) -> Judged:
+    """The arms are of one corpus. All are measured on the same documents."""
+    gold = results.gold(arms[0].corpus)
+    seeds = {arm: [r["seed"] for r in results.records(arm)] for arm in arms if results.records(arm)}
+    cross_validated: dict[Arm, list[int]] = {}
+    firsts = []  # the scores of each arm's first cross-validated run
+    for arm in seeds if is_small(gold) else ():
+        for seed in seeds[arm]:
+            if len(scores := _held_out(results, arm, seed, "train", "dev")) == 2:
+                if arm not in cross_validated:
+                    firsts.append(scores)
+                cross_validated.setdefault(arm, []).append(seed)
+    has_all = bool(seeds) and len(cross_validated) == len(seeds)
+    splits = judging_splits(gold, firsts) if has_all else ["dev"]
+    used = cross_validated if "train" in splits else seeds
+    return Judged(
+        splits,
+        sum(gold.counts[split] for split in splits),
+        {arm: _quality(results, arm, used[arm], splits) for arm in used},
+        is_dev_harder=has_all and "train" not in splits,
+    )
+
+
+def _majority_predictions(gold: Gold, truth: np.ndarray) -> np.ndarray:
+    """With several labels a document, "most frequent" has three readings, and the strongest
+    counts: the top label, the top set, and the labels that most documents have."""
+    train = gold.matrix("train")
+    shares = train.mean(0)
+    answers = [np.arange(len(shares)) == shares.argmax()]
+    if gold.task == "multilabel":
+        top_set = Counter(row.tobytes() for row in train).most_common(1)[0][0]
+        answers += [np.frombuffer(top_set, bool), shares >= 0.5]
+    predictions = [np.broadcast_to(answer, truth.shape) for answer in answers]
+    return max(predictions, key=lambda predicted: micro_f1(truth, predicted))
+
+
+def majority_warning(results: Results, arm: Arm, judged: Judged) -> str | None:
+    """None if the arm is clearly better than the baseline, on the documents it was judged on."""
+    gold = results.gold(arm.corpus)
+    truth = np.concatenate([gold.matrix(split) for split in judged.splits])
+    predicted = _majority_predictions(gold, truth)
+    baseline = MatchCounts.of((0,), truth, [predicted])
+    lead = paired_difference([(judged.quality[arm].counts, baseline)])
+    if round(lead.low, 9) > 0:
+        return None
+    named = (
+        "the majority baseline, which always gives the most frequent answer and scores "
+        f"{100 * micro_f1(truth, predicted):.1f}% {judged.basis}"
+    )
+    if round(lead.estimate, 9) <= 0:
+        return (
+            f"Warning: {arm.label} does no better than {named}. Do not rely on it: check the "
+            "labels, or add documents of the rarer ones."
+        )
+    return (
+        f"Warning: {arm.label} is not clearly better than {named} (95% interval of its lead "
+        f"{100 * lead.low:+.1f} to {100 * lead.high:+.1f} points). More documents would tell."
+    )

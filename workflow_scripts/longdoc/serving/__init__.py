@@ -1,1 +1,0 @@
-"""Saved models: loading, predicting and explaining."""

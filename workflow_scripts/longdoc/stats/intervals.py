@@ -1,0 +1,247 @@
+"""Intervals for a score, and for the difference between two settings.
+
+Documents of one group tend to be right or wrong together, so a group is one observation.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse, special
+
+from longdoc.base.wording import percent
+
+# Estimated variances, each with its degrees of freedom.
+Variances = Sequence[tuple[ArrayLike, int]]
+
+
+@dataclass(frozen=True)
+class Interval:
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class MatchCounts:
+    """The counts for micro-F1, per seed and document. If single-label, micro-F1 is accuracy."""
+
+    seeds: tuple[int, ...]
+    hits: np.ndarray
+    totals: np.ndarray  # true labels plus predicted ones
+
+    @classmethod
+    def of(
+        cls, seeds: tuple[int, ...], gold: np.ndarray, predictions: Iterable[np.ndarray]
+    ) -> "MatchCounts":
+        counts = np.array([((gold & p).sum(1), gold.sum(1) + p.sum(1)) for p in predictions], float)
+        return cls(seeds, counts[:, 0], counts[:, 1])
+
+    def f1(self, weights: np.ndarray) -> np.ndarray:
+        """(weightings, seeds), for each weighting of the documents."""
+        return 2 * (weights @ self.hits.T) / np.maximum(weights @ self.totals.T, 1)
+
+
+Pairs = Sequence[tuple[MatchCounts, MatchCounts | float]]
+
+
+def half_width(variances: Variances, level: float = 0.95) -> np.ndarray:
+    """Banerjee's (1961) interval, in which each variance keeps its own t quantile.
+
+    Satterthwaite's degrees of freedom would be narrower, but trust two seeds that agree by luck.
+    """
+    tail = (1 - level) / 2
+    return np.sqrt(sum(special.stdtrit(df, tail) ** 2 * np.asarray(v) for v, df in variances))
+
+
+def _f1_and_shares(counts: MatchCounts) -> tuple[np.ndarray, np.ndarray]:
+    """Each seed's micro-F1, and each document's first-order share in that seed's error."""
+    totals = np.maximum(counts.totals.sum(1, keepdims=True), 1)
+    scores = 2 * counts.hits.sum(1, keepdims=True) / totals
+    return scores[:, 0], (2 * counts.hits - scores * counts.totals) / totals
+
+
+def _lasting_variance(shares: Iterable[np.ndarray]) -> float:
+    """The variance from documents that stays the same from seed to seed.
+
+    What changes between seeds is already in the spread of their scores, so it is taken out.
+    """
+    shares = list(shares)
+    documents = shares[0].shape[1]
+    whole = (np.sum([part.mean(0) for part in shares], 0) ** 2).sum()
+    changing = sum(part.var(0, ddof=1).sum() / len(part) for part in shares if len(part) > 1)
+    return max(whole - changing, 0) * documents / max(documents - 1, 1)
+
+
+def mean_difference(corpora: Sequence[Pairs], level: float = 0.95) -> Interval:
+    """The mean over all pairs of the first's micro-F1 minus the second's, or minus a constant.
+
+    The pairs of one corpus share its documents. Settings that ran with the same seeds are paired
+    by seed. The interval covers both other seeds and other documents, except that a setting with
+    one seed shows no spread between seeds.
+    """
+    weight = 1 / sum(map(len, corpora))
+    constant = 0.0
+    scores: dict[tuple[int, ...], np.ndarray] = defaultdict(lambda: np.zeros(1))
+    variances: list[tuple[float, int]] = []
+    for pairs in corpora:
+        shares: dict[tuple[int, ...], np.ndarray] = defaultdict(lambda: np.zeros(1))
+        for pair in pairs:
+            for side, signed in zip(pair, (weight, -weight), strict=True):
+                if isinstance(side, MatchCounts):
+                    score, share = _f1_and_shares(side)
+                    scores[side.seeds] = scores[side.seeds] + signed * score
+                    shares[side.seeds] = shares[side.seeds] + signed * share
+                else:
+                    constant += signed * side
+        # As in Bonett and Price (2012), imagine one more disagreement each way: settings that
+        # agree on a few documents are not thereby known to agree on all.
+        totals = pairs[0][0].totals
+        one_label = 2 * weight * len(pairs) / max(totals.sum(1).mean(), 1)
+        lasting = _lasting_variance(shares.values()) + 2 * one_label**2
+        variances.append((lasting, max(totals.shape[1] - 1, 1)))
+    variances += [(s.var(ddof=1) / len(s), len(s) - 1) for s in scores.values() if len(s) > 1]
+    estimate = float(constant + sum(s.mean() for s in scores.values()))
+    width = float(half_width(variances, level))
+    return Interval(estimate, estimate - width, estimate + width)
+
+
+def paired_difference(pairs: Pairs, level: float = 0.95) -> Interval:
+    """`mean_difference` on one corpus."""
+    return mean_difference([pairs], level)
+
+
+def sd_ratio(first: np.ndarray, second: np.ndarray, level: float = 0.95) -> Interval:
+    """By the F distribution: a bootstrap of five seeds says little about their spread."""
+    if not (np.ptp(first) > 0 and np.ptp(second) > 0):
+        return Interval(float("nan"), 0, float("inf"))
+    ratio = float(first.std(ddof=1) / second.std(ddof=1))
+    tails = [(1 + level) / 2, (1 - level) / 2]
+    upper, lower = np.sqrt(special.fdtri(len(first) - 1, len(second) - 1, tails))
+    return Interval(ratio, ratio / upper, ratio / lower)
+
+
+def half_width_to_published(
+    ours: np.ndarray, their_sd: float | None, their_seeds: int
+) -> float | None:
+    """For our mean minus a published one. A paper that gives no sd is assumed to have ours."""
+    if len(ours) < 2:
+        return None
+    variance, freedom = ours.var(ddof=1), len(ours) - 1
+    theirs = (
+        (variance / their_seeds, freedom)
+        if their_sd is None
+        else (their_sd**2 / their_seeds, their_seeds - 1)
+    )
+    return float(half_width([(variance / len(ours), freedom), theirs]))
+
+
+def _ratio_and_shares(
+    parts: np.ndarray, wholes: np.ndarray, groups: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The ratio of the two sums, and each group's first-order share in its error."""
+    _, group_of = np.unique(groups, return_inverse=True)
+    total = max(wholes.sum(), 1)
+    ratio = float(parts.sum() / total)
+    return ratio, np.bincount(group_of, parts - ratio * wholes) / total
+
+
+def _f1_terms(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return 2 * (truth & predicted).sum(1), truth.sum(1) + predicted.sum(1)
+
+
+def _variance(shares: np.ndarray) -> float:
+    return float((shares**2).sum() * len(shares) / max(len(shares) - 1, 1))
+
+
+def _quantile(groups: int) -> float:
+    return float(special.stdtrit(max(groups - 1, 1), 0.975))
+
+
+def _wilson(score: float, variance: float, groups: int) -> tuple[float, float]:
+    """At the effective sample size (Kish, 1965). It stays wide at 0 and 100%."""
+    size = score * (1 - score) / variance if variance > 1e-15 and 0 < score < 1 else groups
+    pull = _quantile(groups) ** 2 / max(size, 1e-9)
+    middle = (score + pull / 2) / (1 + pull)
+    width = (pull * score * (1 - score) + pull**2 / 4) ** 0.5 / (1 + pull)
+    return max(min(middle - width, score), 0.0), min(max(middle + width, score), 1.0)
+
+
+def ratio_interval(parts: np.ndarray, wholes: np.ndarray, groups: np.ndarray) -> Interval:
+    """For the sum of the documents' `parts` over that of their `wholes`, such as a precision."""
+    ratio, shares = _ratio_and_shares(parts, wholes, groups)
+    return Interval(ratio, *_wilson(ratio, _variance(shares), len(np.unique(groups[wholes > 0]))))
+
+
+def least_ratio(parts: np.ndarray, wholes: np.ndarray, groups: np.ndarray, level: float) -> float:
+    """A one-sided bound: Clopper and Pearson's, at the effective sample size."""
+    ratio, shares = _ratio_and_shares(parts, wholes, groups)
+    variance = float((shares**2).sum())
+    size = min(ratio * (1 - ratio) / variance, wholes.sum()) if variance > 1e-15 else len(shares)
+    return (
+        float(special.betaincinv(size * ratio, size * (1 - ratio) + 1, 1 - level)) if ratio else 0
+    )
+
+
+def f1_interval(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Interval:
+    return ratio_interval(*_f1_terms(truth, predicted), groups)
+
+
+def mean_f1_interval(counts: MatchCounts, groups: np.ndarray) -> Interval:
+    """For the mean over these seeds. It leaves out how other seeds would differ."""
+    pooled = ratio_interval(2 * counts.hits.mean(0), counts.totals.mean(0), groups)
+    mean = float(counts.f1(np.ones(len(groups))).mean())
+    return Interval(mean, min(pooled.low, mean), max(pooled.high, mean))
+
+
+def macro_f1_interval(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Interval:
+    """By the jackknife. A rare label's F1 is biased in a small sample, so the interval is centred
+    on the corrected estimate, and widened if need be to hold the plain one."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    count, rows = len(distinct), np.arange(len(groups))
+    members = sparse.csr_array((np.ones(len(rows)), (group_of, rows)))
+    hits, true = (members @ sparse.csr_array(marks) for marks in (truth & predicted, truth))
+    totals = (true + members @ sparse.csr_array(predicted)).tocoo()
+    if not totals.nnz:
+        return Interval(0.0, 0.0, 1.0)
+    label_hits, label_totals = hits.sum(0), totals.sum(0)
+    f1, present = 2 * label_hits / np.maximum(label_totals, 1), np.count_nonzero(label_totals)
+    score = float(f1.sum() / present)
+    # Without a group, only the labels that it touches change.
+    left = label_totals[totals.col] - totals.data
+    changed = 2 * (label_hits[totals.col] - hits[totals.row, totals.col]) / np.maximum(left, 1)
+    sums = f1.sum() + np.bincount(totals.row, changed - f1[totals.col], count)
+    without = sums / np.maximum(present - np.bincount(totals.row, left == 0, count), 1)
+    corrected = float(np.clip(score + (count - 1) * (score - without.mean()), 0, 1))
+    variance = float((count - 1) * without.var())
+    low, high = _wilson(corrected, variance, count)
+    # The jackknife cannot correct for labels that under two groups have. Allow for their true F1
+    # lying halfway up to the mean.
+    barely_seen = (label_totals > 0) & (np.bincount(true.indices, minlength=len(f1)) < 2)
+    high = min(high + float((score - f1[barely_seen]).clip(0).sum() / present / 2), 1.0)
+    return Interval(score, min(low, score), max(high, score))
+
+
+def f1_difference(
+    truth: np.ndarray, first: np.ndarray, second: np.ndarray, groups: np.ndarray
+) -> Interval:
+    """The first predictions' micro-F1 minus the second's, on the same documents."""
+    terms = [_f1_terms(truth, predicted) for predicted in (first, second)]
+    (ours, our_shares), (theirs, their_shares) = (
+        _ratio_and_shares(*each, groups) for each in terms
+    )
+    # One more disagreement each way, as in `statistics.mean_difference`.
+    one_label = 2 / max(terms[0][1].sum(), 1)
+    variance = _variance(our_shares - their_shares) + 2 * one_label**2
+    estimate, width = ours - theirs, _quantile(len(our_shares)) * float(variance) ** 0.5
+    return Interval(estimate, max(estimate - width, -1), min(estimate + width, 1))
+
+
+def ends(interval: Interval) -> str:
+    return f"{percent(interval.low)} to {percent(interval.high)}"
+
+
+def with_interval(interval: Interval) -> str:
+    return f"{percent(interval.estimate)} ({ends(interval)})"

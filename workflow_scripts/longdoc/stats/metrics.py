@@ -1,0 +1,158 @@
+"""Metrics, as fractions. All take documents-by-labels arrays."""
+
+import warnings
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from longdoc.base.limits import Task
+
+THRESHOLD = 0.5
+_LABELS_PER_BLOCK = 128
+SCORED = ("micro_f1", "macro_f1", "micro_auc", "macro_auc", "p_at_5")
+
+
+def decide(scores: np.ndarray, task: Task, threshold: float | np.ndarray = THRESHOLD) -> np.ndarray:
+    """The predicted labels: all at or above the threshold or, if single-label, the top one."""
+    if task == "multilabel":
+        return scores >= threshold
+    return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+
+
+def _ratio(part: ArrayLike, whole: ArrayLike) -> np.ndarray:
+    """0 where the denominator is 0."""
+    return np.asarray(part) / np.where(whole, whole, 1)
+
+
+def _mean(values: ArrayLike) -> float:
+    return float(np.mean(values)) if np.size(values) else float("nan")  # type: ignore[arg-type]
+
+
+def micro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
+    count = np.count_nonzero
+    return float(_ratio(2 * count(gold & predicted), count(gold) + count(predicted)))
+
+
+def macro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
+    """Over the labels that are true or predicted at least once."""
+    hits, totals = (gold & predicted).sum(0), gold.sum(0) + predicted.sum(0)
+    return _mean(_ratio(2 * hits, totals)[totals > 0]) if totals.any() else 0.0
+
+
+def _auc(gold: np.ndarray, scores: np.ndarray) -> float:
+    """The chance that a positive outscores a negative, a tie counting as half."""
+    positives, negatives = scores[gold], np.sort(scores[~gold])
+    if not len(positives) or not len(negatives):
+        return float("nan")
+    below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    return float((below + not_above).mean() / 2 / len(negatives))
+
+
+def _macro_auc(gold: np.ndarray, scores: np.ndarray) -> float:
+    """Over the labels with a positive and a negative. It sorts a block of labels at a time."""
+    aucs = []
+    for start in range(0, gold.shape[1], _LABELS_PER_BLOCK):
+        block = slice(start, start + _LABELS_PER_BLOCK)
+        truth, values = gold[:, block].T.copy(), scores[:, block].T.copy()
+        ordered, counts = np.sort(values, axis=1), truth.sum(1).tolist()
+        for label, count in enumerate(counts):
+            if 0 < count < len(gold):
+                positives, row = values[label][truth[label]], ordered[label]
+                ranks = row.searchsorted(positives) + row.searchsorted(positives, "right")
+                # Among themselves, the positives account for count squared of that sum.
+                aucs.append((ranks.sum() - count**2) / count / 2 / (len(gold) - count))
+    return _mean(aucs)
+
+
+def _precision_at_5(gold: np.ndarray, scores: np.ndarray) -> float:
+    """Labels tied for the fifth place share it, so that their order does not matter."""
+    places = min(5, scores.shape[1])
+    fifth = np.partition(scores, -places, axis=1)[:, [-places]]
+    above, tied = scores > fifth, scores == fifth
+    share = (places - above.sum(1)) / tied.sum(1)
+    return _mean(((gold & above).sum(1) + share * (gold & tied).sum(1)) / 5)
+
+
+def evaluate(
+    gold: np.ndarray, scores: np.ndarray, task: Task, predicted: np.ndarray | None = None
+) -> dict[str, float]:
+    predicted = decide(scores, task) if predicted is None else predicted
+    hits, true, n_predicted = (gold & predicted).sum(0), gold.sum(0), predicted.sum(0)
+    precision, recall = _ratio(hits, n_predicted).mean(), _ratio(hits, true).mean()
+    return {
+        "accuracy": _mean((gold == predicted).all(1)),
+        "micro_f1": micro_f1(gold, predicted),
+        "macro_f1": macro_f1(gold, predicted),
+        # Mullenbach et al.'s macro-F1, which the earlier work in Dai et al.'s Table 3 uses.
+        "macro_f1_harmonic": float(_ratio(2 * precision * recall, precision + recall)),
+        "micro_auc": _auc(gold.ravel(), scores.ravel()),
+        "macro_auc": _macro_auc(gold, scores),
+        "p_at_5": _precision_at_5(gold, scores),
+    }
+
+
+def _looks_single_label(gold: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether each document has one label, and a threshold does not give each exactly one."""
+    if gold.shape[1] < 2 or (gold.sum(1) != 1).any():
+        return False
+    said = (scores >= THRESHOLD).sum(1)
+    return not said.any() or (np.allclose(scores.sum(1), 1, atol=1e-3) and (said != 1).any())
+
+
+def score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    task: Task | None = None,
+    threshold: ArrayLike = THRESHOLD,
+) -> dict[str, float]:
+    """Micro and macro F1 and AUC, and P@5, of two documents-by-labels arrays.
+
+    If `task` is "binary" or "multiclass", the top label is predicted. Otherwise each label is that
+    reaches `threshold`, which may have a value for each label. Macro-F1 averages over the labels
+    that are true or predicted at least once, and macro-AUC over those with a positive and a
+    negative. P@5 divides by 5. An AUC that is undefined is NaN.
+    """
+    if task not in (None, *get_args(Task)):
+        raise ValueError(f"task is {task!r}, and must be one of {', '.join(get_args(Task))}")
+    gold, scores = np.asarray(y_true), np.asarray(y_score, dtype=float)
+    if gold.ndim != 2 or gold.shape != scores.shape or not gold.size:
+        raise ValueError(
+            "y_true and y_score must be documents-by-labels arrays of one shape, and not empty; "
+            f"their shapes are {gold.shape} and {scores.shape}"
+        )
+    if not np.isin(gold, (0, 1)).all():
+        raise ValueError("y_true must hold only 0 and 1")
+    if not np.isfinite(scores).all():
+        raise ValueError("y_score holds NaN or infinity")
+    if task is None and _looks_single_label(gold, scores):
+        warnings.warn(
+            "each document has one label, but a score of 0.5 does not pick one for each. Pass "
+            "task='multiclass' to predict the top label, or task='multilabel' to keep this.",
+            stacklevel=2,
+        )
+    task = task or "multilabel"
+    metrics = evaluate(gold.astype(bool), scores, task, decide(scores, task, np.asarray(threshold)))
+    return {name: metrics[name] for name in SCORED}
+
+
+def best_threshold(gold: np.ndarray, scores: np.ndarray, task: Task, default: float) -> float:
+    """The one threshold that gives the best accuracy (binary) or micro-F1 (multi-label).
+
+    It is midway between two scores. `default` wins a tie.
+    """
+    gold, scores = gold.ravel(), scores.ravel()
+    positives, everything = np.sort(scores[gold]), np.sort(scores)
+    # The best threshold is always just below the score of a positive example.
+    under = np.searchsorted(everything, positives)
+    middles = (positives.astype(float) + everything[np.maximum(under - 1, 0)]) / 2
+    candidates = np.append(default, middles[np.argsort(np.abs(middles - default), kind="stable")])
+    candidates = np.append(candidates.astype(scores.dtype), np.nextafter(everything[-1], np.inf))
+    hits = len(positives) - np.searchsorted(positives, candidates)
+    n_predicted = len(everything) - np.searchsorted(everything, candidates)
+    quality = (
+        2 * hits - n_predicted
+        if task == "binary"
+        else _ratio(2 * hits, n_predicted + len(positives))
+    )
+    return float(candidates[quality.argmax()])

@@ -1,0 +1,103 @@
+"""Which documents a model may decide alone, if its labels are to reach a given precision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from longdoc.base.wording import as_heading, headline_name, percent
+from longdoc.stats.intervals import Interval, ends, least_ratio, ratio_interval
+from longdoc.stats.predictions import Predictions
+
+# Each threshold is bounded at 95%. Taking the lowest that passes costs some of that.
+_LEVEL, CONFIDENCE = 0.95, 0.9
+_MOST_THRESHOLDS = 200
+SHOWN_PRECISIONS = (0.8, 0.9, 0.95)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """What held-out documents showed, if those of at least this confidence are decided alone."""
+
+    confidence: float
+    share: float  # of the documents
+    least_precision: float
+
+
+def confidences(probabilities: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """The mean probability of each document's predicted labels, and 0 where there is none."""
+    total = probabilities.sum(1, where=predicted, dtype=float)
+    return total / np.maximum(predicted.sum(1), 1)
+
+
+def review_thresholds(
+    gold: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, groups: np.ndarray
+) -> list[Threshold]:
+    """From the lowest up, each that promises more than those before it."""
+    confidence, counts = confidences(probabilities, predicted), predicted.sum(1)
+    hits, ordered = (gold & predicted).sum(1), np.sort(confidence[counts > 0])
+    found: list[Threshold] = []
+    for level in np.unique(ordered[:: len(ordered) // _MOST_THRESHOLDS + 1]):
+        alone = (confidence >= level) & (counts > 0)
+        least = least_ratio(hits[alone], counts[alone], groups[alone], _LEVEL)
+        if least > (found[-1].least_precision if found else 0):
+            found.append(Threshold(float(level), float(alone.mean()), least))
+    return found
+
+
+def threshold_for(thresholds: Sequence[Threshold], precision: float) -> Threshold | None:
+    """None if that precision is out of reach."""
+    return next((each for each in thresholds if each.least_precision >= precision), None)
+
+
+def decided_alone(
+    probabilities: np.ndarray, predicted: np.ndarray, threshold: Threshold | None
+) -> np.ndarray:
+    least = threshold.confidence if threshold else np.inf
+    return (confidences(probabilities, predicted) >= least) & predicted.any(1)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    promised: float
+    expected_share: float  # 0 if the precision is out of reach
+    # On the documents at hand, if the threshold was not chosen on them:
+    share: Interval | None = None
+    precision: Interval | None = None
+
+
+def coverage_at_precisions(
+    thresholds: Sequence[Threshold], check: Predictions | None
+) -> list[Coverage]:
+    rows = []
+    for promised in SHOWN_PRECISIONS:
+        threshold, share, precision = threshold_for(thresholds, promised), None, None
+        if threshold and check:
+            alone = decided_alone(check.probabilities, check.predicted, threshold)
+            share = ratio_interval(alone, np.ones(len(alone)), check.groups)
+            if alone.any():
+                counts = check.hits[alone].sum(1), check.predicted[alone].sum(1)
+                precision = ratio_interval(*counts, check.groups[alone])
+        rows.append(Coverage(promised, threshold.share if threshold else 0, share, precision))
+    return rows
+
+
+def precision_to_suggest(rows: Sequence[Coverage]) -> float | None:
+    """The highest that is within reach, up to 90%."""
+    return max((r.promised for r in rows if r.expected_share and r.promised <= 0.9), default=None)
+
+
+def decision_lines(predictions: Predictions, rows: Sequence[Coverage]) -> list[str]:
+    """The head of a page, as plain text."""
+    names = {"micro_f1": headline_name(predictions.task), "macro_f1": "macro-F1"}
+    lines = []
+    for key, name in names.items():
+        found = predictions.intervals[key]
+        lines.append(f"{as_heading(name)}: {percent(found.estimate)}% (95% interval {ends(found)})")
+    for row in rows:
+        text = f"it can decide about {row.expected_share:.0%} of documents alone"
+        if row.share and row.precision:
+            text += f" (here {row.share.estimate:.0%}, at {percent(row.precision.estimate)}%)"
+        text = text if row.expected_share else "out of reach"
+        lines.append(f"At {row.promised:.0%} precision: {text}")
+    return lines

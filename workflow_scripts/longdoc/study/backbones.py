@@ -1,0 +1,134 @@
+"""What is known of backbones before they are fetched, and the check on those in folders."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from longdoc.base.files import digests_of
+from longdoc.errors import LongdocError
+from longdoc.methods.settings import backbone_slug, is_folder, split_revision
+from longdoc.study.paths import Paths
+
+# In order of preference: the first pattern that finds a file is the only one used.
+WEIGHTS = ("model.safetensors", "model-*.safetensors", "pytorch_model*.bin")
+MULTILINGUAL_BACKBONE = "FacebookAI/xlm-roberta-base"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DISTILROBERTA = "distilbert/distilroberta-base"
+REVISION_FILE = "revision"
+
+
+def is_local(backbone: str) -> bool:
+    return is_folder(backbone) or Path(backbone, "config.json").exists()
+
+
+def fingerprint_of(digests: Iterable[str]) -> str:
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _fingerprints_used(paths: Paths, slug: str) -> Iterator[str]:
+    """Of the fetched copy or, where that was deleted, from the runs' records."""
+    if (fetched := paths.backbone(slug) / "fingerprint").exists():
+        yield fetched.read_text()
+        return
+    runs = paths.root / "runs"
+    for file in (*runs.glob("*/*/seed*/metrics.json"), *runs.glob("*/tapt/*/tapt.json")):
+        with suppress(ValueError, KeyError):  # a damaged record is for its reader to report
+            record = json.loads(file.read_bytes())
+            settings = record["settings"]
+            if not settings["tapt"] and backbone_slug(settings["backbone"]) == slug:
+                yield record["model_fingerprint"]
+
+
+def check_same_weights(paths: Paths, backbone: str) -> None:
+    """Refuse a folder whose name already stands for other weights in these results."""
+    if not is_local(backbone):
+        return
+    folder, slug = Path(backbone).expanduser(), backbone_slug(backbone)
+    weights = next(filter(None, (sorted(folder.glob(pattern)) for pattern in WEIGHTS)), [])
+    if not weights or not (used := set(_fingerprints_used(paths, slug))):
+        return
+    digests = digests_of(weights, paths.digests(f"backbone-{slug}"))
+    if used != {fingerprint_of(filter(None, digests))}:
+        raise LongdocError(
+            f"backbone '{backbone}': its weights differ from those of the folder named "
+            f"'{folder.name}' that {paths.root.absolute()} has used, and their runs would have the "
+            "same names. Rename or copy the folder, so that it gets runs of its own, or choose "
+            "another folder for the results."
+        )
+
+
+def _config(kind: str, layers: int, width: int, vocabulary: int, positions: int) -> dict[str, Any]:
+    return {
+        "model_type": kind,
+        "num_hidden_layers": layers,
+        "hidden_size": width,
+        "vocab_size": vocabulary,
+        "max_position_embeddings": positions,
+    }
+
+
+# From each one's config.json, so that a plan needs no download.
+KNOWN_BACKBONES = {
+    MINILM: _config("bert", 6, 384, 30_522, 512),
+    MULTILINGUAL_MINILM: _config("bert", 12, 384, 250_037, 512),
+    DISTILROBERTA: _config("roberta", 6, 768, 50_265, 514),
+    MULTILINGUAL_BACKBONE: _config("xlm-roberta", 12, 768, 250_002, 514),
+    "FacebookAI/roberta-base": _config("roberta", 12, 768, 50_265, 514),
+    "allenai/longformer-base-4096": _config("longformer", 12, 768, 50_265, 4098),
+    "google/bigbird-roberta-base": _config("big_bird", 12, 768, 50_358, 4096),
+    "google/bert_uncased_L-2_H-128_A-2": _config("bert", 2, 128, 30_522, 512),
+}
+
+
+def fetched_revision(folder: Path) -> str | None:
+    """The Hub commit that a fetched tokenizer's or model's folder came from, if it is known."""
+    file = folder / REVISION_FILE
+    return file.read_text() if file.exists() else None
+
+
+def backbone_files(name: str, patterns: list[str], commit: str | None = None) -> Path:
+    """A folder that holds the backbone's config, and those of its files that match.
+
+    The Hub's cache names that folder after the commit.
+    """
+    folder = Path(name).expanduser()
+    if is_local(name):
+        if not (folder / "config.json").exists():
+            raise LongdocError(
+                f"backbone '{name}': {folder.absolute()} has no config.json. "
+                "Name a folder written by transformers' save_pretrained."
+            )
+        return folder
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    if not sys.stderr.isatty():
+        disable_progress_bars()
+    repository, revision = split_revision(name)
+    wanted = ["config.json", *patterns]
+    try:
+        return Path(
+            snapshot_download(repository, revision=commit or revision, allow_patterns=wanted)
+        )
+    except Exception as error:  # the Hub client's errors share no base class
+        spelling = "its spelling and its revision" if revision else "its spelling"
+        raise LongdocError(
+            f"backbone '{name}' is not a folder, and could not be fetched from huggingface.co "
+            f"({type(error).__name__}). Check {spelling} in the config, and the connection. "
+            "A private or gated model needs `hf auth login`."
+        ) from error
+
+
+def stored_config(name: str) -> dict[str, Any]:
+    file = backbone_files(name, []) / "config.json"
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise LongdocError(
+            f"backbone '{name}': {file} is missing or damaged. Check the name."
+        ) from error

@@ -1,0 +1,161 @@
+"""A prepared corpus on disk, and the gold labels and lengths that `runs/` keeps of it."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from longdoc.base.files import (
+    atomic,
+    digests_of,
+    files_under,
+    read_record,
+    short_hash,
+    write_record,
+)
+from longdoc.base.formats import CORPUS_FORMAT, TRAINED_ON_FORMAT
+from longdoc.base.limits import LONG_TOKENS, Task
+from longdoc.readers.documents import Corpus, Document, number_duplicates
+from longdoc.study.paths import Paths
+from longdoc.study.project import Project
+
+log = logging.getLogger(__name__)
+_ROWS_PER_PIECE = 1000
+
+
+def write_split(path: Path, documents: list[Document], groups: list[int]) -> None:
+    text = pa.string()
+    schema = pa.schema({"id": text, "text": text, "labels": pa.list_(text), "group": pa.int64()})
+    with atomic(path) as scratch, pq.ParquetWriter(scratch, schema, use_dictionary=False) as writer:
+        # In pieces, so that memory holds no second copy of the texts.
+        for start in range(0, len(documents), _ROWS_PER_PIECE):
+            rows = slice(start, start + _ROWS_PER_PIECE)
+            columns = [*zip(*documents[rows], strict=True), groups[rows]]
+            writer.write_table(pa.table(columns, schema=schema))
+
+
+def read_manifest(paths: Paths, corpus: str) -> dict[str, Any]:
+    return read_record(paths.manifest(corpus), CORPUS_FORMAT)
+
+
+def read_texts(paths: Paths, corpus: str, split: str) -> list[str]:
+    return pq.ParquetFile(paths.prepared(corpus, split)).read(["text"])["text"].to_pylist()
+
+
+def read_corpus(paths: Paths, corpus: str) -> Corpus:
+    manifest = read_manifest(paths, corpus)
+    splits = {
+        split: [
+            Document(**row)
+            for row in pq.ParquetFile(paths.prepared(corpus, split))
+            .read(list(Document._fields))
+            .to_pylist()
+        ]
+        for split in manifest["counts"]
+    }
+    return Corpus(splits, manifest["labels"])
+
+
+class Gold:
+    def __init__(self, project: Project, corpus: str) -> None:
+        self.project, self.corpus = project, corpus
+        self.description = read_record(project.paths.description(corpus), CORPUS_FORMAT)
+        self.task: Task = self.description["task"]
+        self.labels: list[str] = self.description["labels"]
+        self.counts: dict[str, int] = self.description["counts"]
+
+    @property
+    def scored_splits(self) -> list[str]:
+        return [split for split in self.counts if split != "train"]
+
+    @property
+    def named_splits(self) -> list[str]:
+        """Which of the scored splits came with the corpus. All, if that was not recorded."""
+        return self.description.get("named_splits", self.scored_splits)
+
+    @cached_property
+    def _table(self) -> Any:
+        return pq.ParquetFile(self.project.paths.gold(self.corpus)).read()
+
+    def _rows(self, split: str) -> slice:
+        sizes = list(self.counts.values())
+        start = sum(sizes[: list(self.counts).index(split)])
+        return slice(start, start + self.counts[split])
+
+    def ids(self, split: str) -> list[str]:
+        return self._table["id"][self._rows(split)].to_pylist()
+
+    @cached_property
+    def _groups(self) -> np.ndarray:
+        if "group" in self._table.column_names:
+            return np.array(self._table["group"].to_pylist())
+        # An earlier release recorded none, but the prepared texts still show the duplicates.
+        texts = self.texts(list(self.counts))
+        return np.arange(len(self._table)) if texts is None else np.array(number_duplicates(texts))
+
+    def texts(self, splits: list[str]) -> list[str] | None:
+        """None if `runs/` has travelled without the prepared data."""
+        paths, corpus = self.project.paths, self.corpus
+        if not all(paths.prepared(corpus, split).exists() for split in splits):
+            return None
+        return [text for split in splits for text in read_texts(paths, corpus, split)]
+
+    def groups(self, split: str) -> np.ndarray:
+        """A number for each document, shared with its duplicates and its group in any split."""
+        return self._groups[self._rows(split)]
+
+    def matrix(self, split: str) -> np.ndarray:
+        column = {label: index for index, label in enumerate(self.labels)}
+        matrix = np.zeros((self.counts[split], len(column)), bool)
+        for row, labels in enumerate(self._table["labels"][self._rows(split)].to_pylist()):
+            matrix[row, [column[label] for label in labels]] = True
+        return matrix
+
+    def lengths(self, split: str, tokenizer: str | None = None, unit: str = "tokens") -> np.ndarray:
+        """Without special tokens."""
+        path = self.project.paths.lengths(self.corpus, tokenizer or self.project.length_tokenizer)
+        return np.array(pq.ParquetFile(path).read([unit])[unit][self._rows(split)].to_pylist())
+
+    def is_long(self, split: str) -> np.ndarray:
+        return self.lengths(split) + 2 > LONG_TOKENS
+
+
+def origin_of(project: Project, corpus: str, named: Sequence[str] = ()) -> dict[str, Any]:
+    """What a corpus is prepared from. `named` are the files that a sheet of labels names.
+
+    A user's files count by their content. The published ones are too large to read at each start.
+    """
+    options = project.options(corpus)
+    origin: dict[str, Any] = {"options": options.model_dump(exclude_defaults=True)}
+    if not options.path:
+        raw = project.raw.paths(project.catalog[corpus].source).values()
+        stats = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in raw if f.exists()]
+        return origin | {"files": short_hash(stats)}
+    roots = (Path(name).expanduser() for name in (options.path, options.dev, options.test) if name)
+    files = [*(file for root in roots for file in files_under(root)), *map(Path, named)]
+    digests = digests_of(files, project.paths.digests(f"corpus-{corpus}"))
+    listing = json.dumps([list(map(str, files)), digests])
+    return origin | {"files": hashlib.sha256(listing.encode()).hexdigest(), "named": list(named)}
+
+
+def set_aside_stale_runs(paths: Paths, corpus: str, digest: str) -> None:
+    """Move a corpus's runs to `superseded/` if they were trained on data with another digest."""
+    record = paths.trained_on(corpus)
+    if record.exists():
+        earlier = read_record(record, TRAINED_ON_FORMAT)["digest"]
+        if earlier == digest:
+            return
+        places = (paths.superseded / f"{corpus}-{earlier[:8]}-{n}" for n in count(1))
+        aside = next(place for place in places if not place.exists())
+        aside.parent.mkdir(exist_ok=True)
+        paths.runs(corpus).rename(aside)
+        log.warning("warning: %s has changed. Its earlier runs were moved to %s.", corpus, aside)
+    write_record(record, TRAINED_ON_FORMAT, {"digest": digest})

@@ -1,0 +1,87 @@
+"""Makes sure that one process does a costly job, once, and shows how far it has come."""
+
+import json
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from longdoc.base.files import atomic, link_or_copy, read_record, remove
+from longdoc.base.formats import PROGRESS_FILE, PROGRESS_FORMAT
+from longdoc.base.locks import lock_file, try_lock
+from longdoc.errors import LongdocError
+from longdoc.study.paths import Paths
+
+log = logging.getLogger(__name__)
+_KEYS = ("epoch", "epochs", "best_dev", "minutes_left")
+
+
+def is_running(paths: Paths, record: Path) -> bool:
+    path = paths.unfinished(record) / "lock"
+    if not path.exists():
+        return False
+    with lock_file(path) as lock:
+        return not try_lock(lock)
+
+
+def _put_back(copy: Path, record: Path) -> None:
+    for entry in sorted(copy.iterdir(), key=lambda entry: entry.name == record.name):
+        with atomic(record.with_name(entry.name)) as scratch:
+            if entry.is_dir():
+                shutil.copytree(entry, scratch, copy_function=link_or_copy)
+            else:
+                link_or_copy(entry, scratch)
+
+
+@contextmanager
+def run_lock(paths: Paths, record: Path, data_digest: str) -> Iterator[None]:
+    """Hold a run's lock. If `record` exists inside the block, the run is already done.
+
+    Snakemake deletes the outputs of a job that it did not see succeed, as after a late cancel or
+    a restart. So a finished run keeps links to its files until a controller has seen them.
+    """
+    folder = paths.unfinished(record)
+    folder.mkdir(parents=True, exist_ok=True)
+    copy = folder / "finished"
+    with lock_file(folder / "lock") as lock:
+        if not try_lock(lock):
+            log.warning("Another process is working on %s. Waiting for it.", record.parent)
+            try_lock(lock, wait=True)
+        for leftover in (*folder.glob(".partial-*"), *record.parent.glob(".partial-*")):
+            remove(leftover)
+        if (
+            copy.exists()
+            and json.loads((copy / record.name).read_bytes())["data_digest"] == data_digest
+        ):
+            _put_back(copy, record)
+        yield
+        with atomic(copy) as scratch:
+            shutil.copytree(record.parent, scratch, copy_function=link_or_copy)
+        for checkpoint in folder.glob("step-*"):
+            checkpoint.unlink()
+        remove(folder / PROGRESS_FILE)
+
+
+def forget_finished(paths: Paths) -> None:
+    """Drop the links of the runs whose own files are in place."""
+    of_refits = paths.checkpoints.glob("*/*/*/refit/finished")
+    for copy in [*of_refits, *paths.checkpoints.glob("*/*/*/finished")]:
+        home = paths.root / "runs" / copy.parent.relative_to(paths.checkpoints)
+        if all((home / entry.name).exists() for entry in copy.iterdir()):
+            # An unfinished refit keeps its checkpoints inside its run's folder.
+            remove(copy if (copy.parent / "refit").exists() else copy.parent)
+
+
+def progress_of(paths: Paths, record: Path) -> dict[str, Any] | None:
+    """For the run whose metrics.json or tapt.json is `record`. None before its first step.
+
+    `epoch` is the one under way, counted from 1. `best_dev` is a fraction, or None in the first
+    epoch and in TAPT. `minutes_left` is for all `epochs`, so early stopping can shorten it.
+    """
+    try:
+        stored = read_record(paths.unfinished(record) / PROGRESS_FILE, PROGRESS_FORMAT)
+        return {key: stored[key] for key in _KEYS}
+    except (OSError, KeyError, LongdocError):  # the job writes it again within seconds
+        return None

@@ -1,0 +1,254 @@
+"""The store of finished work: runs' records, predictions, held-out scores, refits and curves."""
+
+import json
+import math
+import platform
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import longdoc
+from longdoc.base.files import file_digest, read_record, short_hash, write_record
+from longdoc.base.formats import CURVE_FORMAT, REFIT_FORMAT, RUN_FORMAT
+from longdoc.methods.code_digest import code_digest
+from longdoc.methods.interface import Method
+from longdoc.methods.registry import method_class
+from longdoc.methods.settings import Settings, backbone_slug
+from longdoc.stats.intervals import Interval, MatchCounts, paired_difference
+from longdoc.stats.metrics import THRESHOLD, best_threshold, decide, evaluate, micro_f1
+from longdoc.stats.score_files import read_score_file, write_score_file
+from longdoc.study import exported
+from longdoc.study.backbones import fetched_revision
+from longdoc.study.corpus import Gold
+from longdoc.study.paths import Paths
+
+_PACKAGES = ("torch", "transformers", "accelerate", "tokenizers", "scikit-learn", "numpy")
+# In a run's folder: what the method gave itself, and what `cross_validate` added.
+OWN, CROSS_VALIDATED = "held_out.parquet", "cross_validated.parquet"
+# Choosing on a dev set this large gives away only about 0.1 points.
+_ENOUGH_DEV = 500
+_MOST_TRAIN = 5000
+
+
+def _provenance() -> dict[str, Any]:
+    versions = {"longdoc": longdoc.__version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    checkout, commit = Path(longdoc.__file__).parents[2], None
+    if (checkout / ".git").exists():
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        with suppress(FileNotFoundError):
+            commit = subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout
+    return {"versions": versions, "commit": commit.strip() if commit else None}
+
+
+def _metrics(gold: Gold, scores: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
+    parts = {split: (gold.matrix(split), scores[split]) for split in scores}
+    if (long := gold.is_long("test")).any():
+        parts["test_long"] = (parts["test"][0][long], scores["test"][long])
+    measured = {split: evaluate(*pair, gold.task) for split, pair in parts.items()}
+    if gold.task == "multilabel":
+        threshold = best_threshold(*parts["dev"], gold.task, THRESHOLD)
+        measured["dev"]["tuned_threshold"] = threshold
+        for split, (truth, part) in parts.items():
+            measured[split]["micro_f1_tuned"] = micro_f1(truth, decide(part, gold.task, threshold))
+    return {
+        split: {name: value for name, value in values.items() if not math.isnan(value)}
+        for split, values in measured.items()
+    }
+
+
+def _backbone_revision(gold: Gold, used: dict[str, Any]) -> str | None:
+    paths = gold.project.paths
+    if not used.get("tapt"):
+        return fetched_revision(paths.backbone(backbone_slug(used["backbone"])))
+    # The backbone may have been fetched again since the TAPT that this run started from.
+    record = paths.tapt(gold.corpus, Settings.of(**used).pretraining().name)
+    return read_record(record, RUN_FORMAT).get("backbone_revision") if record.exists() else None
+
+
+def write_measurement(path: Path, gold: Gold, **content: Any) -> None:
+    """Write a record under `runs/`, with the data's digest and the code's versions."""
+    if "settings" in content and method_class(content["settings"]["method"]).neural:
+        content["backbone_revision"] = _backbone_revision(gold, content["settings"])
+    write_record(
+        path, RUN_FORMAT, content | {"data_digest": gold.description["digest"], **_provenance()}
+    )
+
+
+def write_run(
+    gold: Gold,
+    settings: Settings,
+    seed: int,
+    scores: dict[str, np.ndarray],
+    held_out: dict[str, np.ndarray] | None = None,
+    **details: Any,
+) -> None:
+    """`held_out` are scores that no fitting or tuning saw, for "train", "dev" or both."""
+    path = gold.project.paths.metrics(gold.corpus, settings.name, seed)
+    record = {
+        "corpus": gold.corpus,
+        "run": settings.name,
+        "seed": seed,
+        "settings": settings.in_use(),
+        "method_version": settings.kind.version,
+        "code_digest": code_digest(settings.kind),
+        "metrics": _metrics(gold, scores),
+        **details,
+    }
+    ids = {split: gold.ids(split) for split in scores}
+    write_score_file(path.with_name("predictions.parquet"), scores, gold.task, ids)
+    write_held_out(path.with_name(OWN), gold, held_out or {})
+    write_measurement(path, gold, **record)
+
+
+def read_run(metrics: Path) -> dict[str, Any]:
+    return read_record(metrics, RUN_FORMAT)
+
+
+def device_seconds(record: dict[str, Any]) -> float:
+    """What a run, or TAPT, cost to train, over all its devices."""
+    return record["cost"]["train_seconds"] * record["cost"]["processes"]
+
+
+def read_scores(metrics: Path, split: str, labels: int) -> np.ndarray:
+    """(documents, labels). A score that was not kept reads as 0."""
+    return read_score_file(metrics.with_name("predictions.parquet"), labels, [split])[split]
+
+
+def is_small(gold: Gold) -> bool:
+    """Whether the dev set is too small to judge on alone, and cross-validation affordable."""
+    return gold.counts["dev"] < _ENOUGH_DEV and gold.counts["train"] <= _MOST_TRAIN
+
+
+def write_held_out(path: Path, gold: Gold, scores: Mapping[str, np.ndarray]) -> None:
+    if scores:
+        write_score_file(path, scores, gold.task, {split: gold.ids(split) for split in scores})
+    else:
+        path.unlink(missing_ok=True)
+
+
+def held_out_scores(
+    paths: Paths,
+    corpus: str,
+    run: str,
+    seed: int | str,
+    labels: int,
+    splits: Sequence[str] | None = None,
+) -> dict[str, np.ndarray]:
+    """(documents, labels) for whichever of "train" and "dev" the run has such scores."""
+    scores: dict[str, np.ndarray] = {}
+    for name in (CROSS_VALIDATED, OWN):
+        if (file := paths.run(corpus, run, seed) / name).exists():
+            scores |= read_score_file(file, labels, splits)
+    return scores
+
+
+def _micro_f1(gold: Gold, split: str, scores: np.ndarray) -> Interval:
+    counts = MatchCounts.of((0,), gold.matrix(split), [decide(scores, gold.task)])
+    return paired_difference([(counts, 0.0)])
+
+
+def is_dev_harder(gold: Gold, held_out: Mapping[str, np.ndarray]) -> bool:
+    """Whether a dev set that the user named scores significantly below the folds of train.
+
+    Then the user's splits keep something apart, such as authors or years, that the folds mix.
+    """
+    if "dev" not in gold.named_splits:
+        return False
+    train, dev = (_micro_f1(gold, split, held_out[split]) for split in ("train", "dev"))
+    chance = math.hypot(train.high - train.estimate, dev.high - dev.estimate)
+    return train.estimate - dev.estimate > chance
+
+
+def judging_splits(gold: Gold, runs: Iterable[Mapping[str, np.ndarray]]) -> list[str]:
+    """The splits on which to compare runs that have these held-out scores."""
+    if is_small(gold) and all(
+        "train" in scores and "dev" in scores and not is_dev_harder(gold, scores) for scores in runs
+    ):
+        return ["train", "dev"]
+    return ["dev"]
+
+
+def can_be_refitted(kind: type[Method]) -> bool:
+    return kind.neural or kind.can_refit
+
+
+def _data(paths: Paths, corpus: str) -> tuple[str, list[str]]:
+    """The data's digest, and the splits that the user named: all, if the data does not say."""
+    # The description is copied from the manifest, so it may lag behind, or travel without it.
+    manifest = paths.manifest(corpus)
+    facts = json.loads((manifest if manifest.exists() else paths.description(corpus)).read_bytes())
+    return facts["digest"], sorted(facts.get("named_splits", facts["counts"].keys() - {"train"}))
+
+
+def splits_to_train_on(paths: Paths, corpus: str) -> list[str]:
+    return ["train", "dev"] + ([] if "test" in _data(paths, corpus)[1] else ["test"])
+
+
+def source_digest(paths: Paths, corpus: str, run: str, seed: int | str) -> str:
+    """Changes with the data, the splits that the user named, and each training of the run."""
+    return short_hash([*_data(paths, corpus), file_digest(paths.metrics(corpus, run, seed))])
+
+
+def current_refit(paths: Paths, corpus: str, run: str, seed: int | str) -> dict[str, Any] | None:
+    """The refit's record, unless it is stale, or its model is neither beside it nor exported."""
+    file = paths.refit(corpus, run, seed)
+    needed = file, paths.metrics(corpus, run, seed), paths.description(corpus)
+    if not all(map(Path.exists, needed)):
+        return None
+    record = read_record(file, REFIT_FORMAT)
+    is_fresh = record["data_digest"] == source_digest(paths, corpus, run, seed)
+    return record if is_fresh and exported.model_of(paths, file) else None
+
+
+@dataclass(frozen=True)
+class Point:
+    amount: int  # tokens read, or training documents
+    share_cut: float  # of the documents: cut short, or left out
+    quality: Interval  # micro-F1, as a fraction
+    loss: Interval  # the whole's quality minus this, paired
+
+
+@dataclass(frozen=True)
+class Curve:
+    points: list[Point]  # in rising order
+    whole: Interval
+    majority: float  # the score of always giving the most frequent label
+    trained_on: int
+    scored_on: dict[str, int]  # documents, by split; those of train are out of fold
+    is_sampled: bool
+
+
+def write_curve(path: Path, curve: Curve) -> None:
+    write_record(path, CURVE_FORMAT, asdict(curve))
+
+
+def read_curve(path: Path) -> Curve | None:
+    if not path.exists():
+        return None
+    stored = read_record(path, CURVE_FORMAT)
+    del stored["format"]
+    points = [
+        Point(**point | {key: Interval(**point[key]) for key in ("quality", "loss")})
+        for point in stored["points"]
+    ]
+    stored.update(points=points, whole=Interval(**stored["whole"]))
+    return Curve(**stored)
+
+
+def changed_members(paths: Paths, corpus: str, record: Path) -> list[str]:
+    """Of a finished ensemble: the runs that were deleted or trained again since."""
+    changed = []
+    for member in read_record(record, RUN_FORMAT).get("members", []):
+        file = paths.metrics(corpus, member["run"], member["seed"])
+        if not file.exists() or file_digest(file) != member["sha256"]:
+            changed.append(member["run"])
+    return changed

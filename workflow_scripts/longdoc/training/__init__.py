@@ -1,1 +1,0 @@
-"""The training loop, its objectives and its checkpoints. Knows no method."""

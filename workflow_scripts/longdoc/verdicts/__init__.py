@@ -1,0 +1,1 @@
+"""The papers' claims and numbers, and the verdicts that finished runs give on them."""

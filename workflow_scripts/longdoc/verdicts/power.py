@@ -1,0 +1,97 @@
+"""What the papers' numbers say of each claim, and the chance that a rerun supports it."""
+
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from longdoc.stats.intervals import half_width
+from longdoc.verdicts.claims import Claim, Contrast, Side
+from longdoc.verdicts.published import PUBLISHED_SEEDS, published
+
+# Of the variance in whether a decision is right: the share that is a setting's own and lasts from
+# seed to seed, and the share that changes with the seed. benchmarks/simulate_campaigns.py
+# measures both on results/measured.
+LASTING_SHARE, CHANGING_SHARE = 0.05, 0.3
+# The first two are from Dai et al.'s Section 5.3. The third is an assumption.
+LABELS_PER_DOCUMENT = {"mimic": 6.0, "ecthr": 1.5, "books": 2.5}
+_ASSUMED_SD = 0.005  # between seeds, for Park et al., who publish none
+_DRAWS = 4000
+
+
+def published_score(claim: Claim, side: Side) -> tuple[float, float]:
+    """The mean, and the sd between seeds, as fractions."""
+    keys = (
+        (table, side.corpus, side.label, claim.split, metric)
+        for table in claim.tables
+        for metric in ("micro_f1", "accuracy")
+    )
+    found = next(published()[key] for key in keys if key in published())
+    sd = _ASSUMED_SD if found.sd is None else found.sd / 100
+    return found.value / 100, 0.0 if side.is_quoted else sd
+
+
+def published_documents(claim: Claim, corpus: str) -> int:
+    table = {"dai": "dai_table1", "park": "park_table4"}[claim.paper]
+    return int(published()[table, corpus, "", claim.split, "documents"].value)
+
+
+def published_effect(claim: Claim, comparison: Contrast | None = None) -> float:
+    """A difference as a fraction, or a ratio of sds. By default, the claim's weakest."""
+    if comparison is None:
+        weakest = max if claim.rule == "steadier" else min
+        return weakest(published_effect(claim, each) for each in claim.comparisons)
+    scores = np.array([[published_score(claim, side) for side in p] for p in comparison.pairs])
+    if claim.rule == "steadier":
+        return float(scores[0, 0, 1] / scores[0, 1, 1])
+    return float((scores[:, 0, 0] - scores[:, 1, 0]).mean())
+
+
+def _document_variances(claim: Claim, comparison: Contrast) -> list[tuple[float, int]]:
+    """What `mean_difference` can be expected to find."""
+    variances = []
+    for pair in comparison.pairs:
+        documents = published_documents(claim, pair[0].corpus)
+        labels = documents * LABELS_PER_DOCUMENT[pair[0].corpus]
+        # A quoted number has no predictions, so the documents' difficulty does not cancel.
+        share = 1 - CHANGING_SHARE if pair[1].is_quoted else LASTING_SHARE
+        for f1 in (published_score(claim, side)[0] for side in pair if not side.is_quoted):
+            sampling = f1 * (1 - f1) * ((2 - f1) ** 2 + f1**2) / (4 * labels)
+            variances.append((share * sampling / len(comparison.pairs) ** 2, documents - 1))
+    return variances
+
+
+def _is_supported(claim: Claim, errors: dict[Side, np.ndarray]) -> np.ndarray:
+    """For each campaign, given each side's (campaigns, seeds) errors in units of its sd."""
+
+    def scores(side: Side) -> np.ndarray:
+        mean, sd = published_score(claim, side)
+        return mean + sd * errors.get(side, np.zeros(1))
+
+    held = []
+    for comparison in claim.comparisons:
+        runs = np.array([scores(first) - scores(second) for first, second in comparison.pairs])
+        gaps, seeds = runs.mean(0), runs.shape[2]
+        if claim.rule == "steadier":
+            first, second = (scores(side).var(1) for side in comparison.sides)
+            held.append(first / second < special.fdtri(seeds - 1, seeds - 1, 0.025))
+        else:
+            from_seeds = (gaps.var(1, ddof=1) / seeds, seeds - 1)
+            width = half_width([from_seeds, *_document_variances(claim, comparison)])
+            held.append(gaps.mean(1) - width > claim.bar)
+    return np.all(held, 0)
+
+
+@cache
+def chance(claim: Claim, seeds: int) -> float:
+    """Of "supported", if each arm's runs have the published mean and sd on the same documents."""
+    if seeds < 2:
+        return 0.0
+    rng = np.random.default_rng(0)
+    errors = rng.standard_normal((seeds, len(claim.sides), _DRAWS)).transpose(1, 2, 0)
+    return float(_is_supported(claim, dict(zip(claim.sides, errors, strict=True))).mean())
+
+
+def establishable(claim: Claim) -> bool:
+    """Whether five seeds with the paper's means and sds are more often "supported" than not."""
+    return chance(claim, PUBLISHED_SEEDS) > 0.5
