@@ -5,7 +5,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: demo test pytest test-quick lint smoke conda-envs test-slurm smoke-slurm campaign-slurm locks
+.PHONY: demo test test-core references pytest test-quick lint smoke conda-envs test-slurm smoke-slurm campaign-slurm locks
 
 REVIEWS := results/data/imdb_long
 demo: .venv/installed
@@ -26,11 +26,19 @@ test: .venv/installed-dev .venv/spacy-model
 pytest: .venv/installed-dev .venv/spacy-model
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
+# The light install, in an environment of its own.
+test-core:
+	PYTHON=$(PYTHON) tools/check-core
+
+# The pages of the manual that are made from the code.
+references: .venv/installed
+	$(BIN)/python tools/references.py
+
 # Under a minute: tests that run no workflow.
-QUICK := stored files metrics project cluster completeness user_files
+QUICK := test_stored.py test_project.py base stats campaign/test_cluster.py readers/test_user_files.py
 test-quick: .venv/installed-dev .venv/spacy-model
 	$(BIN)/ruff check .
-	$(BIN)/pytest --quiet $(QUICK:%=tests/test_%.py)
+	$(BIN)/pytest --quiet $(QUICK:%=tests/%)
 
 # These need conda 24.7.1 or later, and those on SLURM also what tools/local-slurm needs.
 export SNAKEMAKE_CONDA_PREFIX ?= $(CURDIR)/.snakemake/conda
@@ -62,6 +70,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/snakefmt --check Snakefile rules workflow_scripts
 	$(BIN)/snakemake --lint
 

@@ -25,7 +25,7 @@ NOTE_HEADER = (
     "CATEGORY,DESCRIPTION,CGID,ISERROR,TEXT\n"
 )
 PREPARE = """import sys
-from longdoc.corpora.prepare import prepare
+from longdoc.jobs.prepare import prepare
 from longdoc.study.project import Project
 from longdoc.study.schema import Config
 prepare(Project(Config(data_dir=sys.argv[1], results_dir=sys.argv[1] + "/out")), sys.argv[2])"""

@@ -28,7 +28,7 @@ for file in pathlib.Path(sys.argv[1]).rglob("*.pdf"):
 # How `predict` reads, without a model.
 STREAM = """
 import sys
-from longdoc.corpora.user.collection import stream_texts
+from longdoc.readers.collection import stream_texts
 from longdoc.study.schema import FileOptions
 for _ in stream_texts(sys.argv[1], FileOptions()): pass
 """

@@ -14,9 +14,10 @@ from itertools import combinations
 
 import numpy as np
 
+from longdoc.base.install import workflow_root
 from longdoc.stats.intervals import MatchCounts, half_width_to_published
 from longdoc.study.grid import Arm
-from longdoc.study.project import Project, load_project, workflow_root
+from longdoc.study.project import Project, load_project
 from longdoc.study.results import Results, match_counts
 from longdoc.verdicts import power
 from longdoc.verdicts.claims import CLAIMS, Claim, Side, arm_of
@@ -44,7 +45,7 @@ class Simulated(Results):
 
     def counts(self, arm: Arm, split: str) -> MatchCounts:
         whole, first = self.runs[arm.corpus, arm.settings.name], slice(self.seeds)
-        return MatchCounts(whole.seeds[first], whole.hits[first], whole.totals[first])
+        return MatchCounts(whole.seeds[first], whole.hits[first], whole.totals[first], whole.groups)
 
     def verdict(self, claim: Claim) -> str:
         return judge(self, replace(claim, elsewhere=()), self.counts).verdict
@@ -81,7 +82,7 @@ class Documents:
         right = np.add.reduceat(difficulty < ability, starts, 2, dtype=float)
         hits, false_alarms = right[:, 0], self.sizes - right[:, 1]
         seeds = tuple(range(1, len(scores) + 1))
-        return MatchCounts(seeds, hits, self.sizes + hits + false_alarms)
+        return MatchCounts(seeds, hits, self.sizes + hits + false_alarms, np.arange(hits.shape[1]))
 
 
 def _run_key(project: Project, claim: Claim, side: Side) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 # Fine-tuning, TAPT and timing, on torch's CUDA 12 build.
 # Written by `make locks`. Do not edit.
-# train-cuda12.cuda.txt (4ff827d1) pins torch's CUDA libraries.
+# Snakemake then runs train-cuda12.post-deploy.sh, which adds pip's packages.
 channels:
 - conda-forge
 - nodefaults
@@ -113,41 +113,5 @@ dependencies:
 - wheel=0.48.0=pyhd8ed1ab_0
 - zlib=1.3.2=h25fd6f3_3
 - zstd=1.5.7=hb78ec9c_7
-- pip:
-  - accelerate==1.16.0
-  - annotated-doc==0.0.7
-  - anyio==4.16.0
-  - click==8.5.1
-  - filelock==4.7.0
-  - fsspec==2026.9.0
-  - h11==0.16.0
-  - hf-xet==1.8.2
-  - httpcore2==2.18.2
-  - httpx2==2.18.2
-  - huggingface-hub==2.8.0
-  - idna==3.22
-  - jinja2==3.1.6
-  - kernels==0.19.3
-  - markdown-it-py==4.4.0
-  - markupsafe==3.0.4
-  - mdurl==0.1.2
-  - mpmath==1.3.0
-  - networkx==3.6.1
-  - protobuf==7.37.1
-  - psutil==7.2.2
-  - pygments==2.21.1
-  - pyyaml==6.0.5
-  - regex==2026.12.23
-  - rich==15.0.0
-  - safetensors==0.8.0
-  - sentencepiece==0.2.3
-  - shellingham==1.5.4
-  - sympy==1.14.0
-  - tokenizers==0.23.3
-  - tomlkit==0.15.3
-  - torch==2.10.0
-  - transformers==5.27.1
-  - truststore==0.10.5
-  - typer==0.29.5
 variables:
   PYTHONNOUSERSITE: '1'

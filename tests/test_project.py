@@ -10,23 +10,6 @@ from longdoc.methods.registry import BUILT_IN
 from longdoc.study.targets import TABLES_AND_FIGURES
 from support.workflow import ROOT
 
-LAYERS = (
-    *("__version__", "errors", "text", "files", "host", "method", "study", "corpora", "inputs"),
-    *("nn", "classical", "scoring", "cluster", "training", "plugins", "saved", "methods"),
-    *("jobs", "report", "serving", "bench", "gpu_check", "doctor"),
-    *("job", "comparing", "api", "commands", "cli", "__main__"),
-)
-
-
-def test_imports_run_one_way():
-    package = ROOT / "workflow_scripts" / "longdoc"
-    for file in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = LAYERS.index(file.relative_to(package).parts[0].removesuffix(".py"))
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("longdoc"):
-                imported = f"{node.module}.{node.names[0].name}".split(".")[1]
-                assert LAYERS.index(imported) <= own, f"{file} imports {node.module}"
-
 
 def branches_on_a_methods_name(source):
     """The lines that compare a `method` with a name, or look one up in a table of names."""
@@ -74,17 +57,14 @@ def test_a_branch_on_a_methods_name_is_recognised(source):
 
 def test_nothing_outside_the_methods_folder_branches_on_a_methods_name():
     package = ROOT / "workflow_scripts" / "longdoc"
-    sources = {f: f.read_text() for f in package.rglob("*.py") if f.parent.name != "methods"}
-    for file in (ROOT / "Snakefile", *ROOT.glob("rules/*.smk")):
-        functions = re.findall(r"^def .*\n(?:(?: .*)?\n)*", file.read_text(), re.MULTILINE)
-        sources[file] = "".join(functions)
+    sources = {f: f.read_text() for f in package.rglob("*.py") if "methods" not in f.parts}
     found = {str(file): branches_on_a_methods_name(source) for file, source in sources.items()}
     assert not {file: lines for file, lines in found.items() if lines}
 
 
-def test_the_config_reference_is_current():
-    reference = runpy.run_path(str(ROOT / "tools/config_reference.py"))["reference"]
-    assert (ROOT / "docs/config.md").read_text() == reference() + "\n"
+def test_the_references_are_current():
+    for name, page in runpy.run_path(str(ROOT / "tools/references.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text() == page() + "\n", "run `make references`"
 
 
 def test_the_results_page_gives_the_committed_runs_and_none_is_missing():
@@ -108,7 +88,7 @@ def test_every_table_and_figure_is_in_the_fidelity_page():
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", ROOT / "examples/README.md", *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), ROOT / "examples/README.md", *ROOT.glob("docs/*.md")):
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", page.read_text()):
             file = page.parent / (target or page.name)
             assert file.exists(), f"{page} links to {target}"

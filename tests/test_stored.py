@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -79,7 +80,7 @@ def test_a_comparisons_curves_and_an_evaluations_folder_still_open(tmp_path):
 
 
 def test_a_checkpoint_is_gone_on_from(project, tmp_path):
-    method = longdoc.load(record_of(project, "longformer").parent)._method
+    method = longdoc.load(record_of(project, "longformer").parent)._predictor._method
     model = method.network
     model.method, model.settings = method, method.settings
     run = trainer(model, labelled([20] * 32))  # two steps, of which the first is stored
@@ -103,3 +104,8 @@ def test_a_canary_still_prices_runs(tmp_path):
     at_512 = json.loads(record.read_text())["speeds"][-1]
     seconds = 30 * 400 / at_512["train_docs_per_s"] + 32 * 400 / at_512["predict_docs_per_s"]
     assert Prices(project).of("ecthr", settings)[:2] == (pytest.approx(seconds), "canary")
+
+
+def test_a_pickled_classifier_still_predicts():
+    classifier = pickle.loads((STORED.parent / "classifier1/classifier.pkl").read_bytes())
+    assert classifier.predict(["a good fine day", "bad awful rain"]).tolist() == ["b", "a"]

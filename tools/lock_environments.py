@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 from packaging.utils import canonicalize_name
 
-from longdoc.base.files import short_hash, write_text
+from longdoc.base.files import write_text
 
 ROOT = Path(__file__).parents[1]
 ENVS, CONTROLLER = ROOT / "envs", ROOT / "envs/controller.txt"
@@ -26,6 +26,17 @@ GLIBC = "2.28"
 # a site provides one, goes without them.
 CUDA_LIBRARY = re.compile(r"nvidia-.*|cuda-.*|triton")
 Pins = dict[str, str]
+PIP_SCRIPT = """\
+#!/usr/bin/env bash
+{notice}set -euo pipefail
+# pip leaves out a package that it sees elsewhere, so `python -I` hides PYTHONPATH and ~/.local.
+# A site's mirrors and proxies still apply. The constraints are torch's CUDA libraries.
+unset PIP_TARGET PIP_PREFIX PIP_CONSTRAINT
+PIP_USER=0 "$CONDA_PREFIX/bin/python" -I -m pip install --quiet \\
+  --requirement /dev/fd/3 --constraint /dev/fd/4 3<<PACKAGES 4<<CONSTRAINTS
+{packages}PACKAGES
+{cuda}CONSTRAINTS
+"""
 
 
 def output(*command: str | Path) -> str:
@@ -86,38 +97,38 @@ def lock_controller(keep: bool) -> Pins:
 
 
 def earlier_pins(name: str, wanted: list[str]) -> tuple[list[str], Pins]:
-    """A lock's conda packages, if they are still what is wanted, and its pip packages."""
-    lock_file, cuda_file = ENVS / f"{name}.yaml", ENVS / f"{name}.cuda.txt"
-    entries = yaml.safe_load(lock_file.read_text())["dependencies"] if lock_file.exists() else []
-    conda = [entry for entry in entries if isinstance(entry, str)]
-    pip = [line for entry in entries[len(conda) :] for line in entry["pip"]]
-    pip += [cuda_file.read_text()] if cuda_file.exists() else []
+    """Return a lock's conda packages, if they are still what is wanted, and its pip packages."""
+    lock_file, script = ENVS / f"{name}.yaml", ENVS / f"{name}.post-deploy.sh"
+    conda = yaml.safe_load(lock_file.read_text())["dependencies"] if lock_file.exists() else []
     suffices = set(wanted) <= {entry.rpartition("=")[0] for entry in conda}
-    return conda if suffices else [], read_pins("\n".join(pip))
+    return conda if suffices else [], read_pins(script.read_text() if script.exists() else "")
+
+
+def write_lock(name: str, purpose: str, conda: list[str], pip: Pins) -> None:
+    content = {
+        "channels": ["conda-forge", "nodefaults"],
+        "dependencies": conda,
+        "variables": {"PYTHONNOUSERSITE": "1"},  # or ~/.local would come first
+    }
+    header = f"# {purpose}\n{NOTICE}"
+    if pip:
+        header += f"# Snakemake then runs {name}.post-deploy.sh, which adds pip's packages.\n"
+        cuda = {key: version for key, version in pip.items() if CUDA_LIBRARY.fullmatch(key)}
+        rest = {key: pip[key] for key in pip.keys() - cuda.keys()}
+        script = PIP_SCRIPT.format(notice=NOTICE, packages=as_text(rest), cuda=as_text(cuda))
+        write_text(ENVS / f"{name}.post-deploy.sh", script)
+    write_text(ENVS / f"{name}.yaml", header + yaml.safe_dump(content))
 
 
 def lock(name: str, wanted: dict[str, Any], controller: Pins, keep: bool) -> None:
     conda, pip = earlier_pins(name, wanted["conda"]) if keep else ([], {})
     packages, present = solve_with_conda(conda or wanted["conda"])
-    header = f"# {wanted['purpose']}\n{NOTICE}"
-    dependencies: list[Any] = lines(packages, "=")
+    pins: Pins = {}
     if wanted["pip"]:
         preferred = controller | pip | {k: controller[k] for k in wanted["pip"] if k in controller}
         pins = resolve(wanted["pip"], packages["python"].split("=")[0], present, preferred)
-        cuda = {key: version for key, version in pins.items() if CUDA_LIBRARY.fullmatch(key)}
-        rest = {key: pins[key] for key in pins.keys() - cuda.keys() - present.keys()}
-        dependencies.append({"pip": lines(rest)})
-        if cuda:
-            purpose = f"# The CUDA libraries of {name}.yaml, as constraints for pip.\n"
-            write_text(ENVS / f"{name}.cuda.txt", purpose + NOTICE + as_text(cuda))
-            # Snakemake builds an environment anew only if this file's text has changed.
-            header += f"# {name}.cuda.txt ({short_hash(cuda)}) pins torch's CUDA libraries.\n"
-    content = {
-        "channels": ["conda-forge", "nodefaults"],
-        "dependencies": dependencies,
-        "variables": {"PYTHONNOUSERSITE": "1"},  # or ~/.local would come first
-    }
-    write_text(ENVS / f"{name}.yaml", header + yaml.safe_dump(content))
+    missing = {key: pins[key] for key in pins.keys() - present.keys()}
+    write_lock(name, wanted["purpose"], lines(packages, "="), missing)
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
-"""What every rule runs: `run_job.py JOB --settings FILE --log FILE name=value...`."""
+"""What both runners start: `run_job.py RULE --settings FILE --log FILE name=value...`."""
 
-from longdoc.jobs.worker import run_job
+from longdoc.base.host import prepare_for_torch
 
 if __name__ == "__main__":
+    prepare_for_torch()  # in every job, since any plug-in may import torch
+    from longdoc.jobs.worker import run_job
+
     run_job()

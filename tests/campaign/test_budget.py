@@ -17,8 +17,9 @@ from longdoc.campaign.plan import Plan
 from longdoc.cli import main
 from longdoc.diagnostics.doctor.scope import Scope
 from longdoc.errors import LongdocError
-from longdoc.jobs.needs import Needs
+from longdoc.jobs.table import Tapt
 from longdoc.neural.checkpoints import write_progress
+from longdoc.study.needs import Needs
 from longdoc.study.project import Project
 from longdoc.study.run_lock import run_lock
 from support import sources
@@ -38,7 +39,7 @@ def own_study(folder, **config):
 def finish(job, hours):
     cost = {"device": "a GPU", "processes": 2, "train_seconds": hours * 1800}
     write_record(job.record, 1, {"cost": cost, "curve": [{}] * job.settings[0].epochs})
-    if job.kind == "tapt":
+    if isinstance(job, Tapt):
         job.record.with_name("model").mkdir()
 
 

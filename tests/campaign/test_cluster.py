@@ -16,6 +16,9 @@ from longdoc.campaign import requests
 from longdoc.campaign.controller import take_control
 from longdoc.campaign.patches.slurm_plugin import StatusFilter
 from longdoc.cli import main
+from longdoc.comparison.corpus import CorpusFacts
+from longdoc.comparison.estimates import Estimates
+from longdoc.comparison.speed import Speed
 from longdoc.errors import LongdocError
 from longdoc.methods.settings import Settings, backbone_slug
 from longdoc.study import costs
@@ -65,20 +68,19 @@ def test_requests_follow_the_work_and_grow_on_a_retry():
 def test_compare_the_plan_and_the_requests_share_one_cost_model(tmp_path):
     project = project_of(tmp_path, select=["dai_length"], cluster={"max_minutes": 10_000})
     settings = project.arms["dai_length"][0].settings
-    lengths = list(costs.published_size("ecthr").lengths) * 277
     base = Prices(project).of("ecthr", settings).device_seconds
-    assert costs.seconds_per_run(settings, lengths, (12, 768), None) == pytest.approx(
-        base, rel=0.05
+    corpus = CorpusFacts(costs.published_size("ecthr"), 10_000, 10, True)
+    on_gpu, on_cpu = (
+        Estimates(corpus, project.paths, 2, gpu).run(settings, 1) for gpu in (True, False)
     )
+    assert on_gpu.flops / Speed.measured(on_gpu=True).flops_per_second == pytest.approx(base)
+    assert on_cpu.flops > on_gpu.flops
     assert requests.minutes(project.config.cluster, "ecthr", settings, 1) == int(30 + base / 60)
 
     config = project.paths.backbone(backbone_slug(settings.backbone)) / "config.json"
     config.parent.mkdir(parents=True)
     config.write_text('{"num_hidden_layers": 23, "hidden_size": 768}')
     assert Prices(project).of("ecthr", settings).device_seconds == pytest.approx(2 * base)
-    on_cores = (costs.seconds_per_run(settings, lengths, (12, 768), n) for n in (1, 4, None))
-    one, four, gpu = (seconds - 15 for seconds in on_cores)
-    assert one == pytest.approx(4 * four) and four > gpu
 
 
 def test_our_lock_and_a_plain_flock_keep_each_other_out(tmp_path):

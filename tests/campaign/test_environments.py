@@ -12,12 +12,10 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from longdoc.base.files import short_hash
 from longdoc.campaign.environments import (
     CUDA_BUILDS,
     conda_settings,
     environment_files,
-    variables_for_building,
     with_setup,
 )
 from longdoc.jobs.launch import training_command
@@ -42,10 +40,14 @@ def listed(name):
 
 
 def locked(name):
-    lock = yaml.safe_load((ENVS / f"{name}.yaml").read_text())
-    conda = [entry for entry in lock["dependencies"] if isinstance(entry, str)]
-    pip = [line for entry in lock["dependencies"][len(conda) :] for line in entry["pip"]]
-    return lock, pins(conda), pins(pip)
+    """The lock, its conda packages, its pip packages, and the constraints on CUDA's libraries."""
+    lock, script = (
+        yaml.safe_load((ENVS / f"{name}.yaml").read_text()),
+        ENVS / f"{name}.post-deploy.sh",
+    )
+    lists = script.read_text().partition("<<CONSTRAINTS\n")[2] if script.exists() else ""
+    pip, _, cuda = lists.removesuffix("CONSTRAINTS\n").partition("PACKAGES\n")
+    return lock, pins(lock["dependencies"]), pins(pip.splitlines()), pins(cuda.splitlines())
 
 
 def test_the_controllers_lock_is_whole():
@@ -63,7 +65,7 @@ def test_the_controllers_lock_is_whole():
 
 @pytest.mark.parametrize("name", WANTED)
 def test_a_lock_is_in_step_with_what_is_wanted(name):
-    lock, conda, pip = locked(name)
+    lock, conda, pip, _ = locked(name)
     assert lock["channels"] == ["conda-forge", "nodefaults"]
     assert lock["variables"] == {"PYTHONNOUSERSITE": "1"}
     assert pins(WANTED[name]["conda"]).items() < conda.items()
@@ -87,14 +89,9 @@ def test_some_environment_has_each_dependency():
 def test_the_config_chooses_the_cuda_build(tmp_path, cuda):
     project = project_of(tmp_path, cluster={"cuda": cuda})
     file = environment_files(project)["train"]
-    libraries = listed(f"{file.stem}.cuda.txt")
+    libraries = locked(file.stem)[3]
     [runtime] = (version for name, version in libraries.items() if "cuda-runtime" in name)
     assert runtime.startswith(f"{cuda}.")
-    assert short_hash(libraries) in file.read_text()
-
-    variables = variables_for_building(project, {"PYTHONPATH": "/a", "https_proxy": "b"})
-    assert variables["PIP_CONSTRAINT"].endswith(f"/envs/{file.stem}.cuda.txt")
-    assert "PYTHONPATH" not in variables and variables["https_proxy"] == "b"
     # A V100, an L40S and a P100.
     runs = [CUDA_BUILDS[cuda].runs_on(*gpu) for gpu in ((7, 0), (8, 9), (6, 0))]
     assert runs == [cuda == 12, True, False]
@@ -156,3 +153,29 @@ def test_conda_keeps_a_sites_mirror_and_prefers_conda_forge(tmp_path):
     assert yaml.safe_load(conda_settings({})) == ours
     merged = yaml.safe_load(conda_settings({"CONDARC": str(tmp_path / "condarc")}))
     assert merged == ours | {"channel_alias": "/mirror"}
+
+
+def test_pip_sees_none_of_the_users_packages_and_keeps_their_proxy(tmp_path):
+    python = tmp_path / "bin/python"
+    python.parent.mkdir()
+    python.write_text('#!/bin/sh\necho "$@" "${PIP_TARGET-none}" $PIP_USER $https_proxy; cat <&3')
+    python.chmod(0o755)
+    theirs = {
+        "CONDA_PREFIX": str(tmp_path),
+        "PIP_TARGET": "/a",
+        "PIP_USER": "1",
+        "https_proxy": "b",
+    }
+    command = ["bash", ENVS / "train.post-deploy.sh"]
+    first, *packages = subprocess.check_output(
+        command, env=os.environ | theirs, text=True
+    ).splitlines()
+    assert first.startswith("-I -m pip install") and first.endswith("none 0 b")
+    assert pins(packages) == locked("train")[2]
+
+
+def test_the_core_and_its_extra_ask_for_what_the_whole_does():
+    core = tomllib.loads((ROOT / "core/pyproject.toml").read_text())["project"]
+    wanted = core["dependencies"] + core["optional-dependencies"]["neural"]
+    assert DECLARED[: len(wanted)] == wanted
+    assert not re.search("torch|transformers|spacy|snakemake", " ".join(core["dependencies"]))

@@ -13,23 +13,26 @@ from longdoc.study.canaries import Canaries
 from longdoc.study.corpus import read_texts
 from longdoc.study.paths import Paths
 from longdoc.study.project import load_project
-from longdoc.study.runs import read_scores
+from longdoc.study.runs import CROSS_VALIDATED, read_scores
 from longdoc.study.targets import TABLES_AND_FIGURES, is_figure
+from support import fork_server
 from support.smoke import write_smoke_inputs
 from support.workflow import ROOT, Workflow, rule_names
 
 KINDS = ("method", "backbone", "head", "global_choice", "split", "tapt")
-ON_REQUEST = {"_canary": 1, "_refit": 1, "_refit_neural": 1}
+ON_REQUEST = {"_canary": 1, "_refit": 1, "_refit_neural": 1, "_curve": 1, "_cross_validate": 1}
 
 
-def test_the_smoke_config(tmp_path):
+def test_the_smoke_config(tmp_path, monkeypatch):
+    # A fork has every library loaded, and would hide an import that a job lacks.
+    monkeypatch.setenv(fork_server.VARIABLE, "off")
     workflow = Workflow(tmp_path, **yaml.safe_load((ROOT / "configs/smoke.yaml").read_text()))
     results = tmp_path / "results" / "smoke"
     write_smoke_inputs(results)
     jobs = workflow.run().jobs
 
     # tests/test_download.py covers the one rule that needs a server.
-    assert rule_names("rules/*") - set(jobs) == {"download", *ON_REQUEST}
+    assert rule_names() - set(jobs) == {"download", *ON_REQUEST}
     with (results / "summary.csv").open() as file:
         assert {row["method"] for row in csv.DictReader(file)} == set(BUILT_IN)
     for name in TABLES_AND_FIGURES:
@@ -47,7 +50,11 @@ def test_the_smoke_config(tmp_path):
         for (corpus, run), settings in project.runs.items()
         if (tmp_path / project.paths.metrics(corpus, run, 1)).exists()
     }
-    asked = project.paths.canary(canary.name), refits["linear"], refits["truncate"]
+    asked = [project.paths.canary(canary.name), refits["linear"], refits["truncate"]]
+    asked += [
+        project.paths.curve("20news", "length"),
+        refits["linear"].parents[1] / CROSS_VALIDATED,
+    ]
     assert workflow.run(*map(str, asked)).jobs == ON_REQUEST
 
     # Every method's saved model gives the scores that its run recorded.

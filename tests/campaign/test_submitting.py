@@ -335,10 +335,10 @@ def test_only_a_canary_that_logged_an_error_is_not_retried(site, tmp_path, logge
 def test_the_history_holds_every_try(tmp_path, monkeypatch):
     log = tmp_path / "seed1.log"
     monkeypatch.setattr(
-        sys, "argv", ["run_job.py", "make_summary", "--settings", "unread", "--log", str(log)]
+        sys, "argv", ["run_job.py", "summary", "--settings", "unread", "--log", str(log)]
     )
     monkeypatch.setattr(job_script, "collect_garbage_rarely", lambda: None)
-    monkeypatch.setattr(job_script, "prepare_for_torch", lambda: None)
+    monkeypatch.setattr(job_script, "_unwind_on_sigterm", lambda: None)
     monkeypatch.setattr(job_script, "resolve_name", lambda name: print)
     monkeypatch.setattr(job_script.log, "propagate", True)
     monkeypatch.setattr(job_script.log, "level", job_script.log.level)

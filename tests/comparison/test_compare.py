@@ -12,11 +12,14 @@ import pyarrow.parquet as pq
 import pytest
 
 import longdoc
+from longdoc.base.host import peak_resident_bytes
 from longdoc.cli import main
 from longdoc.errors import LongdocError
+from longdoc.jobs.fit import fit
+from longdoc.jobs.prepare import describe, measure_lengths, prepare
 from longdoc.selection.recommendation import recommend
 from longdoc.study.results import Results
-from longdoc.study.runs import read_scores
+from longdoc.study.runs import read_run, read_scores
 from support.made_up import write_arm, write_corpus
 from support.words import paragraphs
 from support.workflow import ROOT, project_of
@@ -159,3 +162,36 @@ def test_help_imports_nothing_heavy():
         "import sys, longdoc.cli; sys.exit(bool({'numpy', 'pydantic', 'yaml'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_the_workflow_finds_nothing_left_to_do(compared):
+    command = [sys.executable, "-m", "longdoc", "run", "-n", "--configfile", "compare.yaml"]
+    done = subprocess.run(command, cwd=compared[1], capture_output=True, text=True)
+    assert "Nothing to be done" in done.stdout + done.stderr
+    assert not (compared[1] / "logs/workflow.log").exists()
+
+
+def test_a_run_records_its_own_peak_of_memory(tmp_path):
+    project = project_of(
+        tmp_path,
+        corpora={"own": {"path": str(tmp_path / "a.csv")}},
+        studies={"mine": {"corpora": ["own"], "settings": {"method": "linear"}}},
+        length_tokenizer="word-count",
+    )
+    (tmp_path / "a.csv").write_text(
+        "text,label\n" + "".join(f"w{n % 2} x{n},{'ab'[n % 2]}\n" for n in range(40))
+    )
+    for job in (prepare, describe):
+        job(project, "own")
+    measure_lengths(project, "own", project.length_tokenizer)
+    np.ones(1 << 26).sum()  # half a gigabyte, as an earlier job might use
+    earlier, [arm] = peak_resident_bytes(), project.arms["mine"]
+    fit(project, "own", arm.settings.name, "1")
+    assert read_run(project.metrics_of(arm)[0])["cost"]["peak_memory_bytes"] < earlier - 3e8
+
+
+def test_a_workflow_that_runs_out_of_time_says_so(compared, tmp_path):
+    (tmp_path / "select.yaml").write_text("select: [comparison]")
+    flags = ["--methods=ngram", "--minutes=0.01", f"--configfile={tmp_path / 'select.yaml'}"]
+    with pytest.raises(SystemExit, match=r"the time was up.*--minutes"):
+        main(["compare", str(compared[0]), f"--out={tmp_path / 'out'}", *flags])

@@ -20,15 +20,17 @@ import longdoc
 from longdoc.base import files as digests
 from longdoc.base.files import atomic
 from longdoc.cli import main
+from longdoc.comparison.console import Console
 from longdoc.comparison.out_folder import check_out, locked, write_config
 from longdoc.comparison.study import length_tokenizer
 from longdoc.errors import LongdocError
 from longdoc.jobs.fetch import fetch_weights
-from longdoc.jobs.needs import Needs
 from longdoc.jobs.prepare import prepare
 from longdoc.jobs.recommend import write_recommendation
-from longdoc.jobs.reruns import Reruns, Scheduler
+from longdoc.jobs.reruns import Reruns
+from longdoc.jobs.table import FineTune, Prepare
 from longdoc.methods.settings import backbone_slug
+from longdoc.study.needs import Needs
 from longdoc.study.paths import Paths
 from support.made_up import write_arm, write_corpus
 from support.words import paragraphs
@@ -66,10 +68,6 @@ def write_documents(folder):
 
 def arguments(file, out, *more):
     return ["compare", str(file), f"--out={out}", "--methods=linear", "--seeds=1", *more]
-
-
-def reruns_of(project):
-    return Reruns(Needs(project), Scheduler(True, lambda corpus: None, list, lambda: None))
 
 
 def edit_unseen(file, old, new):
@@ -117,11 +115,11 @@ def test_a_folder_from_the_first_release_is_accepted_and_keeps_its_tokenizer(tmp
 
 def test_an_edit_to_the_written_config_is_kept(tmp_path):
     for _ in range(2):
-        write_config(tmp_path, EARLIER_CONFIG)
+        write_config(tmp_path, EARLIER_CONFIG, Console(True, 0))
     assert len(contents(tmp_path)) == 1
     edited = (tmp_path / "compare.yaml").read_text() + "margin: 2\n"
     put(tmp_path / "compare.yaml", edited)
-    write_config(tmp_path, EARLIER_CONFIG)
+    write_config(tmp_path, EARLIER_CONFIG, Console(True, 0))
     assert (tmp_path / "compare-edited-1.yaml").read_text() == edited
 
 
@@ -130,7 +128,7 @@ def test_a_second_comparison_is_refused_before_it_writes(tmp_path, has_config):
     out = tmp_path / "out"
     with locked(out):
         if has_config:
-            write_config(out, EARLIER_CONFIG)
+            write_config(out, EARLIER_CONFIG, Console(True, 0))
         before = contents(out)
         with pytest.raises(SystemExit, match="another comparison is running"):
             main(arguments(write_documents(tmp_path), out))
@@ -275,9 +273,8 @@ def test_a_backbone_folder_counts_by_its_weights(tmp_path, copy_is_deleted):
         shutil.rmtree(project.paths.root / "backbones")
 
     def inputs(folder, value=None):
-        return reruns_of(backbone_project(tmp_path, folder, value)[0]).training(
-            "ecthr", settings.name, "1"
-        )
+        needs = Needs(backbone_project(tmp_path, folder, value)[0])
+        return Reruns().triggers(FineTune(needs, "ecthr", settings.name, "1"))
 
     shutil.move(first, moved)
     assert inputs(moved) == inputs(first) == []
@@ -287,7 +284,7 @@ def test_a_backbone_folder_counts_by_its_weights(tmp_path, copy_is_deleted):
 
 
 def is_due(project):
-    return any(file.name == "stamp" for file in reruns_of(project).preparation("mine"))
+    return any(file.name == "stamp" for file in Reruns().triggers(Prepare(Needs(project), "mine")))
 
 
 def test_an_edit_that_keeps_size_and_time_is_noticed(tmp_path, monkeypatch):
@@ -333,10 +330,7 @@ def test_runs_from_the_first_release_survive_preparing_again(tmp_path):
 
 
 def test_linear_alone_needs_no_hub_and_its_model_outlives_its_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("longdoc.study.backbones.stored_config", None)
-    monkeypatch.setattr("longdoc.jobs.workflow.make", None)
-    # The figures take most of the time, and other tests draw them.
-    monkeypatch.setattr("longdoc.report.builders.write_study_files", lambda project: None)
+    monkeypatch.setattr("longdoc.comparison.variants.stored_config", None)
     file, out = write_documents(tmp_path), tmp_path / "out"
     main(arguments(file, out))
     assert not {"backbones", "cache"} & {entry.name for entry in out.iterdir()}
@@ -388,9 +382,9 @@ def stop_after(process, file, send, number):
 STAND_IN = """
 import sys
 from longdoc.cli import main
-from longdoc.commands import run
+from longdoc.jobs import workflow
 job = "import pathlib, time; pathlib.Path('started').touch(); time.sleep(600)"
-run.snakemake_command = lambda _: ["sh", "-c", '"$@" & wait', "sh", sys.executable, "-c", job]
+workflow.snakemake_command = lambda _: ["sh", "-c", '"$@" & wait', "sh", sys.executable, "-c", job]
 main(["run"])
 """
 
@@ -403,26 +397,53 @@ def test_a_signal_stops_all_that_run_started(tmp_path, send, number):
 
 
 WITH_WORKERS = """
-import pathlib, signal, sys, time
-from joblib import delayed
-from longdoc.classical.workers import in_processes
-from longdoc.cli import main
-from longdoc.comparing import steps
+import pathlib, time
+import joblib
+import longdoc
 
-def work():
-    assert signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])
-    pathlib.Path("started").touch()
+def work(started):
+    pathlib.Path(started).touch()
     time.sleep(600)
 
-steps.fit = lambda *_, **__: list(in_processes([delayed(work)()], 2))
-main(sys.argv[1:])
+class Slow(longdoc.Method):
+    scores = save = load = None
+
+    def fit(self, train, dev, seed):
+        joblib.Parallel(2)([joblib.delayed(work)({started!r})])
 """
+
+
+def with_slow_method(folder, *flags):
+    """Start a comparison whose method `slow` has a worker that never ends."""
+    put(folder / "slow.py", WITH_WORKERS.format(started=str(folder / "started")))
+    put(folder / "slow-1.dist-info/METADATA", "Name: slow\nVersion: 1")
+    put(folder / "slow-1.dist-info/entry_points.txt", "[longdoc.methods]\nslow = slow:Slow")
+    given = arguments(write_documents(folder), folder / "out", "--methods=ngram,slow", *flags)
+    return start(["-m", "longdoc", *given], folder)
 
 
 def test_ctrl_c_stops_a_comparison_and_its_workers(tmp_path):
     out = tmp_path / "out"
-    process = start(["-c", WITH_WORKERS, *arguments(write_documents(tmp_path), out)], tmp_path)
+    process = with_slow_method(tmp_path)
     assert stop_after(process, tmp_path / "started", os.killpg, signal.SIGINT) == STOPPED
     assert not list(out.rglob(".partial-*"))
     with locked(out):
         check_out(out, "/notes.csv")
+
+
+@pytest.mark.parametrize("ending", ["time is up", "killed"])
+def test_a_step_and_its_workers_end_with_the_time_or_the_command(tmp_path, ending):
+    process = with_slow_method(tmp_path, "--no-examples", *["--minutes=0.6"] * (ending != "killed"))
+    while not (tmp_path / "started").exists():
+        assert process.poll() is None, process.communicate()[1]
+        time.sleep(0.05)
+    started = psutil.Process(process.pid).children(recursive=True)
+    if ending == "killed":
+        process.kill()
+    else:
+        assert process.wait(300) == 0
+        [row] = json.loads((tmp_path / "out/schedule.json").read_text())["left_out"][:1]
+        assert row["step"] == "slow" and "stopped when time ran out" in row["why"]
+    process.communicate()
+    psutil.wait_procs(started, timeout=3)
+    assert not [p for p in started if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]

@@ -12,15 +12,16 @@ import yaml
 import longdoc
 from longdoc.base.deadline import DEADLINE, seconds_left
 from longdoc.cli import main
-from longdoc.comparison import loop as comparing
+from longdoc.comparison.console import Console
 from longdoc.comparison.corpus import CorpusFacts, is_english
 from longdoc.comparison.loop import Comparison
 from longdoc.comparison.request import Request
 from longdoc.comparison.speed import Cost, Speed, _seconds_per_call
 from longdoc.comparison.study import ComparisonStudy
-from longdoc.comparison.time_limit import time_limit
-from longdoc.errors import LongdocError, OutOfTimeError
+from longdoc.comparison.variants import _Encoder
+from longdoc.jobs.runner import LocalRunner
 from longdoc.methods.registry import BUILT_IN, method_class
+from longdoc.study.backbones import KNOWN_BACKBONES
 from longdoc.study.costs import Size
 from longdoc.study.project import load_over_defaults
 from support.words import paragraphs
@@ -28,19 +29,20 @@ from support.words import paragraphs
 NEURAL = [name for name in BUILT_IN if method_class(name).neural]
 TINY, ROBERTA = "google/bert_uncased_L-2_H-128_A-2", "FacebookAI/roberta-base"
 GPU = {"profile": "slurm"}
+ABSENT = _Encoder("absent", "nobody/absent", 64, 1e-4)
 
 
 @pytest.fixture(autouse=True)
 def no_gpu_or_hub(monkeypatch):
-    monkeypatch.setattr("longdoc.comparison.request.shutil.which", lambda name: None)
-    monkeypatch.setattr("longdoc.study.backbones.stored_config", None)
+    monkeypatch.setattr("longdoc.comparison.request.usable_gpus", list)
+    monkeypatch.setattr("longdoc.comparison.variants.stored_config", None)
 
 
 def planning(out, documents=700, english=True, labels=3, flops=1e11, **flags):
     size = Size(documents, documents // 5, documents // 5, (1200,))
     request = Request({"path": "/notes.csv"}, out, **flags)
     study = ComparisonStudy(request, request.corpus, CorpusFacts(size, 6000, labels, english))
-    return Comparison(study, Speed(1, flops), time.monotonic())
+    return Comparison(study, Speed(1, flops), Console(True, time.monotonic()), LocalRunner(print))
 
 
 def planned(comparison):
@@ -113,7 +115,7 @@ def test_named_methods_keep_their_runs_whatever_the_minutes(tmp_path):
 def test_a_gpu_runs_the_papers_methods_in_the_language_and_at_the_curves_length(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("longdoc.selection.advice.advised_length", lambda *_: 2048)
+    monkeypatch.setattr("longdoc.comparison.study.advised_length", lambda *_: 2048)
     whole = planning(tmp_path, english=False, flops=5e13, **GPU)
     neural = {name: s for name, s in settings_of(whole).items() if s.kind.neural}
     lengths = {"truncate": 512, "longformer": 2048, "hierarchical": 2048}
@@ -170,10 +172,7 @@ def test_minutes_must_be_positive(tmp_path, minutes):
         main(["compare", "notes.csv", f"--out={tmp_path}", f"--minutes={minutes}"])
 
 
-def test_work_stops_at_its_deadline(monkeypatch):
-    with pytest.raises(OutOfTimeError), time_limit(0.01):
-        for _ in range(1000):
-            time.sleep(0.01)
+def test_training_knows_its_deadline(monkeypatch):
     monkeypatch.setenv(DEADLINE, str(time.time() + 100))
     assert 50 < seconds_left() <= 100
 
@@ -181,11 +180,10 @@ def test_work_stops_at_its_deadline(monkeypatch):
 def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(
     tmp_path, monkeypatch, capsys
 ):
-    def unreachable(*_):
-        raise LongdocError("no network.")
-
-    monkeypatch.setattr("longdoc.jobs.workflow.make", unreachable)
-    monkeypatch.setattr(comparing, "write_study_files", lambda project: None)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("longdoc.comparison.variants._ENGLISH_ENCODERS", [ABSENT])
+    monkeypatch.setattr("longdoc.comparison.variants._MULTILINGUAL_ENCODERS", [ABSENT])
+    monkeypatch.setitem(KNOWN_BACKBONES, ABSENT.backbone, KNOWN_BACKBONES[TINY])
     monkeypatch.setattr(Speed, "measured", lambda on_gpu: Speed(1, 1e11))
     rng, file, out = np.random.default_rng(0), tmp_path / "notes.jsonl", tmp_path / "out"
     rows = ({"text": " ".join(paragraphs(rng, [n % 2])), "label": "ab"[n % 2]} for n in range(40))
@@ -205,7 +203,8 @@ def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(
     assert not set(done) & set(later)
     assert "".join(capsys.readouterr()).count("A first model is in") == 1
     assert {"the length curve", "linear", "cross-validation of linear"} <= set(later)
-    assert [row["why"] for row in left_out] == ["It failed: no network."]
+    [why] = (row["why"] for row in left_out)
+    assert why.startswith("It failed: backbone 'nobody/absent' is not a folder")
     config = yaml.safe_load((out / "compare.yaml").read_text())
     project = load_over_defaults([], config | {"results_dir": str(out)})
     records = [file for arm in project.arms["comparison"] for file in project.metrics_of(arm)]

@@ -15,12 +15,12 @@ from types import SimpleNamespace
 import pytest
 from safetensors.torch import load_file, save_file
 
+from longdoc.base import isolation
 from longdoc.cli import main
 from longdoc.diagnostics.doctor import cluster as node
-from longdoc.diagnostics.doctor import gpus, isolation
+from longdoc.diagnostics.doctor import gpus
 from longdoc.diagnostics.doctor.cluster import check_node, check_request, largest_requests
 from longdoc.diagnostics.doctor.environments import Pythons, check_environments
-from longdoc.diagnostics.doctor.findings import described
 from longdoc.diagnostics.doctor.inputs import (
     check_backbones,
     check_corpora,
@@ -28,7 +28,7 @@ from longdoc.diagnostics.doctor.inputs import (
     check_results,
 )
 from longdoc.diagnostics.doctor.scope import Scope
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, described
 from longdoc.jobs.fetch import fetch_tokenizer, fetch_weights
 from longdoc.study.catalog import SOURCES
 from support import sources

@@ -4,19 +4,19 @@ import shutil
 
 import pytest
 
-from longdoc.jobs.needs import Needs
-from longdoc.jobs.reruns import Reruns, Scheduler
-from longdoc.study.canaries import Canaries
+from longdoc.base.install import source_files
+from longdoc.jobs.reruns import Reruns
+from longdoc.jobs.table import FineTune, Recommend, Tapt
 from longdoc.study.corpus import set_aside_stale_runs
+from longdoc.study.needs import Needs
 from support.workflow import ROOT, project_of
 
 
-def reruns_of(project, on_slurm=False):
-    canaries = Canaries(project) if on_slurm else None
-    scheduler = Scheduler(
-        True, lambda corpus: None, lambda files: [("ancient", f) for f in files], lambda: canaries
+def triggers(kind, project, *wildcards, on_slurm=False):
+    reruns = Reruns(
+        waits_for_canaries=lambda: on_slurm, ancient=lambda files: [("ancient", f) for f in files]
     )
-    return Reruns(Needs(project), scheduler)
+    return reruns.triggers(kind(Needs(project), *wildcards))
 
 
 def touch(path):
@@ -27,24 +27,25 @@ def touch(path):
 @pytest.mark.parametrize("on_slurm", [False, True])
 def test_a_run_has_inputs_until_it_is_finished(tmp_path, on_slurm):
     project = project_of(tmp_path, select=["dai_ecthr"])
-    reruns, run = reruns_of(project, on_slurm), project.arms["dai_ecthr"][0].settings.name
-    inputs = reruns.training("ecthr", run, "1")
+    run = project.arms["dai_ecthr"][0].settings.name
+    inputs = triggers(FineTune, project, "ecthr", run, "1", on_slurm=on_slurm)
     assert project.paths.gold("ecthr") in inputs
     assert sum(file.parent.name == "canaries" for file in inputs) == on_slurm
     touch(project.paths.metrics("ecthr", run, 1))
-    assert reruns.training("ecthr", run, "1") == []
-    assert reruns.training("ecthr", run, "2") == inputs
+    assert triggers(FineTune, project, "ecthr", run, "1", on_slurm=on_slurm) == []
+    assert triggers(FineTune, project, "ecthr", run, "2", on_slurm=on_slurm) == inputs
 
 
 def test_a_tapt_whose_weights_are_gone_ignores_the_times_of_its_inputs(tmp_path):
     project = project_of(tmp_path, select=["dai_ecthr"], download=True)
-    reruns = reruns_of(project, on_slurm=True)
     names = "ecthr", project.arms["dai_ecthr"][0].settings.pretraining().name
-    inputs = reruns.tapt(*names)
+    inputs = triggers(Tapt, project, *names, on_slurm=True)
     touch(project.paths.tapt(*names))
-    assert inputs and reruns.tapt(*names) == [("ancient", file) for file in inputs]
+    assert inputs and triggers(Tapt, project, *names, on_slurm=True) == [
+        ("ancient", file) for file in inputs
+    ]
     project.paths.tapt_model(*names).mkdir()
-    assert reruns.tapt(*names) == []
+    assert triggers(Tapt, project, *names, on_slurm=True) == []
 
 
 def test_stored_runs_are_set_aside_only_when_their_data_changes(tmp_path):
@@ -57,3 +58,18 @@ def test_stored_runs_are_set_aside_only_when_their_data_changes(tmp_path):
     set_aside_stale_runs(paths, "documents", "other")
     assert not paths.gold("documents").exists()
     assert (paths.superseded / f"documents-{digest[:8]}-1" / "gold.parquet").exists()
+
+
+def test_the_export_and_the_page_watch_all_the_code_behind_them(tmp_path):
+    project = project_of(tmp_path, recommend="dai_ecthr", keep_weights=True)
+    watched = {file.name for file in triggers(Recommend, project)}
+    assert {"model_card.py", "exported_model.py", "calibration.py", "style.css"} <= watched
+    with pytest.raises(AssertionError, match="no source file"):
+        source_files("moved/*.py")
+
+
+def test_a_new_curve_reruns_the_export(tmp_path):
+    project = project_of(tmp_path, recommend="dai_ecthr", keep_weights=True)
+    before = triggers(Recommend, project)[-1].read_text()
+    touch(project.paths.curve("ecthr", "length"))
+    assert triggers(Recommend, project)[-1].read_text() != before

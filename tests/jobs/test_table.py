@@ -2,7 +2,6 @@
 
 import gc
 import inspect
-import re
 import subprocess
 import sys
 from pkgutil import resolve_name
@@ -10,8 +9,18 @@ from pkgutil import resolve_name
 import pytest
 
 from longdoc.base import host
-from longdoc.jobs.table import JOBS, modules_of
-from support.workflow import ROOT
+from longdoc.jobs.table import (
+    KINDS,
+    Download,
+    MeasureSpeed,
+    Page,
+    PrepareWithUnseen,
+    RankSentences,
+    Tapt,
+    producer,
+)
+from longdoc.study.needs import Needs
+from support.workflow import ROOT, project_of
 
 # The libraries go first: what they set when imported is their own doing.
 IMPORT_EVERYTHING = """
@@ -81,16 +90,21 @@ def test_training_restores_only_the_thresholds_that_a_job_replaced(monkeypatch, 
         gc.set_threshold(*usual)
 
 
-def test_each_rule_calls_a_job_with_its_arguments_and_in_its_environment():
-    text = "\n".join(file.read_text() for file in (ROOT / "rules").glob("*.smk"))
-    called = set()
-    for rule in re.findall(r"^(?:rule|checkpoint) \w+:\n((?:    .*\n)+)", text, re.MULTILINE):
-        name = re.search(r'job\(\s*"(\w+)"', rule)[1]
-        called.add(name)
-        signature = inspect.signature(resolve_name(JOBS[name])).parameters.values()
-        _, *parameters = (each.name for each in signature if each.default is each.empty)
-        assert re.findall(r"(\w+)=\{wildcards", rule) == parameters
-        environment = "train" if "TRAIN_ENV" in rule else re.search(r"envs/(\w+)", rule)[1]
-        if "python=sys.executable" not in rule:
-            assert JOBS[name].partition(":")[0] in modules_of(environment)
-    assert called == set(JOBS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_jobs_function_takes_its_wildcards(kind):
+    signature = inspect.signature(resolve_name(f"longdoc.{kind.function}")).parameters.values()
+    _, *parameters = (each.name for each in signature if each.default is each.empty)
+    assert parameters == kind.wildcard_names()
+
+
+def test_each_input_leads_back_to_the_job_that_makes_it(tmp_path):
+    needs = Needs(project_of(tmp_path, select=["dai_tapt", "park_methods"]))
+    waiting, seen = [Page(needs)], set()
+    while waiting:
+        for file in waiting.pop().inputs():
+            job = producer(needs, file)
+            assert file.suffix == ".py" if job is None else file in job.outputs(), file
+            if job and job not in seen:
+                seen.add(job)
+                waiting.append(job)
+    assert {Download, Tapt, RankSentences, PrepareWithUnseen, MeasureSpeed} < set(map(type, seen))

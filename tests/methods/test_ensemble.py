@@ -16,11 +16,12 @@ from longdoc.campaign.plan import Plan
 from longdoc.errors import LongdocError
 from longdoc.jobs.combine import combine
 from longdoc.jobs.fit import fit, refit
-from longdoc.jobs.needs import Needs
 from longdoc.jobs.prepare import describe, measure_lengths, prepare
-from longdoc.jobs.reruns import Reruns, Scheduler
+from longdoc.jobs.reruns import Reruns
+from longdoc.jobs.table import Combine
 from longdoc.methods import registry
 from longdoc.study.corpus import read_texts
+from longdoc.study.needs import Needs
 from longdoc.study.runs import held_out_scores, read_run, read_scores
 from support.workflow import project_of
 
@@ -155,8 +156,7 @@ class Trained:
         combine(self.project, "own", self.run, "2")
 
     def inputs(self):
-        scheduler = Scheduler(True, lambda corpus: None, list, lambda: None)
-        return Reruns(Needs(self.project), scheduler).combination("own", self.run, "2")
+        return Reruns().triggers(Combine(Needs(self.project), "own", self.run, "2"))
 
     def delete_linear(self):
         shutil.rmtree(self.paths.run("own", self.linear, 2))
@@ -191,14 +191,16 @@ def test_the_run_beats_its_members_and_its_model_stands_alone(trained, tmp_path)
     [found] = loaded.predict([text], explain=True)
     assert found["labels"] == ["1"] and not found["cut"]
     assert {text[p["start"] : p["end"]] for p in found["explanation"]["1"]} >= {"1 brick."}
-    loaded._method._methods[trained.linear] = loaded._method._methods[trained.first]
+    loaded._predictor._method._methods[trained.linear] = loaded._predictor._method._methods[
+        trained.first
+    ]
     assert [each["cut"] for each in loaded.predict(["1 brick", "1"])] == [True, False]
 
 
 def test_a_refit_changes_only_the_members_that_can_be_refitted(trained):
     refit(trained.project, "own", trained.run, 2)
     folders = trained.record.parent, trained.paths.refit("own", trained.run, 2).parent
-    before, after = (longdoc.load(folder)._method for folder in folders)
+    before, after = (longdoc.load(folder)._predictor._method for folder in folders)
     assert after.refitted_members == [trained.linear] and not before.refitted_members
     np.testing.assert_array_equal(before.weights.members, after.weights.members)
     assert abs(before.scores(["1 brick"]) - after.scores(["1 brick"])).max() > 1e-4
@@ -219,7 +221,7 @@ def test_it_is_combined_again_only_when_a_member_was_trained_again(trained, capl
     (member.with_name("model") / "model.safetensors").unlink()
     trained.combine()
     assert trained.record.read_bytes() != earlier and trained.inputs() == []
-    assert f"{trained.linear} was trained again" in caplog.text
+    assert f"combined again, since {trained.linear} changed" in caplog.text
     assert f"no model, since the model of {member.parent} was deleted" in caplog.text
     assert not trained.record.with_name("model").exists()
 

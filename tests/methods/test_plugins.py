@@ -66,7 +66,7 @@ def with_study(folder, select=("a",), **study):
 def test_the_interfaces_load_no_torch_and_nor_do_the_built_in_methods():
     check = (
         "import sys, longdoc; longdoc.Method, longdoc.NeuralMethod\n"
-        "from longdoc.study.registry import BUILT_IN, method_class\n"
+        "from longdoc.methods.registry import BUILT_IN, method_class\n"
         "[method_class(name) for name in BUILT_IN]\n"
         "sys.exit(bool({'torch', 'sklearn', 'scipy', 'pydantic'} & set(sys.modules)))"
     )

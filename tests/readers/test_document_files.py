@@ -175,7 +175,7 @@ def test_a_file_is_parsed_once_until_it_changes(tmp_path, cache, monkeypatch):
 
 def test_a_file_that_crashes_or_hangs_the_reader_is_skipped(tmp_path, monkeypatch):
     faulty = (
-        "import os, longdoc.corpora.user.extraction_worker as worker\n"
+        "import os, longdoc.readers.parsers as worker\n"
         "def text(path, *_):\n"
         "    while path.stem == 'hang': pass\n"
         "    return os.abort() if path.stem == 'crash' else path.stem\n"

@@ -154,7 +154,7 @@ def test_the_opening_counts_a_shared_run_once_and_follows_the_budget(tmp_path):
     said = what_was_run(Results(project))
     assert "2 of 3 runs have finished" in said and "leaves out 2 more" in said
     assert what_it_cost(Results(project)) == (
-        "Training took 12.0 minutes on none. The budget is 9 GPU hours."
+        "Training took 12.0 min on none. The budget is 9 GPU hours."
     )
 
 
@@ -165,7 +165,7 @@ def test_the_opening_counts_an_ensembles_members_once(tmp_path):
     write_corpus(project, "20news", documents=20)
     for arm in project.arms["a"]:
         write_arm(project, arm, [0.7])
-    assert what_it_cost(Results(project)) == "Training took 8.0 minutes on none."
+    assert what_it_cost(Results(project)) == "Training took 8.0 min on none."
 
 
 @pytest.mark.parametrize("their_digest", ["made up", "other data"])

@@ -10,8 +10,9 @@ import pytest
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
-from longdoc.methods.code_digest import code_digest
-from longdoc.report.builders import build_table, make_figure, write_page
+from longdoc.jobs.page import write_page
+from longdoc.methods.code_digest import code_digest, mixed_seeds
+from longdoc.report.builders import build_table, make_figure
 from longdoc.report.plotting import canvas, make_legible
 from longdoc.report.table import as_latex, as_markdown
 from longdoc.selection.recommendation import recommend
@@ -129,3 +130,14 @@ def test_names_that_no_font_has_get_numbers_and_a_key(only_matplotlibs_fonts, tm
         assert f"[{number}] <bdi>{name}</bdi>" in page and name in key.read_text()
     assert "<bdi>合同分类</bdi>" in page and "<bdi>نموذج" not in page
     assert "seeds 1 and 2 were run by different code" in page
+
+
+def test_digests_are_compared_within_one_release():
+    def run(seed, release, digest, version=1):
+        record = {"seed": seed, "code_digest": digest, "method_version": version}
+        return record | {"versions": {"longdoc": release}}
+
+    earlier = run(1, "0.1.0", "a")
+    assert mixed_seeds([earlier, run(2, "0.2.0", "b"), run(3, "0.2.0", "b")]) is None
+    assert "1-2 and 3" in mixed_seeds([earlier, run(2, "0.2.0", "b"), run(3, "0.2.0", "c")])
+    assert "versions 1 and 2" in mixed_seeds([earlier, run(2, "0.2.0", "b", version=2)])

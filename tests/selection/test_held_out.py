@@ -102,8 +102,10 @@ def test_each_fold_takes_the_epoch_that_is_best_on_the_others(tmp_path):
     for epoch, scores in enumerate(epochs, 1):
         keep_epoch_scores(tmp_path, epoch, scores, "binary")
     expected = np.where((folds == 0)[:, None], epochs[1], epochs[0])
-    assert np.array_equal(untuned_scores(tmp_path, 2, dev, "binary")["dev"], expected)
-    assert untuned_scores(tmp_path, 3, dev, "binary") == {}
+    assert np.array_equal(
+        untuned_scores(tmp_path, 2, dev.gold, dev.groups, "binary")["dev"], expected
+    )
+    assert untuned_scores(tmp_path, 3, dev.gold, dev.groups, "binary") == {}
 
 
 def test_resuming_leaves_every_epochs_scores_as_they_would_have_been(tmp_path):

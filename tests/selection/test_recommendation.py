@@ -137,9 +137,9 @@ def test_recommending_imports_nothing_heavy(project, tmp_path):
     write_shares(project, "dear", 0.7)
     code = """
 import pathlib, sys
-from longdoc.report.recommendation import recommend
-from longdoc.report.results import Results
-from longdoc.study.loading import load_project
+from longdoc.selection.recommendation import recommend
+from longdoc.study.results import Results
+from longdoc.study.project import load_project
 recommend(Results(load_project(list(map(pathlib.Path, sys.argv[1:])))), "mine")
 print(*{"matplotlib", "seaborn", "pandas", "torch"} & sys.modules.keys())
 """

@@ -8,7 +8,14 @@ from sklearn.metrics import f1_score
 
 import longdoc
 from longdoc.stats.calibration import calibration_error, fit_calibration, reliability
-from longdoc.stats.intervals import f1_interval, least_ratio, macro_f1_interval, ratio_interval
+from longdoc.stats.intervals import (
+    MatchCounts,
+    f1_interval,
+    least_ratio,
+    macro_f1_interval,
+    paired_difference,
+    ratio_interval,
+)
 from longdoc.stats.metrics import decide
 from longdoc.stats.review import decided_alone, review_thresholds, threshold_for
 
@@ -110,3 +117,13 @@ def test_score_takes_the_task_and_warns_without_it():
     assert longdoc.score(gold, scores, task="multiclass")["micro_f1"] == 1
     with pytest.warns(UserWarning, match="task='multiclass'"):
         assert longdoc.score(gold, scores)["micro_f1"] == 0
+
+
+def test_a_coin_that_is_flipped_for_each_group_seldom_looks_better_than_the_majority():
+    rng, groups, wins = np.random.default_rng(0), np.repeat(np.arange(20), 20), 0
+    for _ in range(400):
+        truth, coin = (np.eye(2, dtype=bool)[rng.integers(2, size=20)][groups] for _ in range(2))
+        first = np.broadcast_to([True, False], truth.shape)
+        sides = tuple(MatchCounts.of_one(truth, each, groups) for each in (coin, first))
+        wins += paired_difference([sides]).low > 0
+    assert wins <= 0.025 * 400

@@ -100,13 +100,13 @@ def test_the_authors_tapt_models_replace_ours_by_one_line(tmp_path):
 
 
 def test_the_snakefile_and_the_report_load_no_torch():
-    modules = "longdoc.study.project, longdoc.study.needs, longdoc.report.page"
+    modules = "longdoc.report.studies_page, longdoc.campaign.rules"
     check = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 def test_no_study_may_take_a_rules_name(tmp_path):
-    for name in rule_names("Snakefile", "rules/*"):
+    for name in {"all", "corpora", *rule_names()}:
         study = {"corpora": ["20news"], "settings": {"method": "linear"}}
         with pytest.raises(
             LongdocError, match="should match" if name[0] == "_" else "has this name already"

@@ -67,11 +67,13 @@ def test_the_reference_is_20000_tokens_a_second_and_scoring_is_paid_for():
 
 def test_a_backbone_is_priced_the_same_before_it_is_fetched():
     config = transformers.ModernBertConfig().to_dict()
-    assert costs.shape_of(config, 22, 768) == pytest.approx(costs.known_shape(MODERNBERT))
+    assert costs.shape_of(config | {"num_hidden_layers": 22, "hidden_size": 768}) == pytest.approx(
+        costs.known_shape(MODERNBERT)
+    )
 
 
 def test_lengths_have_the_published_mean_and_spread():
-    with (ROOT / "workflow_scripts/longdoc/scoring/published.csv").open() as file:
+    with (ROOT / "workflow_scripts/longdoc/verdicts/published.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if row["corpus"] in CORPORA]
     spreads = [row for row in rows if "tokens" in row["metric"] and row["sd"]]
     tops = [row for row in rows if (row["metric"], row["split"]) == ("p90_subtokens", "train")]

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import yaml
 
+from longdoc.jobs.table import KINDS
 from longdoc.study.project import load_project
 
 ROOT = Path(__file__).parents[2]
 
 
-def rule_names(*patterns):
-    source = "".join(file.read_text() for pattern in patterns for file in ROOT.glob(pattern))
-    return set(re.findall(r"^(?:rule|checkpoint) (\w+):", source, re.MULTILINE))
+def rule_names():
+    return {kind.rule for kind in KINDS}
 
 
 def project_of(folder, **config):

@@ -140,13 +140,16 @@ def test_over_documents_the_interval_agrees_with_a_bootstrap(simulation):
 def test_over_seeds_the_interval_agrees_with_the_paired_t_test():
     scores = np.array([[0.71, 0.76, 0.72], [0.7, 0.69, 0.66]])
     alike = np.ones(20_000)  # so that the documents add no variance
-    sides = [MatchCounts((1, 2, 3), np.outer(s, alike), np.outer([2] * 3, alike)) for s in scores]
+    sides = [
+        MatchCounts((1, 2, 3), np.outer(s, alike), np.outer([2] * 3, alike), np.arange(len(alike)))
+        for s in scores
+    ]
     found, expected = paired_difference([tuple(sides)]), stats.ttest_rel(*scores)
     assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval()), abs=1e-5)
 
 
 def test_agreeing_on_a_few_documents_does_not_show_a_tie():
-    same = MatchCounts((1, 2), np.ones((2, 50)), np.full((2, 50), 2.0))
+    same = MatchCounts((1, 2), np.ones((2, 50)), np.full((2, 50), 2.0), np.arange(50))
     assert paired_difference([(same, same)]).low == pytest.approx(-3 / 50, abs=0.005)
 
 

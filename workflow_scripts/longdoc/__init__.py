@@ -1,37 +1,57 @@
-"""Compare methods of long-document classification.
+"""Find the best classifier for long documents, and rerun two studies of them.
 
 The names in `__all__` are the public interface. Everything else may change.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from longdoc.errors import LongdocError
 
-# Loaded on first use: the Snakefile imports this package, and must not wait for torch.
-_HOMES = {
-    "Method": "longdoc.methods.interface",
-    "NeuralMethod": "longdoc.methods.neural",
-    "ModelInput": "longdoc.neural.tokens",
-    "load": "longdoc.model.model",
-    "compare": "longdoc.comparison.api",
-    "Classifier": "longdoc.comparison.classifier",
-    "score": "longdoc.stats.metrics",
-    "fast_longformer": "longdoc.neural.fast_longformer",
-}
+__version__ = "0.2.0"
+
 __all__ = [
     "Classifier",
+    "LongdocError",
     "Method",
+    "Model",
     "ModelInput",
     "NeuralMethod",
+    "Split",
     "compare",
     "fast_longformer",
     "load",
     "score",
 ]
 
+if TYPE_CHECKING:
+    from longdoc.comparison.api import compare
+    from longdoc.comparison.classifier import Classifier
+    from longdoc.methods.interface import Method, Split
+    from longdoc.methods.longformer import fast_longformer
+    from longdoc.methods.neural import NeuralMethod
+    from longdoc.model.model import Model, load
+    from longdoc.neural.tokens import ModelInput
+    from longdoc.stats.metrics import score
+else:
+    # Loaded on first use, so that `import longdoc` waits for no library.
+    _HOMES = {
+        "compare": "comparison.api",
+        "Classifier": "comparison.classifier",
+        "Method": "methods.interface",
+        "Split": "methods.interface",
+        "NeuralMethod": "methods.neural",
+        "Model": "model.model",
+        "load": "model.model",
+        "fast_longformer": "methods.longformer",
+        "ModelInput": "neural.tokens",
+        "score": "stats.metrics",
+    }
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'longdoc' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'longdoc' has no attribute {name!r}")
+        return getattr(import_module(f"longdoc.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -7,6 +7,7 @@ import sys
 
 from longdoc import __version__
 from longdoc.base.files import explained
+from longdoc.base.install import require_posix
 from longdoc.commands import (
     bench,
     compare,
@@ -31,9 +32,10 @@ _COMMANDS = {
     "bench": bench,
     "gpu-check": gpu_check,
 }
+_ON_WINDOWS = ("inspect", "evaluate", "predict")
 
 
-def main(arguments: list[str] | None = None) -> None:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="longdoc", description="Compare methods of long-document classification."
     )
@@ -43,14 +45,20 @@ def main(arguments: list[str] | None = None) -> None:
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         )
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"]):
         options = argparse.Namespace(command="run", arguments=arguments[1:])
     else:
-        options = parser.parse_args(arguments)
+        options = build_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
+        if options.command not in _ON_WINDOWS:
+            require_posix(f"`longdoc {options.command}`")
         _COMMANDS[options.command].run(options)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -23,3 +23,13 @@ class OutOfTimeError(LongdocError):
 def first_line(error: BaseException) -> str:
     """Just the cause: libraries often follow it with long advice meant for their own users."""
     return str(error).strip().partition("\n")[0]
+
+
+def described(error: Exception) -> str:
+    if isinstance(error, LongdocError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+def last_lines(output: str, count: int = 4) -> str:
+    return " ".join([line.strip() for line in output.splitlines() if line.strip()][-count:])

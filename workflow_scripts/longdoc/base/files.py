@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -51,7 +52,7 @@ def remove(path: Path) -> None:
 
 
 def _sync_and_set_mode(file: Path) -> None:
-    with file.open("rb") as written:
+    with file.open("r+b" if sys.platform == "win32" else "rb") as written:
         os.fsync(written.fileno())
     # safetensors creates files with mode 600, so other users could not load the model.
     status = file.stat()

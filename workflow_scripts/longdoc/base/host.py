@@ -5,7 +5,6 @@ import ctypes
 import gc
 import os
 import platform
-import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -52,6 +51,8 @@ def granted_cores() -> int:
 
 def peak_resident_bytes() -> int:
     if sys.platform != "linux":
+        import resource  # here, since Windows has none
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     status = Path("/proc/self/status").read_text()
     return 1024 * int(status.partition("VmHWM:")[2].split()[0])
@@ -59,14 +60,14 @@ def peak_resident_bytes() -> int:
 
 def reset_peak_resident() -> None:
     """Hand freed memory back, and count the peak from here. Only Linux can."""
-    with suppress(OSError, AttributeError):
+    with suppress(OSError, AttributeError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
 
 
 def keep_freed_memory() -> None:
     """Each training step would otherwise fault in the memory that the last one gave back."""
-    with suppress(OSError, AttributeError):  # only glibc has these
+    with suppress(OSError, AttributeError, TypeError):  # only glibc has these
         for option, value in _KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(option, value)
 

@@ -1,104 +1,88 @@
-"""Stops processes, and all that they started."""
+"""Starts child processes that can be stopped whole, and that end with the command."""
 
 import os
 import signal
+import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-# Snakemake may have cluster jobs to cancel. A job only has temporary files to delete.
-_WORKFLOW_SECONDS, _JOB_SECONDS = 60, 5
+_SUPERVISOR = "LONGDOC_SUPERVISOR"  # the ID of the process that started this one
+_SECONDS_TO_CLEAN_UP = 5
 
 
-def _is_running(process: Any) -> bool:
+def start(
+    command: list[str], variables: Mapping[str, str], **options: Any
+) -> subprocess.Popen[bytes]:
+    """Start a command in a session of its own, which a terminal's Ctrl-C does not reach."""
+    environment = {**os.environ, **variables, _SUPERVISOR: str(os.getpid())}
+    return subprocess.Popen(command, env=environment, start_new_session=True, **options)
+
+
+def _has_members(group: int) -> bool:
+    """Return whether a process group has any but zombies, which a container may never reap."""
     import psutil
 
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
+                return True
     return False
 
 
-def _runs(process: Any, module: str) -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return any(module in argument for argument in process.cmdline()[:5])
-    return False
-
-
-def _wait_for(processes: list[Any], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while any(map(_is_running, processes)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-
-
-def _send(processes: list[Any], number: int) -> None:
-    import psutil
-
-    for process in processes:
-        with suppress(psutil.Error):
-            process.send_signal(number)
+def stop(process: subprocess.Popen[bytes], patience: float = 0) -> None:
+    """End a process from `start` and all that it started. It has `patience` seconds more to end."""
+    with suppress(ProcessLookupError, PermissionError):  # the group is gone
+        os.killpg(process.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(patience)
+        deadline = time.monotonic() + _SECONDS_TO_CLEAN_UP
+        while _has_members(process.pid) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
 
 
-def _with_descendants(processes: list[Any]) -> list[Any]:
-    import psutil
+def end_with_supervisor() -> bool:
+    """In a process from `start`, end as soon as its starter has. Return whether there is one."""
 
-    found = list(processes)
-    for process in processes:
-        with suppress(psutil.Error):
-            found += process.children(recursive=True)
-    return list(dict.fromkeys(found))
+    def watch(supervisor: int) -> None:
+        with suppress(ProcessLookupError):
+            while True:
+                os.kill(supervisor, 0)
+                time.sleep(0.5)
+        if os.getpgrp() == os.getpid():
+            os.killpg(0, signal.SIGKILL)
+        os._exit(1)
 
-
-def stop_processes(children: list[Any]) -> None:
-    """They are psutil's processes."""
-    # A resource tracker ends with this process, and first deletes the workers' temporary files.
-    children = [child for child in children if not _runs(child, "resource_tracker")]
-    workflows = [child for child in children if _runs(child, "snakemake")]
-    _send(children, signal.SIGSTOP)  # so that they start nothing while the rest are listed
-    started = _with_descendants(children)
-    _send(started, signal.SIGTERM)
-    _send(started, signal.SIGCONT)
-    _wait_for(workflows, _WORKFLOW_SECONDS)
-    _wait_for(started, _JOB_SECONDS)
-    left = _with_descendants(list(filter(_is_running, started)))
-    _send(left, signal.SIGKILL)
-    _wait_for(left, _JOB_SECONDS)
-
-
-class Supervisor:
-    def __init__(self, message: str) -> None:
-        import psutil
-
-        self.message, self.process = message, psutil.Process()
-        self.earlier_children = set(self.process.children())
-        self.is_stopping = False
-
-    def stop(self, number: int, _frame: object) -> None:
-        if os.getpid() != self.process.pid:  # a forked worker, which has inherited this handler
-            if number == signal.SIGTERM:
-                os._exit(128 + number)
-            return
-        if self.is_stopping:
-            return
-        self.is_stopping = True
-        stop_processes([c for c in self.process.children() if c not in self.earlier_children])
-        with suppress(OSError):  # after SIGHUP there may be no terminal
-            print(self.message, file=sys.stderr, flush=True)
-        sys.exit(128 + number)
+    if supervisor := os.environ.pop(_SUPERVISOR, None):
+        threading.Thread(target=watch, args=[int(supervisor)], daemon=True).start()
+    return bool(supervisor)
 
 
 @contextmanager
-def supervised() -> Iterator[Supervisor]:
-    supervisor = Supervisor("Stopped. Finished runs are kept. Run the same command to go on.")
+def stopping_on_signals() -> Iterator[None]:
+    """Turn Ctrl-C, SIGTERM and SIGHUP into an exit, which stops the children as it unwinds."""
+    received: list[int] = []
+
+    def leave(number: int, _frame: object) -> None:
+        if not received:  # a second signal must not cut the clean-up short
+            received.append(number)
+            sys.exit(128 + number)
+
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         numbers.append(signal.SIGHUP)
-    earlier = {number: signal.signal(number, supervisor.stop) for number in numbers}
+    earlier = {number: signal.signal(number, leave) for number in numbers}
     try:
-        yield supervisor
+        yield
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
+        if received:
+            with suppress(OSError):  # after SIGHUP there may be no terminal
+                message = "Stopped. Finished runs are kept. Run the same command to go on."
+                print(message, file=sys.stderr, flush=True)

@@ -14,8 +14,8 @@ from typing import Generic, TypeVar
 
 from longdoc.base.files import read_record, short_hash, write_record
 from longdoc.base.formats import PLAN_FORMAT
-from longdoc.campaign.ledger import Job, Ledger
-from longdoc.jobs.needs import Needs
+from longdoc.campaign.ledger import Ledger, trains
+from longdoc.jobs.table import CorpusJob, DeviceJob, Tapt
 from longdoc.study.grid import Arm
 from longdoc.study.project import Project
 from longdoc.verdicts.claims import Claim, arms_needed, claims_of
@@ -125,7 +125,7 @@ class Budget:
         self.project, self.ledger, self.hours = project, Ledger(project), project.config.budget
         # A workflow that is running makes all that it planned, whatever has been measured since.
         self.is_under_way = False
-        ledger, needs = self.ledger, Needs(project)
+        ledger, needs = self.ledger, self.ledger.needs
         self.jobs = ledger.jobs_of(self.studies)
         self.spent = math.fsum(map(ledger.spent, self.jobs))
         self.finished = set(filter(ledger.is_finished, self.jobs))
@@ -135,28 +135,28 @@ class Budget:
         self.possible = self.finished.union(self._makeable)
         # What takes no more hours. Runs on CPUs are made under any budget.
         self.free = {job for job in self.finished if not ledger.has_lost_weights(job)}
-        self.free |= {job for job in self._makeable if not job.uses_gpu}
+        self.free |= {job for job in self._makeable if not isinstance(job, DeviceJob)}
         claims = claims_of(project, self.studies)
         self.claims = [claim for claim in claims if claim.study in self.studies]
         self.levels = {claim.key: self._levels(claim) for claim in self.claims}
 
-    def _levels(self, claim: Claim) -> list[Level[Job]]:
+    def _levels(self, claim: Claim) -> list[Level[CorpusJob]]:
         """By the number of seeds, of which the ones that are nearest to finished come first."""
         if not (arms := arms_needed(self.project, claim)):
             return []
         shared = (seed for seed in arms[0].seeds if all(seed in arm.seeds for arm in arms))
         rounds = [self.ledger.to_run(arms, seed) for seed in shared]
-        rounds.sort(key=lambda jobs: self.price(job for job in jobs if job.kind == "train"))
+        rounds.sort(key=lambda jobs: self.price(job for job in jobs if not isinstance(job, Tapt)))
         return [
             Level(seeds, chance(claim, seeds), frozenset().union(*rounds[:seeds]))
             for seeds in range(2, len(rounds) + 1)
         ]
 
-    def price(self, jobs: Iterable[Job]) -> float:
+    def price(self, jobs: Iterable[CorpusJob]) -> float:
         """The hours that they have yet to take."""
         return math.fsum(self.ledger.hours(job) for job in jobs if job not in self.free)
 
-    def _name(self, job: Job) -> str:
+    def _name(self, job: CorpusJob) -> str:
         return job.record.relative_to(self.project.paths.root).as_posix()
 
     @cached_property
@@ -165,7 +165,7 @@ class Budget:
         return short_hash(sorted(map(self._name, self._makeable)))
 
     @cached_property
-    def _earlier(self) -> tuple[float, list[list[Job]]]:
+    def _earlier(self) -> tuple[float, list[list[CorpusJob]]]:
         """The budget and the steps that the workflow last started with, if they still apply."""
         path = self.project.paths.fixed_plan
         if (
@@ -176,7 +176,7 @@ class Budget:
         named = {self._name(job): job for job in self.jobs}
         return record["budget"], [[named[name] for name in step] for step in record["steps"]]
 
-    def _start(self) -> Order[Job]:
+    def _start(self) -> Order[CorpusJob]:
         order = Order({job: self.ledger.hours(job) for job in self.possible}, self.free, self.spent)
         for step in self._earlier[1]:
             if not self.finished.issuperset(step):
@@ -188,13 +188,13 @@ class Budget:
         return len(self._start().steps)
 
     @cached_property
-    def order(self) -> Order[Job]:
+    def order(self) -> Order[CorpusJob]:
         order, studies = self._start(), self.project.config.studies
         self._add_claims(order, [claim for claim in self.claims if establishable(claim)])
         self._add_studies(order, [s for s in self.studies if not studies[s].paper])
         self._add_claims(order, [claim for claim in self.claims if not establishable(claim)])
         for job in self._makeable:
-            if not job.trains:
+            if not trains(job):
                 order.add([job])
         self._add_studies(order, self.studies)
         for job in self._makeable:  # a TAPT whose runs were kept, and whose own record was not
@@ -202,18 +202,18 @@ class Budget:
                 order.add([job])
         return order
 
-    def _add_claims(self, order: Order[Job], claims: list[Claim]) -> None:
+    def _add_claims(self, order: Order[CorpusJob], claims: list[Claim]) -> None:
         order.add_claims(
             [level for level in self.levels[claim.key] if level.jobs <= self.possible]
             for claim in claims
         )
 
-    def _add_studies(self, order: Order[Job], studies: list[str]) -> None:
+    def _add_studies(self, order: Order[CorpusJob], studies: list[str]) -> None:
         """Seed by seed, cheapest first. The rows that are compared on a corpus go together."""
         rows: dict[tuple[str, str], list[Arm]] = defaultdict(list)
         for arm in self.project.arms_of(studies):
             rows[arm.study, arm.corpus].append(arm)
-        rounds: dict[int, list[set[Job]]] = defaultdict(list)
+        rounds: dict[int, list[set[CorpusJob]]] = defaultdict(list)
         for arms in rows.values():
             for place, seed in enumerate(arms[0].seeds):
                 if (step := self.ledger.to_run(arms, seed)) <= self.possible:
@@ -227,7 +227,7 @@ class Budget:
         """The budget of the plan that the workflow last started with, or 0."""
         return self._earlier[0]
 
-    def _steps(self, hours: float | None) -> list[frozenset[Job]]:
+    def _steps(self, hours: float | None) -> list[frozenset[CorpusJob]]:
         steps = self.order.steps
         if hours is None:
             return steps
@@ -239,14 +239,14 @@ class Budget:
             count = min(count, self._fixed_steps)
         return steps[:count]
 
-    def chosen(self, hours: float | None) -> set[Job]:
+    def chosen(self, hours: float | None) -> set[CorpusJob]:
         return self.free.union(*self._steps(hours))
 
-    def left_out(self) -> set[Job]:
+    def left_out(self) -> set[CorpusJob]:
         """For want of hours."""
         return self.possible - self.finished - self.chosen(self.hours)
 
-    def reached(self, claim: Claim, jobs: set[Job]) -> Level[Job] | None:
+    def reached(self, claim: Claim, jobs: set[CorpusJob]) -> Level[CorpusJob] | None:
         return next((lv for lv in reversed(self.levels[claim.key]) if lv.jobs <= jobs), None)
 
     def chances(self, hours: float | None) -> dict[str, float]:
@@ -257,7 +257,7 @@ class Budget:
     def settled(self, hours: float | None) -> list[str]:
         return [key for key, value in self.chances(hours).items() if value >= LIKELY]
 
-    def least_for(self, jobs: Iterable[Job]) -> float | None:
+    def least_for(self, jobs: Iterable[CorpusJob]) -> float | None:
         """The least budget that buys all of them. None if a corpus is missing."""
         if not (wanted := set(jobs)) <= self.possible:
             return None

@@ -2,30 +2,19 @@
 
 import os
 import signal
-import threading
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from longdoc.base.files import write_text
 from longdoc.base.locks import lock_file, try_lock
+from longdoc.base.processes import end_with_supervisor
 from longdoc.campaign.patches.slurm_plugin import watch_jobs
 from longdoc.campaign.slurm import cancel_campaign
 from longdoc.errors import LongdocError
 from longdoc.study.paths import Paths
 from longdoc.study.run_lock import forget_finished
-
-# Holds the process ID of the `longdoc` command that started Snakemake, and that stops it.
-SUPERVISOR = "LONGDOC_SUPERVISOR"
-
-
-def _end_with(supervisor: int) -> None:
-    import psutil
-
-    with suppress(psutil.NoSuchProcess):
-        psutil.Process(supervisor).wait()
-    os._exit(1)
 
 
 def obey_supervisor(has_cluster_jobs: bool) -> None:
@@ -33,10 +22,9 @@ def obey_supervisor(has_cluster_jobs: bool) -> None:
 
     Cluster jobs are cancelled first, which Snakemake does on a KeyboardInterrupt.
     """
-    if supervisor := os.environ.pop(SUPERVISOR, None):
+    if end_with_supervisor():
         handler = signal.default_int_handler if has_cluster_jobs else signal.SIG_DFL
         signal.signal(signal.SIGTERM, handler)
-        threading.Thread(target=_end_with, args=[int(supervisor)], daemon=True).start()
 
 
 def _newest_checkpoint(paths: Paths, job: Any) -> list[Path]:

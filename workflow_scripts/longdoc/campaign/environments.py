@@ -1,18 +1,17 @@
 """The locked environments that jobs run in, and what torch's CUDA builds need of a node."""
 
+import atexit
 import os
 import shlex
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import wraps
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import yaml
 
-from longdoc.study.project import Project, workflow_root
+from longdoc.base.install import workflow_root
+from longdoc.study.project import Project
 
 _SINCE_TURING = ((7, 5), (8, 0), (8, 6), (9, 0), (10, 0), (12, 0))
 # A login shell would define `module` too, but would also read the user's own profile.
@@ -64,20 +63,6 @@ def environment_files(project: Project) -> dict[str, Path]:
     return {name: workflow_root() / "envs" / f"{stem}.yaml" for name, stem in stems.items()}
 
 
-def variables_for_building(project: Project, inherited: Mapping[str, str]) -> dict[str, str]:
-    """pip leaves out a package that it sees elsewhere, and the jobs would then lack it.
-
-    A site's mirrors, proxies and certificates still apply.
-    """
-    dropped = ("PYTHONPATH", "PYTHONHOME", "PIP_TARGET", "PIP_PREFIX")
-    return {name: value for name, value in inherited.items() if name not in dropped} | {
-        "PYTHONNOUSERSITE": "1",
-        "PIP_USER": "0",
-        # As a URL, since pip splits this variable at spaces.
-        "PIP_CONSTRAINT": environment_files(project)["train"].with_suffix(".cuda.txt").as_uri(),
-    }
-
-
 def conda_settings(inherited: Mapping[str, str]) -> str:
     """conda 26.7 takes `nodefaults` for a channel, which mirrors lack, and adds the user's own.
 
@@ -89,22 +74,13 @@ def conda_settings(inherited: Mapping[str, str]) -> str:
     return yaml.safe_dump(settings | {"channel_priority": "strict"})
 
 
-def build_in_isolation(project: Project) -> None:
-    """Only while Snakemake builds one: it may itself be installed in ~/.local, or by a module."""
-    from snakemake.deployment.conda import Env
-
-    create = Env.create
-
-    @wraps(create)
-    def isolated(*arguments: Any, **named: Any) -> Any:
-        with tempfile.TemporaryDirectory() as scratch:
-            condarc = Path(scratch, "condarc")
-            condarc.write_text(conda_settings(os.environ))
-            variables = variables_for_building(project, os.environ) | {"CONDARC": str(condarc)}
-            with patch.dict(os.environ, variables, clear=True):
-                return create(*arguments, **named)
-
-    Env.create = isolated
+def prefer_conda_forge() -> None:
+    """Give conda `conda_settings` for the life of this process, in a file that only we can read."""
+    descriptor, name = tempfile.mkstemp(prefix="condarc-", suffix=".yaml")
+    atexit.register(Path(name).unlink, missing_ok=True)
+    with open(descriptor, "w") as file:
+        file.write(conda_settings(os.environ))
+    os.environ["CONDARC"] = name
 
 
 def with_setup(setup: str | None, command: list[str]) -> list[str]:

@@ -1,60 +1,45 @@
-"""The jobs behind some studies, and the GPU hours that each has cost or will cost."""
+"""The costly jobs behind some studies, and the GPU hours that each has cost or will cost."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal
+from collections.abc import Iterable, Iterator
 
-from longdoc.methods.settings import Settings, plain_masked_lm
-from longdoc.study.costs import Price
+from longdoc.jobs.table import (
+    CorpusJob,
+    DeviceJob,
+    MeasureMaskedLM,
+    MeasureSpeed,
+    RunJob,
+    Tapt,
+    training_job,
+)
 from longdoc.study.grid import Arm
+from longdoc.study.needs import Needs
 from longdoc.study.prices import Prices
 from longdoc.study.project import Project
 from longdoc.study.runs import device_seconds, read_run
 from longdoc.study.targets import TABLES_AND_FIGURES
 
 
-@dataclass(frozen=True)
-class Job:
-    record: Path
-    kind: Literal["train", "tapt", "speed", "masked_lm"]
-    corpus: str
-    settings: tuple[Settings, ...] = field(compare=False)  # several only in a job that times them
-    log: Path = field(compare=False)
-    members: tuple[Path, ...] = field(default=(), compare=False)  # the records that it combines
-
-    @property
-    def trains(self) -> bool:
-        return self.kind in ("train", "tapt")
-
-    @property
-    def uses_gpu(self) -> bool:
-        return self.settings[0].kind.neural
+def trains(job: CorpusJob) -> bool:
+    """Return whether the job is a run or a TAPT, and not a measurement."""
+    return isinstance(job, RunJob | Tapt)
 
 
 class Ledger:
     """Looks at each record once. Make another to see later runs."""
 
     def __init__(self, project: Project) -> None:
-        self.project, self.paths, self.prices = project, project.paths, Prices(project)
-        self._prices: dict[tuple[str, Settings, bool], Price] = {}
-        self._finished: dict[Job, bool] = {}
+        self.project, self.needs, self.prices = project, Needs(project), Prices(project)
+        self._hours: dict[object, float] = {}
+        self._finished: dict[CorpusJob, bool] = {}
 
-    def run(self, arm: Arm, seed: int) -> Job:
-        place = arm.corpus, arm.settings.name
-        log = self.paths.log("train", *place, f"seed{seed}")
-        record = self.paths.metrics(*place, seed)
-        members = tuple(self.project.member_metrics(arm.corpus, arm.settings, seed))
-        return Job(record, "train", arm.corpus, (arm.settings,), log, members)
+    def run(self, arm: Arm, seed: int) -> CorpusJob:
+        return training_job(self.needs, arm, seed)
 
-    def tapt(self, arm: Arm) -> Job:
-        settings = arm.settings.pretraining()
-        place = arm.corpus, settings.name
-        log = self.paths.log("tapt", *place)
-        return Job(self.paths.tapt(*place), "tapt", arm.corpus, (settings,), log)
+    def tapt(self, arm: Arm) -> CorpusJob:
+        return Tapt(self.needs, arm.corpus, arm.settings.pretraining().name)
 
-    def to_run(self, arms: Iterable[Arm], seed: int) -> set[Job]:
-        """The runs of one seed, and the TAPT that the unfinished ones start from."""
+    def to_run(self, arms: Iterable[Arm], seed: int) -> set[CorpusJob]:
+        """Return the runs of one seed, and the TAPT that the unfinished ones start from."""
         jobs = set()
         for arm in arms:
             jobs.add(run := self.run(arm, seed))
@@ -62,23 +47,17 @@ class Ledger:
                 jobs.add(self.tapt(arm))
         return jobs
 
-    def _measurements(self, study: str) -> list[Job]:
-        project, paths, jobs = self.project, self.paths, []
-        needs = {
-            need for name in project.fed_by([study]) for need in TABLES_AND_FIGURES[name].needs
-        }
+    def _measurements(self, study: str) -> Iterator[CorpusJob]:
+        project = self.project
+        fed = project.fed_by([study])
+        wanted = {need for name in fed for need in TABLES_AND_FIGURES[name].needs}
         place, timed = project.timing(study)
-        if "speed" in needs and timed:
-            log = paths.log("speed", *place)
-            jobs.append(Job(paths.speed(*place), "speed", place[0], tuple(timed), log))
-        for corpus in project.corpora_of([study]) if "masked_lm" in needs else []:
-            place = corpus, project.subtoken_tokenizer
-            settings = plain_masked_lm(project.backbones[project.subtoken_tokenizer])
-            log = paths.log("masked_lm", *place)
-            jobs.append(Job(paths.masked_lm(*place), "masked_lm", corpus, (settings,), log))
-        return jobs
+        if "speed" in wanted and timed:
+            yield MeasureSpeed(self.needs, *place)
+        for corpus in project.corpora_of([study]) if "masked_lm" in wanted else []:
+            yield MeasureMaskedLM(self.needs, corpus, project.subtoken_tokenizer)
 
-    def jobs_of(self, studies: list[str]) -> list[Job]:
+    def jobs_of(self, studies: list[str]) -> list[CorpusJob]:
         jobs = []
         for arm in self.project.arms_of(studies):
             jobs += [self.run(arm, seed) for seed in arm.seeds]
@@ -86,36 +65,24 @@ class Ledger:
         jobs += [job for study in studies for job in self._measurements(study)]
         return list(dict.fromkeys(jobs))
 
-    def is_finished(self, job: Job) -> bool:
+    def is_finished(self, job: CorpusJob) -> bool:
         if job not in self._finished:
             self._finished[job] = job.record.exists()
         return self._finished[job]
 
-    def has_lost_weights(self, job: Job) -> bool:
-        """Such a TAPT is repeated for the next run that starts from it."""
-        is_kept = job.kind == "tapt" and self.is_finished(job)
-        return is_kept and not self.paths.tapt_model(job.corpus, job.settings[0].name).exists()
+    def has_lost_weights(self, job: CorpusJob) -> bool:
+        """Return whether this is a TAPT that must be repeated for the next run from it."""
+        return self.is_finished(job) and not all(file.exists() for file in job.outputs())
 
-    def price(self, job: Job, settings: Settings) -> Price:
-        key = job.corpus, settings, job.kind in ("tapt", "masked_lm")
-        if key not in self._prices:
-            self._prices[key] = self.prices.of(*key)
-        return self._prices[key]
-
-    def hours(self, job: Job) -> float:
-        """To make it from the start."""
-        if not job.uses_gpu:
+    def hours(self, job: CorpusJob) -> float:
+        """Return the GPU hours to make the job from the start."""
+        if not isinstance(job, DeviceJob):
             return 0
-        if job.trains:
-            return self.price(job, job.settings[0]).device_seconds / 3600
-        # A measurement reads some documents once. It is priced as training on them twice.
-        size, timed = self.prices.size(job.corpus), self.project.config.hardware.timed_documents
-        share = min(2 * (timed if job.kind == "speed" else size.dev) / size.train, 1)
-        return (
-            share * sum(self.price(job, s).device_seconds / s.epochs for s in job.settings) / 3600
-        )
+        if job not in self._hours:
+            self._hours[job] = job.device_seconds(self.prices) / 3600
+        return self._hours[job]
 
-    def spent(self, job: Job) -> float:
-        if not (job.uses_gpu and self.is_finished(job)):
+    def spent(self, job: CorpusJob) -> float:
+        if not (isinstance(job, DeviceJob) and self.is_finished(job)):
             return 0
-        return device_seconds(read_run(job.record)) / 3600 if job.trains else self.hours(job)
+        return device_seconds(read_run(job.record)) / 3600 if trains(job) else self.hours(job)

@@ -7,12 +7,13 @@ from typing import Any
 from longdoc.base.limits import BEST_KEPT
 from longdoc.base.locks import lock_file, try_lock
 from longdoc.campaign.budget import Budget, likely_level
-from longdoc.campaign.ledger import Job
+from longdoc.campaign.ledger import trains
 from longdoc.jobs.logs import last_error
-from longdoc.jobs.needs import Needs
+from longdoc.jobs.table import Combine, CorpusJob, DeviceJob, Tapt
 from longdoc.study import costs
 from longdoc.study.canaries import Canary
 from longdoc.study.catalog import CORPORA
+from longdoc.study.needs import Needs
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
 from longdoc.study.run_lock import is_running, progress_of
@@ -104,7 +105,7 @@ def _missing_files(budget: Budget, whole: Budget) -> dict[str, Any]:
 
 def _published_tapt(whole: Budget, has_files: bool) -> dict[str, Any] | None:
     config = whole.project.config
-    to_do = {job for job in whole.jobs if job.kind == "tapt"} - whole.finished
+    to_do = {job for job in whole.jobs if isinstance(job, Tapt)} - whole.finished
     if "mimic" in config.tapt_models:
         return None
     adapted = {job.settings[0].backbone for job in to_do if job.corpus == "mimic"}
@@ -158,25 +159,25 @@ class Plan:
         bought = {job.record for job in chosen}
         self.due = [j for j in left if j not in self.absent and self._is_bought(j, bought)]
         self.priced = {
-            job: self.ledger.price(job, job.settings[0])
+            job: self.ledger.prices.of(job.corpus, job.settings[0], job.is_masked_lm)
             for job in self.due
-            if job.trains and job.uses_gpu
+            if trains(job) and isinstance(job, DeviceJob)
         }
 
-    def _is_bought(self, job: Job, bought: set[Path]) -> bool:
+    def _is_bought(self, job: CorpusJob, bought: set[Path]) -> bool:
         """A run that needs no GPU is free, once the members that it combines are made."""
-        if job.uses_gpu:
-            return job.record in bought
-        members = zip(job.settings[0].members, job.members, strict=True)
+        if not isinstance(job, Combine):
+            return job.record in bought or not isinstance(job, DeviceJob)
+        members = zip(job.settings[0].members, job.member_records(), strict=True)
         return all(not s.kind.neural or file in bought or file.exists() for s, file in members)
 
-    def _bytes(self, job: Job) -> float:
-        keeps_model = job.kind == "tapt" or self.project.config.keep_weights
+    def _bytes(self, job: CorpusJob) -> float:
+        keeps_model = isinstance(job, Tapt) or self.project.config.keep_weights
         scores = self.ledger.prices.size(job.corpus).train / 4 * BEST_KEPT * _BYTES_PER_SCORE
         return keeps_model * costs.BASE_MODEL_BYTES + scores
 
-    def _row(self, name: str, jobs: list[Job]) -> dict[str, Any]:
-        runs = {job for job in jobs if job.trains}
+    def _row(self, name: str, jobs: list[CorpusJob]) -> dict[str, Any]:
+        runs = {job for job in jobs if trains(job)}
         left = {job for job in jobs if not self.ledger.is_finished(job)}
         due = left.intersection(self.due)
         return {
@@ -227,7 +228,7 @@ class Plan:
         waiting: Counter[Canary] = Counter()
         for job in self.priced:
             [settings] = job.settings
-            waiting[canary_of(settings, job.kind == "tapt")] += 1
+            waiting[canary_of(settings, isinstance(job, Tapt))] += 1
             tapt = settings.pretraining()
             if settings.tapt and not paths.tapt_model(job.corpus, tapt.name).exists():
                 waiting[canary_of(tapt, True)] += 1
@@ -244,7 +245,7 @@ class Plan:
 
     def summary(self) -> dict[str, Any]:
         paths = self.project.paths
-        runs = [job for job in self.jobs if job.trains]
+        runs = [job for job in self.jobs if trains(job)]
         left = [job for job in runs if not self.ledger.is_finished(job)]
         running = [job for job in left if is_running(paths, job.record)]
         settled = {job.log for job in set(runs).difference(left).union(running)}

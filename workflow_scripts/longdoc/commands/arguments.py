@@ -33,8 +33,17 @@ def names_from(flag: str, text: str | None, known: Iterable[str]) -> list[str]:
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--configfile", nargs="+", type=Path, default=[], metavar="FILE")
-    parser.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE")
+    parser.add_argument(
+        "--configfile",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="FILE",
+        help="laid over config.yaml",
+    )
+    parser.add_argument(
+        "--config", nargs="+", default=[], metavar="KEY=VALUE", help="laid over those files"
+    )
 
 
 def project_from(options: argparse.Namespace) -> "Project":

@@ -4,6 +4,7 @@ import argparse
 import json
 
 from longdoc.base.host import prepare_for_torch
+from longdoc.base.install import NEURAL, require
 from longdoc.commands.arguments import names_from, positive
 from longdoc.errors import LongdocError
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--baselines", metavar="A,B", help="of paper, stock and floor; default: all"
     )
     parser.add_argument("--repeats", type=positive, help="default: 5 on a GPU, 3 on a CPU")
-    parser.add_argument("--layers", type=positive, default=12)
+    parser.add_argument("--layers", type=positive, default=12, help="of the backbone; default: 12")
     parser.add_argument("--width", type=positive, default=768, help="a multiple of 64")
     parser.add_argument(
         "--precision",
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    require("`longdoc bench`", *NEURAL)
     from longdoc.diagnostics.bench.cases import CASES, FLOOR, PAPER, STOCK
 
     cases = names_from("--cases", options.cases, CASES)

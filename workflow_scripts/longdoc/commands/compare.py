@@ -4,7 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
-from longdoc.base.processes import supervised
+from longdoc.base.processes import stopping_on_signals
 from longdoc.commands.arguments import add_file_arguments, file_options, names_from, positive
 from longdoc.errors import LongdocError
 
@@ -57,7 +57,7 @@ def _methods(text: str | None) -> list[str] | None:
 
 def run(options: argparse.Namespace) -> None:
     started = time.monotonic()
-    with supervised():
+    with stopping_on_signals():
         from longdoc.comparison.request import Request
         from longdoc.comparison.run import run_comparison
 

@@ -3,9 +3,9 @@
 import argparse
 import json
 import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 
+from longdoc.base.install import require
 from longdoc.commands.arguments import add_config_arguments, positive, project_from
 from longdoc.errors import LongdocError
 from longdoc.jobs.workflow import profile_folder
@@ -27,16 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    require("`longdoc doctor`", "snakemake")
     from longdoc.diagnostics.doctor.examination import examine
 
     profile = profile_folder(options.profile) if options.profile else None
     findings = []
     # Each is shown as it comes, since building the environments takes minutes.
-    with redirect_stdout(sys.stderr if options.json else sys.stdout):
-        for finding in examine(lambda: project_from(options), profile, options.wait):
-            findings.append(finding)
-            fix = f"\n{'':8}fix: {finding.fix}" if finding.fix else ""
-            print(f"{finding.status:8}{finding.name}: {finding.detail}{fix}", flush=True)
+    screen = sys.stderr if options.json else sys.stdout
+    for check in examine(lambda: project_from(options), profile, options.wait):
+        findings.append(check)
+        fix = f"\n{'':8}fix: {check.fix}" if check.fix else ""
+        print(f"{check.status:8}{check.name}: {check.detail}{fix}", file=screen, flush=True)
     if options.json:
         print(json.dumps({"checks": list(map(asdict, findings))}, indent=1), flush=True)
     if names := [finding.name for finding in findings if finding.status == "failed"]:

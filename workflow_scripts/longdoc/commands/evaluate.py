@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from longdoc.base.wording import counted
     from longdoc.model.evaluation import Evaluation
-    from longdoc.model.model import load
+    from longdoc.model.predictor import Predictor, model_folder
     from longdoc.model.reading import read_labelled
     from longdoc.readers.options import FileOptions
     from longdoc.report.evaluation_page import PAGE, as_json, check_out, write_evaluation
@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> None:
     prepare_for_torch()
     if out := options.out and options.out.expanduser():
         check_out(out, Path(options.file).expanduser())
-    model = load(options.model)
+    model = Predictor(model_folder(options.model))
     evaluation = Evaluation(model, read_labelled(FileOptions(**file_options(options)), model))
     if out:
         write_evaluation(out, evaluation, quotes=not options.no_examples)

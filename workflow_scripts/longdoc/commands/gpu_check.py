@@ -6,6 +6,7 @@ from pathlib import Path
 
 from longdoc.base.files import write_record
 from longdoc.base.host import prepare_for_torch
+from longdoc.base.install import NEURAL, require
 from longdoc.errors import LongdocError
 
 
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    require("`longdoc gpu-check`", *NEURAL)
     if options.output.is_dir():
         raise LongdocError(f"--output {options.output} is a folder. Name a file.")
     options.output.parent.mkdir(parents=True, exist_ok=True)

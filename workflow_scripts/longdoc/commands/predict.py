@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import warnings
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from longdoc.base.files import atomic
-    from longdoc.model.model import load
     from longdoc.model.output import WRITERS, print_json_lines, refuse_overwriting
+    from longdoc.model.predictor import Predictor, model_folder
     from longdoc.model.reading import with_text_columns
     from longdoc.readers.collection import stream_texts
     from longdoc.readers.options import FileOptions
@@ -44,14 +43,13 @@ def run(options: argparse.Namespace) -> None:
     source, reading = Path(options.file).expanduser(), FileOptions(**file_options(options))
     if output:
         refuse_overwriting(output, [source], "the documents")
-    model, counts = load(options.model), Counter[str]()
-    reading = with_text_columns(reading, model._text_columns)
+    model, counts = Predictor(model_folder(options.model)), Counter[str]()
+    reading = with_text_columns(reading, model.text_columns)
     if (precision := options.precision) is not None:
-        kind = "note" if model._review_threshold(precision) else "warning"
-        print(f"{kind}: {model._expectation(precision)}", file=sys.stderr)
-        warnings.filterwarnings("ignore", "a precision of")
+        kind = "note" if model.review_threshold(precision) else "warning"
+        print(f"{kind}: {model.expectation(precision)}", file=sys.stderr)
     if output:
-        refuse_overwriting(output, [model._folder], "the model")
+        refuse_overwriting(output, [model.folder], "the model")
         refuse_overwriting(output, files_named_by(reading), "a document")
     is_text = source.name.lower().removesuffix(".gz").endswith((".txt", ".text"))
     if is_text and source.is_file() and not reading.whole:
@@ -72,7 +70,7 @@ def run(options: argparse.Namespace) -> None:
                 yield text
 
     def predictions() -> Iterator[dict[str, Any]]:
-        for prediction in model.stream(texts(), options.explain, precision):
+        for prediction in model.results(texts(), options.explain, precision):
             counts.update(cut=prediction["cut"], review=prediction.get("review", False))
             yield {"id": ids.popleft(), **prediction}
 

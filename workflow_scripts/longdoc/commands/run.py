@@ -3,8 +3,8 @@
 import argparse
 import sys
 
-from longdoc.base.processes import supervised
-from longdoc.jobs.workflow import snakemake_command, start_workflow
+from longdoc.base.processes import stopping_on_signals
+from longdoc.jobs.workflow import run_snakemake
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    with supervised():
-        status = start_workflow(snakemake_command(options.arguments)).wait()
+    with stopping_on_signals():
+        status = run_snakemake(options.arguments)
         sys.exit(status if status >= 0 else 128 - status)  # as a shell gives it

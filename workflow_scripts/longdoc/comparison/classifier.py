@@ -1,12 +1,10 @@
 """`longdoc.Classifier`."""
 
-import io
 import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any, Self
 
@@ -117,12 +115,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             frame["group"], corpus["group"] = list(map(str, groups)), "group"
         is_open = self.minutes is not None or self.backbone
         methods = method_list(self.methods) or (None if is_open else [FIRST_METHOD])
-        quiet = nullcontext() if self.verbose else redirect_stdout(io.StringIO())
-        with tempfile.TemporaryDirectory(prefix="longdoc-") as scratch, quiet:
+        with tempfile.TemporaryDirectory(prefix="longdoc-") as scratch:
             out, seeds = Path(scratch), self.seeds or (1 if methods else None)
             corpus["path"] = as_file(frame, out, "X")
             flags = self.minutes, methods, self.backbone, self.max_length, seeds
-            run_comparison(Request(corpus, out, *flags, examples=False, reports=False))
+            run_comparison(
+                Request(corpus, out, *flags, examples=False, reports=False, verbose=self.verbose)
+            )
             self._keep(_read_files(out / "model"))
         return self
 
@@ -133,7 +132,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         texts, places = _texts(X), [column[label] for label in self.model_.labels]
         result = np.zeros((len(texts), len(column)))
         if texts:
-            result[:, places] = np.vstack([getattr(b, field) for b in self.model_._scored(texts)])
+            result[:, places] = np.vstack(
+                [getattr(b, field) for b in self.model_._predictor.scored(texts)]
+            )
         return result
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
@@ -153,11 +154,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if target.exists() and (target.is_file() or exported.users_files(target)):
             raise LongdocError(f"{target} holds other files. Choose a new or an empty folder.")
         with atomic(target) as scratch:
-            _write_files(scratch, _read_files(self.model_._folder))
+            _write_files(scratch, _read_files(self.model_._predictor.folder))
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        return state | ({"model_": _read_files(self.model_._folder)} if "model_" in state else {})
+        return state | (
+            {"model_": _read_files(self.model_._predictor.folder)} if "model_" in state else {}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

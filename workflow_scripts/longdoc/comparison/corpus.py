@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from longdoc.base.lengths import estimated_tokens
-from longdoc.jobs.prepare import describe, measure_lengths, prepare
 from longdoc.methods.interface import CorpusSize
 from longdoc.readers.collection import Collection
 from longdoc.readers.splitting import split_collection
 from longdoc.study.costs import Size
-from longdoc.study.project import Project
-from longdoc.study.targets import CORPUS
 
 # Frequent in English, and rare in other languages. They are about a quarter of English prose.
 _COMMON = re.compile(
@@ -63,14 +60,3 @@ class CorpusFacts:
     @property
     def training_set(self) -> CorpusSize:
         return CorpusSize(self.size.train, round(self.size.train * self.characters), self.labels)
-
-
-def store_corpus(project: Project, collection: Collection) -> None:
-    """If the documents have changed, this moves the earlier runs to `superseded/`."""
-    prepare(project, CORPUS, collection)
-    describe(project, CORPUS)
-    lengths = project.paths.lengths(CORPUS, project.length_tokenizer)
-    if lengths.exists():
-        lengths.touch()  # of these same documents, so Snakemake need not measure them again
-    elif project.counts_words():
-        measure_lengths(project, CORPUS, project.length_tokenizer)

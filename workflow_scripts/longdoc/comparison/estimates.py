@@ -8,21 +8,18 @@ from longdoc.comparison.corpus import CorpusFacts
 from longdoc.comparison.speed import Cost
 from longdoc.comparison.variants import backbone_config
 from longdoc.errors import LongdocError
-from longdoc.jobs.curves import learning_curve_seconds, length_curve_seconds
+from longdoc.methods.interface import CorpusSize
+from longdoc.methods.ngram.views import fitting_seconds
 from longdoc.methods.settings import Settings
-from longdoc.neural.families import layers_and_width
 from longdoc.study import costs
 from longdoc.study.paths import Paths
 from longdoc.study.run_lock import progress_of
-from longdoc.study.runs import read_run
+from longdoc.study.runs import CURVE_LENGTHS, CURVE_SHARES, MOST_DOCUMENTS_IN_CURVE, read_run
 from longdoc.study.targets import CORPUS
 
 _NEURAL = "transformers"
 _START_SECONDS = 40  # Snakemake, the tokenizer, and importing torch
 _CHARACTERS_TOKENIZED_PER_SECOND = 1e6
-# In the time of these many FLOPs, AdamW updates one weight on a CPU.
-_FLOPS_PER_UPDATE = 400
-_CPU_OVERHEAD_WIDTH = 70  # a CPU's time outside matrix products equals theirs at this width
 _CHARACTERS_PER_SECOND = 1e6  # for a method that does not say
 _CROSS_VALIDATION_FITS = 4  # five folds, each on four fifths
 _REFIT_SHARE = 0.6  # of a fit on as many documents, since nothing is tuned
@@ -31,7 +28,7 @@ _REFIT_SHARE = 0.6  # of a fit on as many documents, since nothing is tuned
 def _shape(backbone: str) -> costs.Shape:
     with suppress(LongdocError):  # the run itself will report it
         config = backbone_config(backbone)
-        return costs.shape_of(config, *layers_and_width(config))
+        return costs.shape_of(config)
     return costs.BASE_SHAPE
 
 
@@ -47,13 +44,8 @@ class Estimates:
         return read_run(file) if file.exists() else None
 
     def _flops(self, settings: Settings, tapt: bool = False) -> float:
-        shape, size = _shape(settings.backbone), self.corpus.size
-        flops = costs.run_flops(settings, size, shape, tapt)
-        if self.on_gpu:
-            return flops
-        weights = shape.width * (shape.vocabulary + 12 * shape.layers * shape.width)
-        updates = weights * settings.epochs * size.train / settings.batch_size
-        return flops * (1 + _CPU_OVERHEAD_WIDTH / shape.width) + updates * _FLOPS_PER_UPDATE
+        count = costs.run_flops if self.on_gpu else costs.cpu_flops
+        return count(settings, self.corpus.size, _shape(settings.backbone), tapt)
 
     def _scoring_seconds(self) -> float:
         """To store and score one run's predictions."""
@@ -101,7 +93,7 @@ class Estimates:
         return Cost(_START_SECONDS, flops, _NEURAL)
 
     def curve(self, name: str) -> Cost:
-        seconds = length_curve_seconds if name == "length" else learning_curve_seconds
+        seconds = _length_curve_seconds if name == "length" else _learning_curve_seconds
         return Cost(seconds(self.corpus.training_set, self.cores), kind="curve")
 
     def page(self, runs: int) -> Cost:
@@ -115,3 +107,17 @@ class Estimates:
 
     def examples(self, needs_torch: bool) -> Cost:
         return Cost(1 + _START_SECONDS * needs_torch, kind="examples")
+
+
+def _length_curve_seconds(size: CorpusSize, cores: int) -> float:
+    documents, each = (
+        min(size.documents, MOST_DOCUMENTS_IN_CURVE),
+        size.characters // size.documents,
+    )
+    read = [each, *(5 * tokens for tokens in CURVE_LENGTHS if 5 * tokens < 2 * each)]
+    sizes = (replace(size, documents=documents, characters=documents * min(n, each)) for n in read)
+    return sum(fitting_seconds(part, cores, "quick") for part in sizes)
+
+
+def _learning_curve_seconds(size: CorpusSize, cores: int) -> float:
+    return (1 + len(CURVE_SHARES)) * fitting_seconds(size, cores, "quick")

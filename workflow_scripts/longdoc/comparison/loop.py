@@ -1,42 +1,49 @@
 """A comparison under way: it does the best step that fits, and then decides again."""
 
-import logging
 import math
 import time
-import traceback
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
-from longdoc.base.files import remove
+from longdoc.base.files import remove, write_record
+from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.host import granted_cores
-from longdoc.comparison.console import duration, epochs_of, logged_to, say, showing_progress
+from longdoc.base.wording import duration
+from longdoc.comparison.console import Console
 from longdoc.comparison.estimates import Estimates
-from longdoc.comparison.out_folder import write_config
+from longdoc.comparison.out_folder import CONFIG, write_config
+from longdoc.comparison.request import absolute
 from longdoc.comparison.speed import Cost, Speed
 from longdoc.comparison.steps import Schedule, Step, Steps, fitting, left_out_for_time
 from longdoc.comparison.study import ComparisonStudy, Run, finished_seeds
-from longdoc.comparison.time_limit import time_limit
-from longdoc.errors import LongdocError, OutOfTimeError, first_line
-from longdoc.jobs import workflow
-from longdoc.jobs.recommend import write_examples, write_recommendation
-from longdoc.report.builders import write_study_files
-from longdoc.report.comparison_page import write_comparison_page
+from longdoc.errors import LongdocError, OutOfTimeError
+from longdoc.jobs.runner import LocalRunner
+from longdoc.jobs.table import (
+    Combine,
+    CrossValidate,
+    ExplainExamples,
+    Job,
+    MeasureCurve,
+    Page,
+    Recommend,
+    Summary,
+)
+from longdoc.jobs.workflow import run_snakemake
 from longdoc.selection.recommendation import choose
-from longdoc.study.project import Project
-from longdoc.study.run_lock import forget_finished
+from longdoc.study.needs import Needs
 from longdoc.study.targets import STUDY
 
-log = logging.getLogger(__name__)
 # Steps are planned to end on time. One that overruns is stopped so that all ends by this.
 _OVERRUN = 1.2
 _LONG_STEP_SECONDS = 30  # before such a step, the model and the page are brought up to date
 
 
 class Comparison:
-    def __init__(self, study: ComparisonStudy, speed: Speed, started: float) -> None:
-        self.study, self.speed, self.started = study, speed, started
+    def __init__(
+        self, study: ComparisonStudy, speed: Speed, console: Console, runner: LocalRunner
+    ) -> None:
+        self.study, self.speed, self.console, self.runner = study, speed, console, runner
         self.request, self.paths = study.request, study.paths
         self.estimates = Estimates(study.corpus, self.paths, granted_cores(), self.request.on_gpu)
         minutes = self.request.minutes_allowed
@@ -52,7 +59,7 @@ class Comparison:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self.started
+        return self.console.elapsed
 
     # Deciding.
 
@@ -106,66 +113,55 @@ class Comparison:
 
     # Doing.
 
-    def _in_process(
-        self,
-        work: Callable[[Project], None],
-        log_name: Sequence[str],
-        estimate: float,
-        starting: Sequence[Run] = (),
-        seconds: float = math.inf,
+    def _deadline(self, kept: float = 0) -> float:
+        """Return the Unix time by which a step must end, to leave `kept` seconds for the rest."""
+        return time.time() + _OVERRUN * self.allowed - self.elapsed - kept
+
+    def _progress(self, estimate: float, jobs: Sequence[Job] = ()) -> AbstractContextManager[None]:
+        return self.console.progress(estimate, lambda: self.runner.running or jobs)
+
+    def by_workflow(
+        self, targets: Sequence[str], deadline: float, starting: Sequence[Run] = ()
     ) -> None:
-        project = self.study.project(starting)
-        with logged_to(self.paths.log(*log_name)) as status, showing_progress(estimate, status):
-            try:
-                with time_limit(seconds):
-                    work(project)
-            except (LongdocError, OSError) as error:
-                log.info("error: %s", error)
-                raise
-            except Exception as error:
-                log.info("%s", traceback.format_exc())
-                raise LongdocError(
-                    f"longdoc failed in a way that it did not expect ({type(error).__name__}: "
-                    f"{first_line(error)}). See {self.paths.log(*log_name)}."
-                ) from error
+        """Have Snakemake make these targets, which are relative to --out."""
+        request = self.request
+        write_config(self.paths.root, self.study.workflow_config(starting), self.console)
+        place = ["--cores", str(granted_cores())]
+        place = ["--profile", absolute(request.profile)] if request.profile else place
+        arguments = [*targets, *place, "--configfile", CONFIG, "--quiet", "all"]
+        if run_snakemake(arguments, request.out, deadline):
+            raise LongdocError(f"the workflow failed. See {request.out / 'logs'}.")
 
-    def by_workflow(self, targets: Sequence[Path], estimate: float, seconds: float) -> None:
-        with showing_progress(estimate, partial(epochs_of, self.paths, targets)):
-            relative = [target.relative_to(self.paths.root) for target in targets]
-            workflow.make(self.request, relative, seconds)
-
-    def _is_for_workflow(self, step: Step) -> bool:
-        return step.work is None or bool(self.request.profile and step.target)
-
-    def _attempt(self, steps: list[Step], estimate: float) -> None:
-        first, starting = steps[0], [step.run for step in steps if step.run]
-        write_config(self.paths.root, self.study.workflow_config(starting))
-        kept = self.report_seconds() + sum(map(self.speed.seconds, first.followed_by))
-        seconds = _OVERRUN * self.allowed - self.elapsed - kept
-        if first.is_required:  # only a transformer is stopped, since it has checkpoints
-            seconds = math.inf if first.work else _OVERRUN * self.allowed - self.elapsed
-        try:
-            if first.work and not self._is_for_workflow(first):
-                self._in_process(first.work, first.log, estimate, starting, seconds)
-            else:
-                self.by_workflow([s.target for s in steps if s.target], estimate, seconds)
-        finally:
-            forget_finished(self.paths)
+    def make(
+        self, jobs: Sequence[Job], deadline: float = math.inf, starting: Sequence[Run] = ()
+    ) -> None:
+        """Make the jobs here or, under a profile, send those that train to its cluster."""
+        if self.request.profile and not isinstance(jobs[0], Combine | CrossValidate | MeasureCurve):
+            targets = [str(job.record.relative_to(self.paths.root)) for job in jobs]
+            self.by_workflow(targets, deadline, starting)
+        else:
+            self.runner.make(jobs, deadline)
 
     def _do(self, steps: list[Step]) -> None:
-        """One step, or several that the workflow can run side by side."""
+        """Do one step, or several that can run side by side."""
         estimates = [self.speed.seconds(step.cost) for step in steps]
         for step, estimate in zip(steps, estimates, strict=True):
-            self.announce(f"{step.name}, about {duration(estimate)}")
-        began = time.monotonic()
+            self.console.announce(f"{step.name}, about {duration(estimate)}")
+        first, starting = steps[0], [step.run for step in steps if step.run]
+        deadline = self._deadline(
+            self.report_seconds() + sum(map(self.speed.seconds, first.followed_by))
+        )
+        if first.is_required:  # only a transformer is stopped, since it has checkpoints
+            deadline = self._deadline() if first.is_neural else math.inf
+        needs = Needs(self.study.project(starting))
+        jobs, began, unfinished = [step.job(needs) for step in steps], time.monotonic(), []
         self._tried |= {step.name for step in steps}
-        unfinished = [step for step in steps if not (step.target and step.target.exists())]
         try:
-            self._attempt(steps, sum(estimates))
-            unfinished = []
+            with self._progress(sum(estimates), jobs):
+                self.make(jobs, deadline, starting)
         except LongdocError as error:
-            unfinished = [s for s in unfinished if not (s.target and s.target.exists())] or steps
-            self._note_failure(unfinished, error)
+            unfinished = [s for s, job in zip(steps, jobs, strict=True) if not job.record.exists()]
+            self._note_failure(unfinished := unfinished or steps, error)
         seconds = time.monotonic() - began
         for step, estimate in zip(steps, estimates, strict=True):
             share = seconds * estimate / sum(estimates)
@@ -179,19 +175,15 @@ class Comparison:
         names = [step.name for step in steps]
         if isinstance(error, OutOfTimeError):
             self._stopped.update(names)
-            kept = "" if steps[0].work else " Any checkpoint is kept."
-            self.announce(f"stopped, since the time is up.{kept}")
+            kept = " Any checkpoint is kept." * steps[0].is_neural
+            self.console.announce(f"stopped, since the time is up.{kept}")
             return
         if self.request.is_automatic and not finished_seeds(self.paths):
             raise error
-        self.announce(f"failed: {error}")
+        self.console.announce(f"failed: {error}")
         self.failures |= dict.fromkeys(names, str(error))
         if not self.request.is_automatic:
             self._asked_for |= {step.name for step in steps if step.run}
-
-    def announce(self, text: str) -> None:
-        minutes, seconds = divmod(round(self.elapsed), 60)
-        say(f"{minutes:3}:{seconds:02}  {text}")
 
     def _choose(self) -> None:
         if self._finished_runs():
@@ -200,16 +192,16 @@ class Comparison:
 
     def _next_steps(self) -> list[Step]:
         planned = self.plan()
-        has_transformers = any(step.cost.flops for step in self._unfinished_steps())
+        has_transformers = any(step.is_neural for step in self._unfinished_steps())
         is_local_gpu = self.request.on_gpu and not self.request.profile and self.allowed < math.inf
-        is_due = not planned or planned[0].cost.flops
+        is_due = not planned or planned[0].is_neural
         if is_local_gpu and has_transformers and is_due and not self._gpu_is_measured:
             self._gpu_is_measured = True
             if self.allowed - self.elapsed > 60:
                 self.speed.measure_gpu()
                 planned = self.plan()
-        if planned and self.allowed == math.inf and planned[0].work is None and planned[0].run:
-            return [step for step in planned if step.run and step.work is None]
+        if planned and self.allowed == math.inf and planned[0].is_neural and planned[0].run:
+            return [step for step in planned if step.run and step.is_neural]
         return planned[:1]
 
     def run(self) -> None:
@@ -222,7 +214,7 @@ class Comparison:
                 steps = self._next_steps()
             if not steps:
                 break
-            is_long = self.speed.seconds(steps[0].cost) > _LONG_STEP_SECONDS or not steps[0].work
+            is_long = self.speed.seconds(steps[0].cost) > _LONG_STEP_SECONDS or steps[0].is_neural
             if not self._is_published and (is_long or not self._has_published):
                 self._publish_so_far()
             self._do(steps)
@@ -230,47 +222,55 @@ class Comparison:
 
     # Reporting.
 
-    def _write_page(self, project: Project) -> None:
+    def _write_page(self, needs: Needs) -> None:
         self.schedule.left_out = self.left_out([] if self.schedule.is_finished else self.plan())
         self.schedule.write(self.paths.schedule)
-        write_comparison_page(project)
+        self.runner.run(Page(needs))
 
     def _publish_so_far(self) -> None:
         if not (self.schedule.done and self.request.reports) or not (runs := self._finished_runs()):
             return
         began, cost = time.monotonic(), self.estimates.page(runs)
-        is_first = not self.paths.model.exists()
-
-        def publish(project: Project) -> None:
-            write_recommendation(project)
-            self._write_page(project)
-
-        self._in_process(publish, ["recommend"], self.speed.seconds(cost))
+        is_first, needs = not self.paths.model.exists(), Needs(self.study.project())
+        write_config(self.paths.root, self.study.workflow_config(), self.console)
+        with self._progress(self.speed.seconds(cost)):
+            self.runner.run(Recommend(needs))
+            self._write_page(needs)
         self.speed.learn(cost, time.monotonic() - began)
         if is_first:
             out = self.request.out
-            self.announce(f"A first model is in {out / 'model'}, with {out / 'report.html'}")
+            self.console.announce(
+                f"A first model is in {out / 'model'}, with {out / 'report.html'}"
+            )
         self._is_published = self._has_published = True
 
-    def _report(self, project: Project) -> None:
-        write_recommendation(project)
-        if not self.request.reports:
-            return
-        write_study_files(project)
-        cost = self.speed.seconds(self._examples_cost())
+    def _explain(self, job: Job) -> None:
+        least = min(2 * self.speed.seconds(self._examples_cost()), 3)
         try:
-            with time_limit(max(_OVERRUN * self.allowed - self.elapsed - 1, min(2 * cost, 3))):
-                write_examples(project)
+            self.runner.run(job, max(self._deadline(kept=1), time.time() + least))
         except OutOfTimeError:
-            self.announce("The report has no explained examples, since the time is up.")
+            write_record(job.record, RECOMMENDATION_FORMAT, {"model": "exported", "examples": []})
+            self.console.announce("The report has no explained examples, since the time is up.")
+
+    def _report(self) -> None:
+        """Run the jobs of the workflow's `all` on the runs that have finished."""
+        needs = Needs(self.study.project())
+        if not self.request.reports:
+            self.runner.run(Recommend(needs))
+            return
+        for job in (Summary(needs), *Page(needs).parts()):
+            (self._explain if isinstance(job, ExplainExamples) else self.runner.run)(job)
         self.schedule.is_finished = True
-        self._write_page(project)
+        self._write_page(needs)
 
     def _finish(self) -> None:
-        write_config(self.paths.root, self.study.workflow_config())
+        write_config(self.paths.root, self.study.workflow_config(), self.console)
         if self._finished_runs():
-            self.announce(f"the model and the report, about {duration(self.report_seconds())}")
-            self._in_process(self._report, ["report"], self.report_seconds())
+            self.console.announce(
+                f"the model and the report, about {duration(self.report_seconds())}"
+            )
+            with self._progress(self.report_seconds()):
+                self._report()
         elif self._stopped:
             raise LongdocError(
                 "the time was up before any run had finished. Run the same command to go on from "

@@ -11,6 +11,7 @@ import yaml
 
 from longdoc.base.files import short_hash, write_text
 from longdoc.base.locks import lock_file, try_lock
+from longdoc.comparison.console import Console
 from longdoc.errors import LongdocError
 from longdoc.study.exported import check_model_folder
 from longdoc.study.paths import Paths
@@ -81,7 +82,7 @@ def locked(out: Path) -> Iterator[None]:
         yield
 
 
-def write_config(out: Path, config: dict[str, Any]) -> None:
+def write_config(out: Path, config: dict[str, Any], console: Console) -> None:
     """If the user has edited the last one, that is kept under another name."""
     file = out / CONFIG
     header, _, body = (
@@ -90,6 +91,6 @@ def write_config(out: Path, config: dict[str, Any]) -> None:
     if header.startswith(_HEADER) and header != _HEADER + short_hash(body):
         names = (out / f"compare-edited-{number}.yaml" for number in count(1))
         kept = file.rename(next(name for name in names if not name.exists()))
-        print(f"Your edited {CONFIG} is kept as {kept}. To use it, pass it as --configfile.")
+        console.say(f"Your edited {CONFIG} is kept as {kept}. To use it, pass it as --configfile.")
     body = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
     write_text(file, f"{_HEADER}{short_hash(body)}\n{body}")

@@ -1,12 +1,12 @@
 """What the user asked of a comparison."""
 
 import math
-import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from longdoc.base.gpus import usable_gpus
 from longdoc.errors import LongdocError
 from longdoc.study.project import read_config
 
@@ -39,6 +39,7 @@ class Request:
     examples: bool = True
     dry_run: bool = False
     reports: bool = True  # False where only the model is wanted
+    verbose: bool = True
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not 0 < self.minutes < math.inf:
@@ -59,7 +60,7 @@ class Request:
     def on_gpu(self) -> bool:
         if self.profile:
             return bool(self.section("cluster").get("gpus", 1))
-        return shutil.which("nvidia-smi") is not None
+        return bool(usable_gpus())
 
     @property
     def needs_whole_workflow(self) -> bool:

@@ -1,21 +1,24 @@
 """A whole comparison, from the user's file to the model and the report."""
 
-import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from longdoc.base.files import remove
 from longdoc.base.host import granted_cores, prepare_for_torch
-from longdoc.comparison.console import duration, logged_to, say
-from longdoc.comparison.corpus import CorpusFacts, store_corpus
+from longdoc.base.install import require, require_posix
+from longdoc.base.wording import duration
+from longdoc.comparison.console import Console
+from longdoc.comparison.corpus import CorpusFacts
 from longdoc.comparison.loop import Comparison
 from longdoc.comparison.out_folder import CONFIG, check_out, locked, write_config
 from longdoc.comparison.request import Request, absolute
 from longdoc.comparison.speed import Speed
 from longdoc.comparison.study import ComparisonStudy
-from longdoc.jobs import workflow
+from longdoc.jobs.prepare import describe, prepare
+from longdoc.jobs.runner import LocalRunner
+from longdoc.jobs.table import MeasureLengths, Prepare
 from longdoc.readers.collection import Collection, read_collection
 from longdoc.readers.inspection import inspect_collection, summary
 from longdoc.report.comparison_page import exported_model, methods_table
@@ -23,6 +26,7 @@ from longdoc.report.table import as_markdown
 from longdoc.stats.review import decision_lines
 from longdoc.study.backbones import check_same_weights
 from longdoc.study.exported import record_earlier_export
+from longdoc.study.needs import Needs
 from longdoc.study.project import Project, load_over_defaults, overlay
 from longdoc.study.results import Results
 from longdoc.study.run_lock import forget_finished
@@ -45,7 +49,7 @@ def _check_backbones(study: ComparisonStudy) -> None:
             check_same_weights(study.paths, backbone)
 
 
-def _show_left_out(rows: list[dict[str, Any]]) -> None:
+def _show_left_out(say: Callable[[str], None], rows: list[dict[str, Any]]) -> None:
     if rows:
         say("Left out:")
     for row in rows:
@@ -54,7 +58,7 @@ def _show_left_out(rows: list[dict[str, Any]]) -> None:
 
 def _show_plan(comparison: Comparison) -> None:
     request, study, speed = comparison.request, comparison.study, comparison.speed
-    planned, minutes = comparison.plan(), request.minutes_allowed
+    planned, minutes, say = comparison.plan(), request.minutes_allowed, comparison.console.say
     device = "a GPU" if request.on_gpu else f"{granted_cores()} CPU core(s)"
     limit = f", in {minutes:g} minute(s)" if minutes else ""
     say(f"\nPlan, on {device}{limit}, with {study.corpus.size.train:,} training documents:")
@@ -63,11 +67,11 @@ def _show_plan(comparison: Comparison) -> None:
     for name, seconds in costs.items():
         say(f"  {seconds / 60:7,.1f} min  {name}")
     say(f"  {sum(costs.values()) / 60:7,.1f} min  in all, roughly. Finished runs are kept.")
-    if any(step.run and not step.work for step in planned):
+    if any(step.run and step.is_neural for step in planned):
         ensemble = "" if request.methods else "`ensemble`, and "
         say(f"Then {ensemble}the winner's refit{' if time allows' if minutes else ''}.")
     if request.dry_run:
-        _show_left_out(comparison.left_out(planned))
+        _show_left_out(say, comparison.left_out(planned))
     least = comparison.elapsed + costs["the report"]
     least += sum(costs[step.name] for step in planned if step.is_required)
     if least > comparison.allowed:
@@ -78,17 +82,23 @@ def _show_plan(comparison: Comparison) -> None:
     say()
 
 
-def _store(study: ComparisonStudy, collection: Collection) -> None:
+def _store(
+    study: ComparisonStudy, collection: Collection, runner: LocalRunner, console: Console
+) -> None:
+    """Prepare the documents here, since they have been read already."""
     paths, project = study.paths, study.project()
-    write_config(paths.root, study.workflow_config())
+    write_config(paths.root, study.workflow_config(), console)
     forget_finished(paths)
     record_earlier_export(paths)
-    with logged_to(paths.log("prepare", CORPUS)):
-        store_corpus(project, collection)
+    # A dataset on the Hub has no files whose change would show.
+    if runner.is_due(Prepare(Needs(project), CORPUS)) or study.source["path"].startswith("hf:"):
+        prepare(project, CORPUS, collection)
+    describe(project, CORPUS)
 
 
 def _show_outcome(comparison: Comparison) -> None:
     out, results = comparison.request.out, Results(comparison.study.project())
+    say = comparison.console.say
     say(f"\n{as_markdown(methods_table(results))}")
     if model := exported_model(results):
         say(f"Use {model.name}. {model.reason}\n")
@@ -96,43 +106,53 @@ def _show_outcome(comparison: Comparison) -> None:
         say("\n".join([found.source, *decision_lines(found.predictions, model.take_over)]))
     if comparison.schedule.left_out:
         say()
-        _show_left_out(comparison.schedule.left_out)
+        _show_left_out(say, comparison.schedule.left_out)
     say(f"\nReport: {out / 'report.html'}\nModel:  {out / 'model'}")
 
 
+def _work(comparison: Comparison) -> None:
+    study = comparison.study
+    if comparison.request.needs_whole_workflow:
+        remove(study.paths.schedule)
+        comparison.by_workflow(["all"], time.time() + comparison.allowed)
+        return
+    project = study.project()
+    lengths = MeasureLengths(Needs(project), CORPUS, project.length_tokenizer)
+    if project.counts_words() or lengths.record.exists():
+        comparison.runner.make([lengths])
+    else:
+        comparison.console.announce(f"counting tokens with {study.length_tokenizer}")
+        comparison.make([lengths])
+    comparison.run()
+
+
 def run_comparison(request: Request, started: float | None = None) -> Project:
-    """The minutes count from `started`, a time of `time.monotonic`, or else from now."""
-    started, out = started or time.monotonic(), request.out
+    """Run a comparison. Its minutes count from `started`, a monotonic time, or else from now."""
+    require_posix("a comparison")
+    if request.profile or request.needs_whole_workflow:
+        require("--profile" if request.profile else str(request.configfile), "snakemake")
+    console, out = Console(request.verbose, started or time.monotonic()), request.out
     check_out(out, absolute(request.corpus["path"]))
-    prepare_for_torch()  # a plug-in, or explaining a transformer, may import it
-    with ExitStack() as held:
+    prepare_for_torch()  # a plug-in may import it
+    with ExitStack() as held, LocalRunner(console.warn) as runner:
         # A folder is not made just to be locked, since the documents may yet be refused.
         if locks_first := (out / CONFIG).exists() and not request.dry_run:
             held.enter_context(locked(out))
         source, collection = _read(request)
-        say(summary(inspect_collection(collection)))
+        console.say(summary(inspect_collection(collection)))
         study = ComparisonStudy(request, source, CorpusFacts.of(collection))
         _check_backbones(study)
         for note in study.notes:
-            say(note)
+            console.say(note)
         if not request.dry_run:
             if not locks_first:
                 held.enter_context(locked(out))
-            _store(study, collection)
+            _store(study, collection, runner, console)
         del collection
-        comparison = Comparison(study, Speed.measured(request.on_gpu), started)
+        comparison = Comparison(study, Speed.measured(request.on_gpu), console, runner)
         _show_plan(comparison)
-        if request.dry_run:
-            return study.project()
-        if request.needs_whole_workflow:
-            remove(study.paths.schedule)
-            workflow.make(request, [Path("all")], comparison.allowed)
-        else:
-            lengths = study.paths.lengths(CORPUS, study.project().length_tokenizer)
-            if not lengths.exists():
-                comparison.announce(f"counting tokens with {study.length_tokenizer}")
-                comparison.by_workflow([lengths], 30, math.inf)
-            comparison.run()
-        if request.reports:
-            _show_outcome(comparison)
+        if not request.dry_run:
+            _work(comparison)
+            if request.reports:
+                _show_outcome(comparison)
         return study.project()

@@ -1,6 +1,5 @@
 """How fast this machine is: measured in a moment, and corrected as steps finish."""
 
-import subprocess
 import sys
 import time
 from collections import Counter, defaultdict
@@ -10,7 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from longdoc.base import isolation
 from longdoc.base.host import cpu_has_bf16
+from longdoc.errors import LongdocError
 from longdoc.study.costs import assumed_price
 
 # What the probe gave on a core of a 2 GHz Xeon, which `Method.fit_seconds` is written for.
@@ -18,10 +19,8 @@ _REFERENCE_COUNTING_SECONDS = 0.028
 _PROBE_WINDOWS = 5
 _SHARE_OF_PEAK_IN_TRAINING = 0.8
 _GAIN_FROM_BF16 = 2
-_GPU_PROBE_SECONDS = 120
 # A finished step outweighs the probes only if it is longer than this.
 _TRUST_IN_PROBES_SECONDS = 5
-_WIDTH, _LENGTH, _SEQUENCES, _SECONDS = 768, 512, 8, 0.5
 
 
 @dataclass(frozen=True)
@@ -79,10 +78,9 @@ class Speed:
 
     def measure_gpu(self) -> None:
         """In a process of its own, which gives the GPU's memory back. A run reports any fault."""
-        command = [sys.executable, "-m", "longdoc.comparison.speed"]
-        with suppress(ValueError, subprocess.TimeoutExpired):
-            done = subprocess.run(command, capture_output=True, timeout=_GPU_PROBE_SECONDS)
-            self.flops_per_second = _SHARE_OF_PEAK_IN_TRAINING * float(done.stdout)
+        with suppress(LongdocError):
+            peak = isolation.call(sys.executable, "longdoc.neural.device:training_flops_per_second")
+            self.flops_per_second = _SHARE_OF_PEAK_IN_TRAINING * peak
 
     def uncorrected_seconds(self, cost: Cost) -> float:
         return cost.seconds * self.slowness + cost.flops / self.flops_per_second
@@ -95,32 +93,3 @@ class Speed:
 
     def learn(self, cost: Cost, seconds: float) -> None:
         self.finished[cost.kind].append((self.uncorrected_seconds(cost), seconds))
-
-
-def training_flops_per_second() -> float:
-    import torch
-
-    from longdoc.neural.device import best_precision
-
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    half = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(best_precision())
-    layer = torch.nn.TransformerEncoderLayer(_WIDTH, 12, 4 * _WIDTH, batch_first=True).to(device)
-    states = torch.randn(_SEQUENCES, _LENGTH, _WIDTH, device=device, requires_grad=True)
-
-    def step() -> None:
-        with torch.autocast(device, half, enabled=half is not None):
-            loss = layer(states).float().square().mean()
-        loss.backward()
-        loss.item()  # waits for the device
-
-    step()
-    started, steps = time.perf_counter(), 0
-    while (seconds := time.perf_counter() - started) < _SECONDS:
-        step()
-        steps += 1
-    per_token = 3 * (24 * _WIDTH**2 + 4 * _WIDTH * _LENGTH)
-    return steps * _SEQUENCES * _LENGTH * per_token / seconds
-
-
-if __name__ == "__main__":
-    print(training_flops_per_second())

@@ -13,16 +13,23 @@ from longdoc.comparison.estimates import Estimates
 from longdoc.comparison.speed import Cost, Speed
 from longdoc.comparison.study import ComparisonStudy, Run, finished_seeds
 from longdoc.comparison.variants import FIRST_METHOD
-from longdoc.jobs.combine import combine
-from longdoc.jobs.curves import learning_curve, length_curve
-from longdoc.jobs.fit import cross_validate, fit, refit
+from longdoc.jobs.table import (
+    Combine,
+    CrossValidate,
+    Job,
+    MeasureCurve,
+    Refit,
+    RefitNeural,
+    job_for,
+    training_job,
+)
 from longdoc.study.corpus import Gold
 from longdoc.study.exported import model_of
 from longdoc.study.grid import Arm
-from longdoc.study.project import Project
+from longdoc.study.needs import Needs
 from longdoc.study.runs import (
+    CURVES,
     can_be_refitted,
-    changed_members,
     current_refit,
     held_out_scores,
     is_small,
@@ -38,14 +45,16 @@ _LONGEST_CROSS_VALIDATION_SECONDS = 300
 class Step:
     name: str
     cost: Cost
-    work: Callable[[Project], None] | None = None  # in this process, or else by the workflow
-    target: Path | None = None  # the file to ask the workflow for
-    log: tuple[str, ...] = ()
-    run: tuple[Arm, int] | None = None  # the arm and seed that it trains
+    job: Callable[[Needs], Job]  # in the project as it stands when the step starts
+    run: Run | None = None  # the arm and seed that it trains
     is_required: bool = False  # whatever the time
     needs: tuple[str, ...] = ()  # the unfinished steps that must come first
     unless: str | None = None  # a step that makes this one needless
     followed_by: tuple[Cost, ...] = ()  # what must fit after it, for it to be of use
+
+    @property
+    def is_neural(self) -> bool:
+        return self.cost.flops > 0
 
 
 def fitting(steps: Sequence[Step], seconds: float, speed: Speed) -> list[Step]:
@@ -135,12 +144,6 @@ class Steps:
     def _waiting_for(self, arm: Arm, seed: int) -> tuple[str, ...]:
         return () if self._is_done(arm, seed) else (title(arm, seed),)
 
-    def _step(
-        self, name: str, cost: Cost, job: Callable[..., None], arm: Arm, seed: int, log: str
-    ) -> Step:
-        work = partial(job, corpus=CORPUS, run=arm.settings.name, seed=seed)
-        return Step(name, cost, work, log=(log, CORPUS, arm.settings.name, f"seed{seed}"))
-
     def _training(self, arm: Arm, seed: int) -> Iterator[Step]:
         settings = arm.settings
         if self._is_done(arm, seed):
@@ -150,15 +153,12 @@ class Steps:
             with_tapt = not self.paths.tapt_model(CORPUS, tapt).exists()
             self._pretrainings.add(tapt)
         cost = self.estimates.run(settings, seed, with_tapt)
-        step = self._step(title(arm, seed), cost, fit, arm, seed, "train")
-        step = replace(
-            step, run=(arm, seed), target=self.paths.metrics(CORPUS, settings.name, seed)
-        )
+        step = Step(title(arm, seed), cost, partial(training_job, arm=arm, seed=seed), (arm, seed))
         if settings.kind.neural:
             # The ensemble that it would join, and that one's refit.
             later = [self.estimates.examples(needs_torch=True)] * 2
             later += [self.estimates.refit(self.first.settings, 1)] if self.first else []
-            step = replace(step, work=None, followed_by=tuple(later))
+            step = replace(step, followed_by=tuple(later))
         elif settings.kind.can_refit:
             step = replace(step, followed_by=(self.estimates.refit(settings, seed),))
         if seed != arm.seeds[0]:  # one more seed is worth less than the winner's refit
@@ -177,14 +177,8 @@ class Steps:
         ):
             return
         name, cost = f"refit of {title(arm, seed)}", self.estimates.refit(settings, seed)
-        step = self._step(name, cost, refit, arm, seed, "refit")
-        yield replace(
-            step,
-            work=None if settings.kind.neural else step.work,
-            target=self.paths.refit(*place),
-            needs=self._waiting_for(arm, seed),
-            is_required=is_required,
-        )
+        job = partial(job_for, (Refit, RefitNeural), arm=arm, seed=seed)
+        yield Step(name, cost, job, is_required=is_required, needs=self._waiting_for(arm, seed))
 
     def _first_model(self, full: Arm) -> Iterator[Step]:
         seed, draft = full.seeds[0], self.study.draft()
@@ -199,10 +193,10 @@ class Steps:
             for step in self._refit(draft, seed, is_required=True):
                 yield replace(step, unless=title(full, seed))
         yield from self._refit(full, seed, is_required=True)
-        for name, job in (("length", length_curve), ("learning", learning_curve)):
-            if self.study.request.reports and not self.paths.curve(CORPUS, name).exists():
-                cost, work = self.estimates.curve(name), partial(job, corpus=CORPUS)
-                yield Step(f"the {name} curve", cost, work, log=("curves", CORPUS, name))
+        for name in CURVES if self.study.request.reports else ():
+            if not self.paths.curve(CORPUS, name).exists():
+                job = partial(MeasureCurve, corpus=CORPUS, name=name)
+                yield Step(f"the {name} curve", self.estimates.curve(name), job)
 
     def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
         paths, cost = self.paths, self.estimates.cross_validation(arm.settings)
@@ -215,21 +209,22 @@ class Steps:
         place = CORPUS, arm.settings.name, seed, self.study.corpus.labels
         if not (self._is_done(arm, seed) and "train" in held_out_scores(paths, *place)):
             name = f"cross-validation of {title(arm, seed)}"
-            step = self._step(name, cost, cross_validate, arm, seed, "cross_validate")
-            yield replace(step, needs=self._waiting_for(arm, seed))
+            job = partial(job_for, (CrossValidate,), arm=arm, seed=seed)
+            yield Step(name, cost, job, needs=self._waiting_for(arm, seed))
 
     def _ensembles(self, seed: int) -> Iterator[Step]:
         project = self.study.project()
         for arm in project.arms[STUDY]:
             if not (arm.settings.kind.combines and seed in arm.seeds):
                 continue
-            record = self.paths.metrics(CORPUS, arm.settings.name, seed)
-            members = project.member_metrics(CORPUS, arm.settings, seed)
-            is_due = not record.exists() or changed_members(self.paths, CORPUS, record)
-            if is_due and all(file.exists() for file in members):
-                cost = self.estimates.run(arm.settings, seed)
-                step = self._step(title(arm, seed), cost, combine, arm, seed, "train")
-                yield replace(step, run=(arm, seed), is_required=True)
+            job = Combine(Needs(project), CORPUS, arm.settings.name, str(seed))
+            is_due = not job.record.exists() or job.is_outdated()
+            if is_due and all(file.exists() for file in job.member_records()):
+                cost, make = (
+                    self.estimates.run(arm.settings, seed),
+                    partial(training_job, arm=arm, seed=seed),
+                )
+                yield Step(title(arm, seed), cost, make, (arm, seed), is_required=True)
 
     def _round(self, arms: list[Arm], seed: int) -> Iterator[Step]:
         """The runs with one seed, and their ensemble."""

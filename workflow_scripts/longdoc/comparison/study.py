@@ -98,8 +98,7 @@ class ComparisonStudy:
 
     def _load(self, config: dict[str, Any]) -> Project:
         if (key := json.dumps(config, default=str)) not in self._projects:
-            files = list(filter(None, [self.request.configfile]))
-            self._projects[key] = load_over_defaults(files, config)
+            self._projects[key] = load_over_defaults([], config)
             # The config says ".", since the workflow could not take a name with a brace.
             self._projects[key].paths = self.paths
         return self._projects[key]
@@ -181,7 +180,7 @@ class ComparisonStudy:
         return self._config(variants, request.seeds or max(seeds))
 
     def project(self, starting: Sequence[Run] = ()) -> Project:
-        return self._load(self.config(starting))
+        return self._load(self.workflow_config(starting))
 
     def workflow_config(self, starting: Sequence[Run] = ()) -> dict[str, Any]:
         """With the cores shared among the runs that start together."""

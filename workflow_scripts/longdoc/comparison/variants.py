@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from longdoc.base.install import NEURAL, require, why_missing
 from longdoc.comparison.corpus import CorpusFacts
 from longdoc.comparison.request import Request, absolute
+from longdoc.errors import LongdocError
 from longdoc.methods.interface import ComparisonFacts
 from longdoc.methods.registry import method_class
 from longdoc.study.backbones import (
@@ -131,10 +133,15 @@ def _notes_on_length(variants: Variants, length: int) -> list[str]:
 
 def choose_variants(request: Request, corpus: CorpusFacts) -> tuple[Variants, list[str]]:
     """In the order in which they are worth trying, and any notes for the user."""
-    uses_encoders = request.is_automatic and not request.on_gpu
-    transformers = () if uses_encoders else PAPERS_METHODS
+    lack = None if request.profile else why_missing(*NEURAL)
+    if lack and (request.backbone or request.tapt):
+        raise LongdocError(f"{'--backbone' if request.backbone else '--tapt'} {lack}")
+    uses_encoders = request.is_automatic and not request.on_gpu and not lack
+    transformers = () if uses_encoders or lack else PAPERS_METHODS
     methods = request.methods or [FIRST_METHOD, BASELINE, *transformers]
     kinds = {name: method_class(name) for name in methods}
+    for name, kind in kinds.items():
+        require(f"`{name}`", *(NEURAL * kind.neural), *("spacy",) * kind.reads_sentences)
     situation = _situation(request, corpus, any(kind.neural for kind in kinds.values()))
     variants, notes = {}, []
     for name, kind in kinds.items():
@@ -148,7 +155,9 @@ def choose_variants(request: Request, corpus: CorpusFacts) -> tuple[Variants, li
     if request.max_length:
         variants = {name: with_length(each, request.max_length) for name, each in variants.items()}
         notes += _notes_on_length(variants, request.max_length)
-    if not corpus.is_english and request.is_automatic:
+    if lack and not request.methods:
+        notes.append(f"No transformer is tried, since that {lack}")
+    elif not corpus.is_english and request.is_automatic:
         notes.append("The text does not look like English, so transformers are multilingual.")
     elif not corpus.is_english and situation.backbone_config and not request.backbone:
         notes.append(

@@ -4,15 +4,13 @@ import math
 import multiprocessing
 import os
 import platform
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +24,7 @@ from accelerate import Accelerator
 from torch import Tensor
 
 from longdoc import __version__
+from longdoc.base.gpus import nvidia_smi
 from longdoc.diagnostics.bench.cases import CASES, FLOOR, STOCK
 from longdoc.diagnostics.bench.measure import run_benchmark
 from longdoc.errors import LongdocError, first_line
@@ -287,10 +286,9 @@ def checks_in(precision: str, scratch: Path, is_first: bool) -> tuple[list[Check
 
 
 def _driver() -> str | None:
-    if not shutil.which("nvidia-smi"):
-        return None
-    command = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
-    return subprocess.run(command, capture_output=True, text=True).stdout.partition("\n")[0]
+    with suppress(LongdocError):
+        return nvidia_smi("driver_version")[0]
+    return None
 
 
 def _gpu_works() -> str:

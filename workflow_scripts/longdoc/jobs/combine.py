@@ -122,9 +122,6 @@ def _combine(gold: Gold, settings: Settings, seed: int) -> None:
     ]
 
     place = corpus, settings.name, seed
-    if paths.metrics(*place).exists():
-        changed = " and ".join(changed_members(paths, corpus, paths.metrics(*place)))
-        log.warning("%s was trained again, so %s is combined again.", changed, settings.name)
     for outdated in (paths.metrics(*place), paths.refit(*place).parent, paths.run_model(*place)):
         remove(outdated)
     if project.config.keep_weights:

@@ -2,26 +2,32 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from longdoc.base.lengths import where_tokens_end
 from longdoc.jobs.fit import split_of
-from longdoc.methods.interface import CorpusSize, Split
+from longdoc.methods.interface import Split
 from longdoc.methods.ngram.stack import Stack
-from longdoc.methods.ngram.views import WORDS, fitting_seconds
+from longdoc.methods.ngram.views import WORDS
 from longdoc.stats.folds import sample_of_groups
 from longdoc.stats.intervals import f1_difference, f1_interval
 from longdoc.stats.metrics import decide, micro_f1
 from longdoc.study.corpus import Gold
 from longdoc.study.project import Project
-from longdoc.study.runs import Curve, Point, judging_splits, write_curve
+from longdoc.study.runs import (
+    CURVE_LENGTHS,
+    CURVE_SHARES,
+    MOST_DOCUMENTS_IN_CURVE,
+    Curve,
+    Point,
+    judging_splits,
+    write_curve,
+)
 
 log = logging.getLogger(__name__)
-_LENGTHS, _SHARES = (128, 256, 512, 1024, 2048, 4096), (1 / 8, 1 / 4, 1 / 2)
 _LEAST_SHARE_CUT = 0.02
-_MOST_DOCUMENTS, _FEWEST_DOCUMENTS = 10_000, 10
+_FEWEST_DOCUMENTS = 10
 Scores = dict[str, np.ndarray]  # held out, by split
 
 
@@ -61,41 +67,34 @@ def _cut(split: Split, ends: np.ndarray) -> Split:
     return Split(split.name, lambda: texts, split.gold, split.groups)
 
 
-def length_curve(project: Project, corpus: str) -> None:
-    gold = Gold(project, corpus)
+def _length_curve(gold: Gold) -> Curve:
     train, dev = split_of(gold, "train"), split_of(gold, "dev")
-    train = train.part(sample_of_groups(train.groups, _MOST_DOCUMENTS / len(train.gold)))
+    train = train.part(sample_of_groups(train.groups, MOST_DOCUMENTS_IN_CURVE / len(train.gold)))
     ends = [
-        np.array([where_tokens_end(t, _LENGTHS) for t in split.texts]) for split in (train, dev)
+        np.array([where_tokens_end(t, CURVE_LENGTHS) for t in split.texts])
+        for split in (train, dev)
     ]
     sizes = np.array([len(text) for split in (train, dev) for text in split.texts])
 
     def parts() -> Iterator[tuple[int, float, Scores]]:
-        for tokens, train_ends, dev_ends in zip(_LENGTHS, ends[0].T, ends[1].T, strict=True):
+        for tokens, train_ends, dev_ends in zip(CURVE_LENGTHS, ends[0].T, ends[1].T, strict=True):
             if (share := float(np.mean(np.r_[train_ends, dev_ends] < sizes))) >= _LEAST_SHARE_CUT:
                 yield tokens, share, _held_out(gold, _cut(train, train_ends), _cut(dev, dev_ends))
 
-    write_curve(project.paths.curve(corpus, "length"), _curve(gold, train, dev, parts()))
+    return _curve(gold, train, dev, parts())
 
 
-def learning_curve(project: Project, corpus: str) -> None:
-    gold = Gold(project, corpus)
+def _learning_curve(gold: Gold) -> Curve:
     train, dev = split_of(gold, "train"), split_of(gold, "dev")
-    counts = {share: int(sample_of_groups(train.groups, share).sum()) for share in _SHARES}
+    counts = {share: int(sample_of_groups(train.groups, share).sum()) for share in CURVE_SHARES}
     parts = (
         (count, 1 - count / len(train.gold), _held_out(gold, train, dev, share))
         for share, count in counts.items()
         if _FEWEST_DOCUMENTS <= count < len(train.gold)
     )
-    write_curve(project.paths.curve(corpus, "learning"), _curve(gold, train, dev, parts))
+    return _curve(gold, train, dev, parts)
 
 
-def length_curve_seconds(size: CorpusSize, cores: int) -> float:
-    documents, each = min(size.documents, _MOST_DOCUMENTS), size.characters // size.documents
-    read = [each, *(5 * tokens for tokens in _LENGTHS if 5 * tokens < 2 * each)]
-    sizes = (replace(size, documents=documents, characters=documents * min(n, each)) for n in read)
-    return sum(fitting_seconds(part, cores, "quick") for part in sizes)
-
-
-def learning_curve_seconds(size: CorpusSize, cores: int) -> float:
-    return (1 + len(_SHARES)) * fitting_seconds(size, cores, "quick")
+def measure_curve(project: Project, corpus: str, name: str) -> None:
+    measure = {"length": _length_curve, "learning": _learning_curve}[name]
+    write_curve(project.paths.curve(corpus, name), measure(Gold(project, corpus)))

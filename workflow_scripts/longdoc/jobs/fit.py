@@ -10,10 +10,9 @@ import numpy as np
 
 from longdoc.base.files import remove, write_record
 from longdoc.base.formats import REFIT_FORMAT
-from longdoc.base.host import cpu_name, granted_cores, peak_resident_bytes
+from longdoc.base.host import cpu_name, granted_cores, peak_resident_bytes, reset_peak_resident
 from longdoc.errors import LongdocError
 from longdoc.methods.code_digest import code_digest
-from longdoc.methods.ensemble import Ensemble
 from longdoc.methods.interface import Method, Split
 from longdoc.methods.registry import blaming, checked_scores
 from longdoc.methods.saved import load_model, save_model
@@ -63,6 +62,7 @@ def fit(project: Project, corpus: str, run: str, seed: str) -> None:
 def _fit(gold: Gold, settings: Settings, seed: int) -> None:
     method = settings.new_method(gold.task, gold.labels)
     code_digest(settings.kind)  # kept, in case the code is edited during the run
+    reset_peak_resident()  # other jobs may have run in this process
     started = time.perf_counter()
     method.fit(split_of(gold, "train"), split_of(gold, "dev"), seed)
     trained, scores = time.perf_counter(), {}
@@ -114,15 +114,17 @@ def _out_of_fold(
 
 
 def cross_validate(project: Project, corpus: str, run: str, seed: int | str) -> None:
-    """It costs about four fits. Neural methods and ensembles are left as they are."""
-    gold, settings = Gold(project, corpus), project.runs[corpus, run]
-    if settings.kind.neural or settings.kind.combines:
-        return
+    """Store out-of-fold scores for a finished run, at the cost of about four fits."""
+    gold, settings, scores = Gold(project, corpus), project.runs[corpus, run], {}
     known = held_out_scores(project.paths, corpus, run, seed, len(gold.labels))
     if "train" not in known:
         with blaming(settings.method):
             scores = _out_of_fold(gold, settings, int(seed), needs_dev="dev" not in known)
-        write_held_out(project.paths.run(corpus, run, seed) / CROSS_VALIDATED, gold, scores)
+    file = project.paths.run(corpus, run, seed) / CROSS_VALIDATED
+    if scores:
+        write_held_out(file, gold, scores)
+    elif not file.exists():  # a file with no rows shows that there was nothing to add
+        write_score_file(file, {"train": np.zeros((0, len(gold.labels)))}, gold.task)
 
 
 def refit(project: Project, corpus: str, run: str, seed: int | str) -> None:
@@ -160,11 +162,9 @@ def _refit(gold: Gold, settings: Settings, seed: int) -> None:
     method.recall_choices(read_run(metrics))
     method.refit(_all_documents(gold, splits), seed)
     details: dict[str, Any] = {"seconds": time.perf_counter() - started}
-    if isinstance(method, Ensemble):
-        runs = (member.run for member in method.members)
-        details["members_not_refitted"] = [r for r in runs if r not in method.refitted_members]
-        if not method.refitted_members:
-            details |= {"splits": ["train"], "documents": gold.counts["train"]}
+    details |= method.refit_record()
+    if details.get("splits") == ["train"]:
+        details["documents"] = gold.counts["train"]
     scores = None if "test" in splits else method.scores(split_of(gold, "test").texts)
     write_refit(gold, settings, seed, method, scores, **details)
 

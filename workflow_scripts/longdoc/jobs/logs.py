@@ -6,26 +6,39 @@ import re
 from pathlib import Path
 
 log = logging.getLogger("longdoc")
-_LOG_LINE = re.compile(r"^\d{4}-\d\d-\d\d \S+ (\w+) (.*)", re.MULTILINE)
 
-
-def last_error(log: Path) -> str | None:
-    """The message that a log ends with, if it ends with an error."""
-    lines = _LOG_LINE.findall(log.read_text(errors="replace"))
-    return lines[-1][1].removeprefix("error: ") if lines and lines[-1][0] == "ERROR" else None
+_ENTRY = re.compile(r"^\d{4}-\d\d-\d\d \S+ ([A-Z]+) ", re.MULTILINE)
 
 
 def start_log(path: Path) -> None:
-    logging.raiseExceptions = False  # a full disk gets one message, below
+    """Send this process's messages to `path`, in place of any earlier job's log."""
+    logging.raiseExceptions = False  # a full disk gets one message, from the worker
+    for handler in list(log.handlers):
+        log.removeHandler(handler)
+        handler.close()
+    to_screen = logging.StreamHandler()
+    to_screen.setLevel(logging.WARNING)
+    log.addHandler(to_screen)
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    log.propagate = False
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Snakemake deletes the log before each try. The history beside it holds them all.
+    # A runner deletes the log before each try. The history beside it holds them all.
     for file in (path, path.with_suffix(".history")):
         to_file = logging.FileHandler(file, encoding="utf-8")
         to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
         log.addHandler(to_file)
-    to_screen = logging.StreamHandler()
-    to_screen.setLevel(logging.WARNING)
-    log.addHandler(to_screen)
-    is_first = os.environ.get("RANK", "0") == "0"
-    log.setLevel(logging.INFO if is_first else logging.ERROR)
-    log.propagate = False
+
+
+def log_entries(path: Path) -> list[tuple[str, str]]:
+    """Return each message in a log, after its level."""
+    try:
+        _, *parts = _ENTRY.split(path.read_text(encoding="utf-8", errors="replace"))
+    except FileNotFoundError:
+        return []
+    return [(level, text.strip()) for level, text in zip(parts[::2], parts[1::2], strict=True)]
+
+
+def last_error(path: Path) -> str | None:
+    """Return the message that a log ends with, if it ends with an error."""
+    level, text = ([("", ""), *log_entries(path)])[-1]
+    return text.removeprefix("error: ") if level == "ERROR" else None

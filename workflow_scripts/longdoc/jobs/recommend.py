@@ -6,7 +6,7 @@ from typing import Any
 from longdoc.base.files import read_record, write_record
 from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.text import is_from_mimic
-from longdoc.model.model import Model
+from longdoc.model.predictor import Predictor
 from longdoc.readers.documents import Document
 from longdoc.report.model_card import model_card
 from longdoc.selection.advice import assess
@@ -42,10 +42,10 @@ def _documents_to_show(project: Project, corpus: str) -> list[Document]:
     return list(by_labels.values())[: project.config.examples]
 
 
-def _explained(model: Model, document: Document) -> dict[str, Any]:
+def _explained(model: Predictor, document: Document) -> dict[str, Any]:
     text = document.text
-    labels = model.predict([text])[0]["labels"][:_MOST_LABELS]
-    found = model._explain(text[:_MOST_SEARCHED], list(map(model.labels.index, labels)))
+    labels = next(model.results([text]))["labels"][:_MOST_LABELS]
+    found = model.explain(text[:_MOST_SEARCHED], list(map(model.labels.index, labels)))
     passages = {
         label: [
             [
@@ -66,7 +66,7 @@ def write_examples(project: Project) -> None:
     choice, examples = read_record(paths.recommendation, RECOMMENDATION_FORMAT), []
     folder = _model_that_never_saw_test(paths, choice)
     if folder and (documents := _documents_to_show(project, choice["corpus"])):
-        model = Model(folder)
+        model = Predictor(folder)
         examples = [_explained(model, document) for document in documents]
     source = "exported" if folder == paths.model else "run"
     write_record(paths.examples, RECOMMENDATION_FORMAT, {"model": source, "examples": examples})

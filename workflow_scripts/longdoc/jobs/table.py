@@ -1,42 +1,703 @@
-"""Each job's function, as text: an environment has the libraries of its own jobs only."""
+"""The table of jobs: a class for each kind, whose fields are its wildcards.
 
-# By the environment that the job's rule names. A function takes the project and the wildcards.
-_BY_ENVIRONMENT = {
-    "data": {
-        "download_file": "longdoc.papers.corpora.download:download",
-        "prepare_corpus": "longdoc.jobs.prepare:prepare",
-        "describe_corpus": "longdoc.jobs.prepare:describe",
-        "fetch_tokenizer": "longdoc.jobs.fetch:fetch_tokenizer",
-        "fetch_weights": "longdoc.jobs.fetch:fetch_weights",
-        "tokenize_corpus": "longdoc.jobs.neural.tokenize:tokenize",
-        "rank_sentences": "longdoc.jobs.neural.tokenize:rank_sentences",
-        "tokenize_sentences": "longdoc.jobs.neural.tokenize:tokenize_sentences",
-        "measure_lengths": "longdoc.jobs.prepare:measure_lengths",
-        "fit_linear": "longdoc.jobs.fit:fit",
-        "combine_runs": "longdoc.jobs.combine:combine",
-        "refit": "longdoc.jobs.fit:refit",
-    },
-    "train": {
-        "run_canary": "longdoc.jobs.neural.canary:run_canary",
-        "pretrain": "longdoc.jobs.neural.training:pretrain",
-        "measure_masked_lm": "longdoc.jobs.neural.training:measure_masked_lm",
-        "fine_tune": "longdoc.jobs.neural.training:fine_tune",
-        "refit_neural": "longdoc.jobs.neural.training:refit_neural",
-        "measure_speed": "longdoc.jobs.neural.training:measure_speed",
-    },
-    "report": {
-        "make_summary": "longdoc.report.study_tables:write_summary",
-        "make_table": "longdoc.report.builders:make_table",
-        "make_figure": "longdoc.report.builders:make_figure",
-        "make_report": "longdoc.report.builders:write_page",
-        "recommend_model": "longdoc.jobs.recommend:write_recommendation",
-    },
-    # Snakemake's own Python, since no one environment can load every kind of model.
-    None: {"explain_examples": "longdoc.jobs.recommend:write_examples"},
-}
-JOBS = {name: function for jobs in _BY_ENVIRONMENT.values() for name, function in jobs.items()}
+Snakemake's rules, the local runner, `plan` and `doctor` all read it. A function is named as text,
+since an environment has the libraries of its own jobs only. `reruns` says when a job is due.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from longdoc.base.files import file_digest
+from longdoc.base.install import source_files
+from longdoc.base.limits import SPLITS
+from longdoc.errors import LongdocError
+from longdoc.methods.registry import is_plugin
+from longdoc.methods.settings import Settings, backbone_slug, plain_masked_lm
+from longdoc.study.catalog import SOURCES
+from longdoc.study.corpus import origin_of
+from longdoc.study.exported import is_whole
+from longdoc.study.grid import Arm
+from longdoc.study.needs import Needs
+from longdoc.study.paths import Paths
+from longdoc.study.prices import Prices
+from longdoc.study.project import Project
+from longdoc.study.runs import (
+    CROSS_VALIDATED,
+    CURVES,
+    can_be_refitted,
+    changed_members,
+    current_refit,
+)
+from longdoc.study.targets import EFFECTS, describe, is_figure
+
+Choices = dict[str, Iterable[str]]
+_CODE_OF_REPORTS = ("stats/*.py", "selection/*.py", "verdicts/*.*", "report/**/*", "papers/*.py")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One job. Its function takes the project, and then the wildcards by name."""
+
+    needs: Needs = field(compare=False, repr=False)
+
+    rule: ClassVar[str]  # one that starts with _ cannot clash with a study's name
+    function: ClassVar[str]  # under `longdoc`
+    # None is longdoc's own Python.
+    environment: ClassVar[Literal["data", "train", "report"] | None] = "data"
+    # On a cluster. Downloads need the login node's network, and small jobs are spared the queue.
+    on_login_node: ClassVar[bool] = False
+    takes_threads: ClassVar[bool] = False
+    variables: ClassVar[dict[str, str]] = {}
+    loads_torch: ClassVar[bool] = False
+    # A costly job stays finished, whatever happens to its inputs and its code.
+    is_costly: ClassVar[bool] = False
+    sources: ClassVar[tuple[str, ...]] = ()  # the code whose editing reruns a cheap job
+
+    @property
+    def project(self) -> Project:
+        return self.needs.project
+
+    @property
+    def paths(self) -> Paths:
+        return self.needs.paths
+
+    @classmethod
+    def wildcard_names(cls) -> list[str]:
+        return [each.name for each in fields(cls)[1:]]
+
+    @property
+    def wildcards(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in self.wildcard_names()}
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        """Return the values that a wildcard may take, where not just any will do."""
+        return {}
+
+    @classmethod
+    def patterns(cls, needs: Needs) -> dict[str, str]:
+        """Return a regular expression for each wildcard that is constrained."""
+        shared: Choices = {"corpus": needs.project.catalog, "backbone": needs.project.backbones}
+        patterns = {"seed": r"\d+"} | {
+            name: "|".join(map(re.escape, values)) or "(?!)"
+            for name, values in (shared | cls.choices(needs)).items()
+        }
+        return {name: patterns[name] for name in cls.wildcard_names() if name in patterns}
+
+    def outputs(self) -> list[Path]:
+        """Return the files that it makes. The last is written last, and shows that it is done."""
+        raise NotImplementedError
+
+    @cached_property
+    def record(self) -> Path:
+        return self.outputs()[-1]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log(self.rule.lstrip("_"), *self.wildcards.values())
+
+    def inputs(self) -> list[Path]:
+        """Return the files that it reads."""
+        return []
+
+    def watched(self) -> object:
+        """Return whatever else, besides files' times, reruns a cheap job when it changes."""
+        return None
+
+    def is_outdated(self) -> bool:
+        """Return whether the job must run again although its record exists."""
+        return False
+
+    @property
+    def settings(self) -> tuple[Settings, ...]:
+        """The runs that it trains, refits, combines or times."""
+        return ()
+
+    @property
+    def needs_own_python(self) -> bool:
+        """Whether no locked environment is sure to have all that it imports."""
+        unusual = (is_plugin(each.method) or each.members for each in self.settings)
+        return self.environment is None or any(unusual)
+
+
+# Corpora and backbones.
+
+
+@dataclass(frozen=True)
+class Download(Job):
+    source: str
+    name: str
+    rule, function = "download", "papers.corpora.download:download"
+    on_login_node = True
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        missing = (file for files in needs.missing.values() for file in files)
+        return {"source": SOURCES, "name": [file.name for file in missing if file.url]}
+
+    def outputs(self) -> list[Path]:
+        return [self.project.raw.download_dir() / self.source / self.name]
+
+
+@dataclass(frozen=True)
+class FetchTokenizer(Job):
+    backbone: str
+    rule, function = "fetch_tokenizer", "jobs.fetch:fetch_tokenizer"
+    on_login_node = loads_torch = True
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.tokenizer(self.backbone)]
+
+
+@dataclass(frozen=True)
+class FetchWeights(Job):
+    backbone: str
+    rule, function = "fetch_weights", "jobs.fetch:fetch_weights"
+    on_login_node = is_costly = True
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.backbone(self.backbone)]
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.tokenizer(self.backbone)]  # first, so that a wrong name gives one error
+
+
+@dataclass(frozen=True)
+class CorpusJob(Job):
+    corpus: str
+
+    def _unless_copied(self, source: Path) -> list[Path]:
+        """A file under `runs/` needs no source on a machine that does not have the corpus."""
+        has_corpus = self.needs.has_raw(self.corpus) or self.paths.manifest(self.corpus).exists()
+        return [source] if has_corpus or not self.record.exists() else []
+
+
+class Prepare(CorpusJob):
+    """Moves the corpus's runs aside if its content has changed, so all else waits for it."""
+
+    rule, function = "prepare", "jobs.prepare:prepare"
+    splits: ClassVar[tuple[str, ...]] = SPLITS
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        catalog = needs.project.catalog
+        return {"corpus": [name for name, info in catalog.items() if info.splits == cls.splits]}
+
+    def outputs(self) -> list[Path]:
+        splits = [self.paths.prepared(self.corpus, split) for split in self.splits]
+        return [*splits, self.paths.manifest(self.corpus)]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log("prepare", self.corpus)
+
+    def inputs(self) -> list[Path]:
+        # A user's files are left to `is_outdated`: a brace in a name would be a wildcard.
+        if self.needs.is_prepared_without_raw(self.corpus):
+            return []
+        code = source_files("readers/*.py", "papers/corpora/*.py", "jobs/prepare.py")
+        return [*self.needs.to_prepare(self.corpus), *code]
+
+    def is_outdated(self) -> bool:
+        earlier = self.needs.prepared_from(self.corpus)
+        if not earlier or self.needs.is_prepared_without_raw(self.corpus):
+            return False
+        return earlier != origin_of(self.project, self.corpus, earlier.get("named", []))
+
+
+class PrepareWithUnseen(Prepare):
+    rule, splits = "prepare_with_unseen", (*SPLITS, "test_unseen")
+
+
+class Describe(CorpusJob):
+    rule, function = "describe", "jobs.prepare:describe"
+    on_login_node = True
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.gold(self.corpus), self.paths.description(self.corpus)]
+
+    def inputs(self) -> list[Path]:
+        return self._unless_copied(self.paths.manifest(self.corpus))
+
+
+@dataclass(frozen=True)
+class MeasureLengths(CorpusJob):
+    backbone: str
+    rule, function = "measure_lengths", "jobs.prepare:measure_lengths"
+    on_login_node = True
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.lengths(self.corpus, self.backbone)]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log("lengths", self.corpus, self.backbone)
+
+    def inputs(self) -> list[Path]:
+        if self.project.counts_words(self.backbone):
+            return self._unless_copied(self.paths.manifest(self.corpus))
+        return self._unless_copied(self.paths.tokens(self.corpus, self.backbone))
+
+
+@dataclass(frozen=True)
+class Tokenize(CorpusJob):
+    backbone: str
+    rule, function = "tokenize", "jobs.neural.tokenize:tokenize"
+    takes_threads = True
+    sources = ("neural/tokenizer.py", "jobs/neural/tokenize.py")
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.tokens(self.corpus, self.backbone)]
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.manifest(self.corpus), self.paths.tokenizer(self.backbone)]
+
+
+class RankSentences(CorpusJob):
+    rule, function = "rank_sentences", "jobs.neural.tokenize:rank_sentences"
+    takes_threads = loads_torch = True
+    variables: ClassVar = {"OPENBLAS_NUM_THREADS": "1"}  # it has a process for each core
+    sources = ("neural/sentences.py",)
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.sentences(self.corpus)]
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.manifest(self.corpus)]
+
+
+@dataclass(frozen=True)
+class TokenizeSentences(CorpusJob):
+    backbone: str
+    rule, function = "tokenize_sentences", "jobs.neural.tokenize:tokenize_sentences"
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.sentence_tokens(self.corpus, self.backbone)]
+
+    def inputs(self) -> list[Path]:
+        paths, corpus = self.paths, self.corpus
+        return [paths.manifest(corpus), paths.sentences(corpus), paths.tokenizer(self.backbone)]
+
+
+# Training.
+
+
+class DeviceJob(Job):
+    """A job that trains or times a transformer: on a GPU, where there is one."""
+
+    environment = "train"
+    takes_threads = loads_torch = is_costly = True
+    is_masked_lm: ClassVar[bool] = False
+    is_one_pass: ClassVar[bool] = False  # a measurement, on one device
+
+    def device_seconds(self, prices: Prices) -> float:
+        """Return what it costs to make from the start, over all its devices."""
+        corpus = self.wildcards["corpus"]
+        return prices.of(corpus, self.settings[0], self.is_masked_lm).device_seconds
+
+    def _seconds_to_read(self, prices: Prices, documents: int) -> float:
+        """Price one pass of each setting over these documents as two epochs on them."""
+        corpus = self.wildcards["corpus"]
+        runs = ((prices.of(corpus, each, self.is_masked_lm), each) for each in self.settings)
+        epochs = sum(price.device_seconds / each.epochs for price, each in runs)
+        return min(2 * documents / prices.size(corpus).train, 1) * epochs
+
+
+@dataclass(frozen=True)
+class RunCanary(DeviceJob):
+    """On SLURM, no other job on a device is submitted before its canary passes."""
+
+    canary: str
+    rule, function = "_canary", "jobs.neural.canary:run_canary"
+    is_costly = False
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.canary(self.canary)]
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.backbone(backbone_slug(self.settings[0].backbone))]
+
+    @property
+    def settings(self) -> tuple[Settings, ...]:
+        return (self.needs.canaries.named[self.canary].settings,)
+
+
+@dataclass(frozen=True)
+class Tapt(DeviceJob, CorpusJob):
+    run: str
+    rule, function = "tapt", "jobs.neural.training:pretrain"
+    is_masked_lm = True
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        return {"run": {run for _, run in needs.project.pretrainings}}
+
+    def outputs(self) -> list[Path]:
+        place = self.corpus, self.run
+        return [self.paths.tapt_model(*place), self.paths.tapt(*place)]
+
+    def inputs(self) -> list[Path]:
+        return self.needs.to_start(self.corpus, self.settings[0])
+
+    @property
+    def settings(self) -> tuple[Settings, ...]:
+        return (self.project.pretrainings[self.corpus, self.run],)
+
+
+@dataclass(frozen=True)
+class MeasureMaskedLM(DeviceJob, CorpusJob):
+    backbone: str
+    rule, function = "measure_masked_lm", "jobs.neural.training:measure_masked_lm"
+    is_masked_lm = is_one_pass = True
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.masked_lm(self.corpus, self.backbone)]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log("masked_lm", self.corpus, self.backbone)
+
+    def inputs(self) -> list[Path]:
+        return self.needs.to_start(self.corpus, self.settings[0])
+
+    @property
+    def settings(self) -> tuple[Settings, ...]:
+        return (plain_masked_lm(self.project.backbones[self.backbone]),)
+
+    def device_seconds(self, prices: Prices) -> float:
+        return self._seconds_to_read(prices, prices.size(self.corpus).dev)
+
+
+@dataclass(frozen=True)
+class MeasureSpeed(DeviceJob, CorpusJob):
+    timing: str
+    rule, function = "measure_speed", "jobs.neural.training:measure_speed"
+    is_one_pass = True
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.speed(self.corpus, self.timing)]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log("speed", self.corpus, self.timing)
+
+    def inputs(self) -> list[Path]:
+        return self.needs.to_time(self.corpus, self.timing)
+
+    @property
+    def settings(self) -> tuple[Settings, ...]:
+        return tuple(self.project.timings[self.corpus, self.timing])
+
+    def device_seconds(self, prices: Prices) -> float:
+        return self._seconds_to_read(prices, self.project.config.hardware.timed_documents)
+
+
+@dataclass(frozen=True)
+class RunJob(CorpusJob):
+    """A job about one seed of one run. By default it trains that run."""
+
+    run: str
+    seed: str
+    takes_threads = is_costly = True
+    traits: ClassVar[dict[str, bool]]  # of the methods that it serves
+    log_folder: ClassVar[str] = "train"
+
+    @classmethod
+    def serves(cls, settings: Settings) -> bool:
+        return all(getattr(settings.kind, key) == value for key, value in cls.traits.items())
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        return {"run": {each.name for each in needs.project.runs.values() if cls.serves(each)}}
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.corpus, self.run, self.seed
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.metrics(*self.place)]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log(self.log_folder, self.corpus, self.run, f"seed{self.seed}")
+
+    def inputs(self) -> list[Path]:
+        return self.needs.to_start(self.corpus, self.settings[0])
+
+    @property
+    def settings(self) -> tuple[Settings, ...]:
+        return (self.project.runs[self.corpus, self.run],)
+
+
+class FineTune(DeviceJob, RunJob):
+    rule, function = "fine_tune", "jobs.neural.training:fine_tune"
+    traits: ClassVar = {"neural": True}
+
+
+class Fit(RunJob):
+    rule, function = "fit_linear", "jobs.fit:fit"
+    traits: ClassVar = {"neural": False, "combines": False}
+
+
+class Combine(RunJob):
+    rule, function = "_combine", "jobs.combine:combine"
+    traits: ClassVar = {"combines": True}
+    takes_threads = False
+
+    def member_records(self) -> list[Path]:
+        return self.project.member_metrics(self.corpus, self.settings[0], int(self.seed))
+
+    def inputs(self) -> list[Path]:
+        return [*self.member_records(), *self.needs.facts(self.corpus)]
+
+    def is_outdated(self) -> bool:
+        """Return whether a member was deleted or trained again, and all of them can be had."""
+        inputs = self.inputs()
+        return (
+            not self.project.config.partial
+            and self.needs.available(self.corpus, inputs) == inputs
+            and self.project.allows_members(self.corpus, self.settings[0], int(self.seed))
+            and bool(changed_members(self.paths, self.corpus, self.record))
+        )
+
+    @property
+    def needs_own_python(self) -> bool:
+        return any(is_plugin(member.method) for member in self.settings[0].members)
+
+
+# No other job asks for the next four. `compare` does, and the recommendation uses those that exist.
+
+
+class CrossValidate(RunJob):
+    rule, function, log_folder = "_cross_validate", "jobs.fit:cross_validate", "cross_validate"
+    traits = Fit.traits
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.run(*self.place) / CROSS_VALIDATED]
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.metrics(*self.place), *super().inputs()]
+
+
+class Refit(RunJob):
+    rule, function, log_folder = "_refit", "jobs.fit:refit", "refit"
+    traits: ClassVar = {"neural": False}
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.refit(*self.place)]
+
+    def inputs(self) -> list[Path]:
+        if not can_be_refitted((settings := self.settings[0]).kind):
+            raise LongdocError(f"longdoc cannot refit the plug-in method '{settings.method}'.")
+        return [self.paths.metrics(*self.place), *super().inputs()]
+
+    def is_outdated(self) -> bool:
+        return not current_refit(self.paths, *self.place)
+
+
+class RefitNeural(DeviceJob, Refit):
+    rule, function = "_refit_neural", "jobs.neural.training:refit_neural"
+    traits = FineTune.traits
+
+
+@dataclass(frozen=True)
+class MeasureCurve(CorpusJob):
+    name: str
+    rule, function = "_curve", "jobs.curves:measure_curve"
+    takes_threads = is_costly = True
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        return {"name": CURVES}
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.curve(self.corpus, self.name)]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log("curves", self.corpus, self.name)
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.manifest(self.corpus), *self.needs.facts(self.corpus)]
+
+
+# The recommendation and the report.
+
+
+class ReportJob(Job):
+    environment: ClassVar[Literal["report"] | None] = "report"
+    on_login_node = True
+    sources = _CODE_OF_REPORTS
+
+    def inputs(self) -> list[Path]:
+        return self.needs.results_of(self.project.selected)
+
+    def watched(self) -> object:
+        """Return the config, which results are shown, and the state of the optional ones."""
+        root, config = self.paths.root, self.project.config
+        shown = config.model_dump_json(exclude={"data_dir", "results_dir", "hardware", "cluster"})
+        # As inputs, the stale ones among these would be made again unasked.
+        optional = ("*/seed*/refit/refit.json", f"*/seed*/{CROSS_VALIDATED}", "curves/*.json")
+        files = (f for each in optional if config.recommend for f in root.glob(f"runs/*/{each}"))
+        inputs = [file.relative_to(root).as_posix() for file in self.inputs()]
+        return [shown, inputs, sorted(map(file_digest, files))]
+
+
+class Recommend(ReportJob):
+    """Writes `model/` too. As an output, that would be deleted before its successor exists."""
+
+    rule, function = "recommend", "jobs.recommend:write_recommendation"
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.recommendation]
+
+    def inputs(self) -> list[Path]:
+        return self.needs.to_show("by_label")
+
+    def is_outdated(self) -> bool:
+        return not is_whole(self.paths)
+
+
+class ExplainExamples(Job):
+    rule, function = "explain_examples", "jobs.recommend:write_examples"
+    environment = None  # no one locked environment can load every kind of model
+    on_login_node = True
+    sources = ("model/*.py",)
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.examples]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log("examples")
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.recommendation]
+
+
+class Summary(ReportJob):
+    rule, function = "summary", "report.study_tables:write_summary"
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.summary]
+
+
+@dataclass(frozen=True)
+class ReportItem(ReportJob):
+    """A table or a figure, by its name."""
+
+    name: str
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log(f"{self.rule}s", self.name)
+
+    def inputs(self) -> list[Path]:
+        return self.needs.to_show(self.name)
+
+    @property
+    def caption(self) -> str:
+        study = self.project.config.studies.get(self.name)
+        return (study.title or self.name) if study else describe(self.name)
+
+
+class MakeTable(ReportItem):
+    rule, function = "table", "report.builders:make_table"
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        studies = needs.project.arms
+        papers = (name for name in needs.project.fed_by(studies) if not is_figure(name))
+        return {"name": [*studies, "by_label", *papers]}
+
+    def outputs(self) -> list[Path]:
+        return self.paths.table(self.name)
+
+
+class MakeFigure(ReportItem):
+    rule, function = "figure", "report.builders:make_figure"
+
+    @classmethod
+    def choices(cls, needs: Needs) -> Choices:
+        studies = needs.project.arms
+        papers = filter(is_figure, needs.project.fed_by(studies))
+        return {"name": [*studies, "lengths", "cost", "by_length", EFFECTS, *papers]}
+
+    def outputs(self) -> list[Path]:
+        return self.paths.figure(self.name)
+
+
+class Page(ReportJob):
+    rule, function = "page", "jobs.page:write_page"
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.report]
+
+    @property
+    def log(self) -> Path:
+        return self.paths.log("report")
+
+    def parts(self) -> list[Job]:
+        """Return the jobs whose files the page shows, each after those that it reads."""
+        needs = self.needs
+        parts = report_items(needs, self.project.selected)
+        parts += [MakeFigure(needs, name) for name in ("lengths", "cost", EFFECTS)]
+        if self.project.config.recommend:
+            parts += [MakeFigure(needs, "by_length"), MakeTable(needs, "by_label")]
+            parts += [Recommend(needs), ExplainExamples(needs)]
+        return parts
+
+    def inputs(self) -> list[Path]:
+        return [*super().inputs(), *(file for job in self.parts() for file in job.outputs())]
+
+
+KINDS: tuple[type[Job], ...] = (
+    *(Download, FetchTokenizer, FetchWeights, Prepare, PrepareWithUnseen, Describe),
+    *(MeasureLengths, Tokenize, RankSentences, TokenizeSentences),
+    *(RunCanary, Tapt, MeasureMaskedLM, MeasureSpeed, FineTune, Fit, Combine),
+    *(CrossValidate, Refit, RefitNeural, MeasureCurve),
+    *(Recommend, ExplainExamples, Summary, MakeTable, MakeFigure, Page),
+)
+
+
+def job_for(kinds: Iterable[type[RunJob]], needs: Needs, arm: Arm, seed: int) -> RunJob:
+    """Return the job, of whichever of these kinds serves the arm's method."""
+    kind = next(kind for kind in kinds if kind.serves(arm.settings))
+    return kind(needs, arm.corpus, arm.settings.name, str(seed))
+
+
+def training_job(needs: Needs, arm: Arm, seed: int) -> RunJob:
+    return job_for((FineTune, Fit, Combine), needs, arm, seed)
+
+
+def papers_item(needs: Needs, name: str) -> Job:
+    return (MakeFigure if is_figure(name) else MakeTable)(needs, name)
+
+
+def report_items(needs: Needs, studies: list[str]) -> list[Job]:
+    """Return the jobs for the studies' own tables and figures, and the papers' that they feed."""
+    own: list[Job] = [kind(needs, name) for name in studies for kind in (MakeTable, MakeFigure)]
+    return own + [papers_item(needs, name) for name in needs.project.fed_by(studies)]
+
+
+def producer(needs: Needs, file: Path) -> Job | None:
+    """Return the job that makes this file, found as Snakemake finds it. None for a source file."""
+    for kind in KINDS:
+        names = kind.wildcard_names()
+        for output in kind(needs, *(f"\0{name}\0" for name in names)).outputs():
+            pattern, allowed = re.escape(str(output)), kind.patterns(needs)
+            for name in names:
+                pattern = pattern.replace(f"\0{name}\0", f"(?P<{name}>{allowed.get(name, '.+')})")
+            if match := re.fullmatch(pattern, str(file)):
+                return kind(needs, **match.groupdict())
+    return None
 
 
 def modules_of(environment: str) -> list[str]:
-    """What an environment must be able to import."""
-    return sorted({name.partition(":")[0] for name in _BY_ENVIRONMENT[environment].values()})
+    """Return the modules that an environment must be able to import."""
+    functions = (kind.function for kind in KINDS if kind.environment == environment)
+    return sorted({f"longdoc.{function.partition(':')[0]}" for function in functions})

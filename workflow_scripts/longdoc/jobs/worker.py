@@ -1,7 +1,11 @@
-"""Runs one job of the workflow: reads its arguments, starts its log and reports its errors."""
+"""The process that runs a job: it reads the arguments, starts the log and reports any error.
+
+It exits with 0, with EX_TEMPFAIL if the job stopped itself in time to be resumed, or with 1.
+"""
 
 import argparse
 import errno
+import json
 import logging
 import os
 import platform
@@ -11,59 +15,79 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from longdoc.base.files import explained
-from longdoc.base.host import collect_garbage_rarely, prepare_for_torch
+from longdoc.base.host import collect_garbage_rarely
+from longdoc.base.processes import end_with_supervisor
 from longdoc.errors import LongdocError, OutOfTimeError, first_line
 from longdoc.jobs.logs import start_log
-from longdoc.jobs.table import JOBS
+from longdoc.jobs.table import KINDS
 from longdoc.study.project import Project
 
 log = logging.getLogger("longdoc")
 
+SERVE = "--serve"
+
 
 def _unwind_on_sigterm() -> None:
-    """So that a stopped job deletes its temporary files. Its forked workers just end."""
+    """Make a stopped job delete its temporary files. Its forked workers just end."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
-def run_job() -> None:
-    """Call the job's function with the project and the wildcards of the command line."""
+def _cause(error: Exception, log_file: Path) -> str:
+    if isinstance(error, LongdocError):
+        return str(error)
+    # By the message, since libraries in Rust and C++ raise their own exception types.
+    if "No space left" in str(error) or "quota exceeded" in str(error):
+        return (
+            f"the disk is full ({error}). Free some space and start again: finished work is kept."
+        )
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return explained(error)
+    log.info("the traceback", exc_info=True)
+    return (
+        f"longdoc failed in a way that it did not expect ({type(error).__name__}: "
+        f"{first_line(error)}). See {log_file}."
+    )
+
+
+def _run(words: list[str]) -> None:
+    """Call a job's function with the project and the wildcards. Exit if it fails."""
+    functions = {kind.rule: kind.function for kind in KINDS}
     parser = argparse.ArgumentParser()
-    parser.add_argument("job", choices=JOBS, metavar="JOB")
+    parser.add_argument("rule", choices=functions, metavar="RULE")
     parser.add_argument("--settings", type=Path, required=True)
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("wildcards", nargs="*", metavar="NAME=VALUE")
-    arguments = parser.parse_intermixed_args()
-    collect_garbage_rarely()
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:  # so under `longdoc`, and not on SLURM
-        _unwind_on_sigterm()
+    arguments = parser.parse_intermixed_args(words)
     try:
         start_log(arguments.log)
         log.info("started on %s", platform.node())
+        work = resolve_name(f"longdoc.{functions[arguments.rule]}")
         wildcards = dict(pair.split("=", 1) for pair in arguments.wildcards)
-        prepare_for_torch()  # in every job, since any plug-in may import torch
-        work = resolve_name(JOBS[arguments.job])
         work(Project.from_snapshot(arguments.settings), **wildcards)
     except OutOfTimeError as pause:
         log.warning("%s", pause)
         sys.exit(os.EX_TEMPFAIL)
-    except LongdocError as error:
-        log.error("error: %s", error)
-        sys.exit(1)
     except Exception as error:
-        # By the message, since libraries in Rust and C++ raise their own exception types.
-        if "No space left" in str(error) or "quota exceeded" in str(error):
-            log.error(
-                "error: the disk is full (%s). Free some space and start again: "
-                "finished work is kept.",
-                error,
-            )
-        elif isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            log.error("error: %s", explained(error))
-        else:
-            log.exception(
-                "error: longdoc failed in a way that it did not expect (%s: %s).",
-                type(error).__name__,
-                first_line(error),
-            )
+        log.error("error: %s", _cause(error, arguments.log))
         sys.exit(1)
+
+
+def _serve() -> None:
+    """Run the job on each line of the input, and answer with a line once it has succeeded."""
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a method prints must not pass for an answer
+    for line in sys.stdin:
+        _run(json.loads(line))
+        print(file=answers, flush=True)
+
+
+def run_job() -> None:
+    end_with_supervisor()
+    if "SLURM_JOB_ID" not in os.environ:  # SLURM must see that its own signal ended a job
+        _unwind_on_sigterm()
+    if sys.argv[1:] == [SERVE]:
+        _serve()
+    else:
+        collect_garbage_rarely()
+        _run(sys.argv[1:])

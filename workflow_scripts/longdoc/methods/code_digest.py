@@ -14,16 +14,20 @@ from longdoc.base.files import short_hash
 from longdoc.methods.interface import Method
 
 # Of longdoc, only these bear on a result. A plug-in's whole package may.
-_RELEVANT = ("longdoc.base.text.", "longdoc.methods.", "longdoc.neural.", "longdoc.stats.")
+_RELEVANT = tuple(
+    f"longdoc.{name}."
+    for name in ("base.text", "methods", "neural", "stats.metrics", "stats.folds")
+)
+_BOOKKEEPING = tuple(f"longdoc.methods.{name}" for name in ("registry", "saved", "settings"))
 # Jobs call these on a method's behalf.
 _FOR_ALL = ("longdoc.stats.metrics",)
-_FOR_NEURAL = ("longdoc.jobs.neural.tokenize", "longdoc.neural.loop")
+_FOR_NEURAL = ("longdoc.neural.tokenizer", "longdoc.neural.loop")
 
 
 def _source_file(module: str) -> Path | None:
     """Found without importing the module, which might load torch."""
     top, *parts = module.split(".")
-    if top == "longdoc" and not f"{module}.".startswith(_RELEVANT):
+    if top == "longdoc" and (module in _BOOKKEEPING or not f"{module}.".startswith(_RELEVANT)):
         return None
     package = sys.modules[top]
     places = [Path(folder, *parts) for folder in getattr(package, "__path__", [])]
@@ -84,12 +88,18 @@ def _seed_ranges(seeds: list[int]) -> str:
 
 
 def mixed_seeds(records: list[dict[str, Any]]) -> str | None:
-    """The fact in words, or None if one version of the code ran them all."""
+    """Say which seeds were run by different code, or return None if none were.
+
+    Digests are compared within one release of longdoc, since moving a file changes them. A release
+    that changes a method's results raises that method's `version`.
+    """
     seeds = defaultdict(list)
+    first_digest: dict[object, str | None] = {}
     for record in records:
-        seeds[str(record.get("method_version", 1)), record.get("code_digest")].append(
-            record["seed"]
-        )
+        release, digest = record.get("versions", {}).get("longdoc"), record.get("code_digest")
+        version = str(record.get("method_version", 1))
+        is_usual = first_digest.setdefault((release, version), digest) == digest
+        seeds[version, None if is_usual else (release, digest)].append(record["seed"])
     if len(seeds) < 2:
         return None
     fact = f"seeds {' and '.join(map(_seed_ranges, seeds.values()))} were run by different code"

@@ -198,6 +198,12 @@ class Ensemble(Method):
     def held_out_scores(self) -> dict[str, np.ndarray]:
         return self._held_out
 
+    def refit_record(self) -> dict[str, Any]:
+        kept = [member.run for member in self.members if member.run not in self.refitted_members]
+        return {"members_not_refitted": kept} | (
+            {} if self.refitted_members else {"splits": ["train"]}
+        )
+
     def training_record(self) -> dict[str, Any]:
         selected = {"weights": self._selected, "fitted_on": list(self.fitted_on)}
         return {"selected": selected, "curve": [], "cost": {}}

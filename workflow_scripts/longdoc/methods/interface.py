@@ -180,6 +180,10 @@ class Method(ABC):
         """After `load`, if `can_refit`: learn from these, and keep what was chosen in `fit`."""
         raise NotImplementedError
 
+    def refit_record(self) -> dict[str, Any]:
+        """After `refit`, return any facts for its record, such as parts that were left alone."""
+        return {}
+
     def scores_and_truncation(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
         """`scores`, and for each text whether some of it was left out."""
         return self.scores(texts), [False] * len(texts)

@@ -1,10 +1,5 @@
 """One linear SVM per label, quick enough for thousands of labels."""
 
-import signal
-from collections.abc import Iterable, Iterator
-from multiprocessing import resource_tracker
-from typing import Any
-
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
@@ -59,23 +54,8 @@ def fit_weights(
         slice(start, start + _LABELS_PER_TASK) for start in range(0, labels, _LABELS_PER_TASK)
     ]
     tasks = (delayed(_fit_labels)(rows, gold[:, group], cost, seed) for group in groups)
-    parts = in_processes(tasks, min(processes, len(groups)))
+    parts = Parallel(min(processes, len(groups)), return_as="generator", mmap_mode="c")(tasks)
     weights = np.empty((rows.shape[1] + 1, labels), np.float32)
     for group, part in zip(groups, parts, strict=True):
         weights[:, group] = part
     return weights
-
-
-def in_processes(tasks: Iterable[Any], processes: int) -> Iterator[Any]:
-    """The results of joblib's `delayed` tasks, in order.
-
-    A terminal signals the whole group, and a worker that is still starting would print a
-    traceback. So the workers inherit a mask that blocks the signal.
-    """
-    if processes > 1:
-        resource_tracker.ensure_running()  # starting it later would lift the mask
-    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        return Parallel(processes, return_as="generator", mmap_mode="c")(tasks)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 
+from longdoc.base.install import require
 from longdoc.methods.interface import ComparisonFacts, Setting
 from longdoc.methods.neural import Tokenize
 from longdoc.methods.truncate import Truncate
-from longdoc.neural.families import can_convert
+from longdoc.neural.families import can_convert, tokens_in_tile
 from longdoc.neural.objectives import Classification, Labelled
 from longdoc.neural.tokens import (
     ModelInput,
@@ -18,7 +19,6 @@ from longdoc.neural.tokens import (
     evenly_spaced,
     inverse_document_frequency,
 )
-from longdoc.study.costs import tokens_in_tile
 
 _TOKENS_PER_GLOBAL = 13  # it is one more key, and its own query costs one for each of 12 heads
 
@@ -27,6 +27,12 @@ def _even(window: int) -> int:
     if window % 2:
         raise ValueError(f"window is {window}, but must be even: half lies on each side")
     return window
+
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Module = TypeVar("Module", bound="nn.Module")
 
 
 class Longformer(Truncate):
@@ -96,3 +102,16 @@ class Longformer(Truncate):
         else:
             positions = evenly_spaced(start.size, count)
         return replace(start, global_positions=positions)
+
+
+def fast_longformer(model: Module) -> Module:
+    """Switch every Longformer inside `model` to longdoc's attention, in place, and return it.
+
+    The state dict, the outputs and attention dropout are unchanged. A call with
+    `output_attentions=True` runs transformers' own code.
+    """
+    require("fast_longformer", "torch", "transformers")
+    from longdoc.neural.fast_longformer import switch_longformers
+
+    switch_longformers(model)
+    return model

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from longdoc.base.formats import WEIGHTS_FILE
+from longdoc.base.install import NEURAL, require
 from longdoc.errors import LongdocError
 from longdoc.methods import neural_settings
 from longdoc.methods.interface import ComparisonFacts, Method, Split
@@ -194,6 +195,7 @@ class NeuralMethod(Method):
             shutil.copyfile(self._tokenizer_file.with_name(name), folder / name)
 
     def load(self, folder: Path) -> None:
+        require(f"the model in {folder}", *NEURAL, *("spacy",) * self.reads_sentences)
         import torch
         import transformers
         from safetensors.torch import load_file

@@ -14,7 +14,7 @@ from longdoc.base.limits import MAX_LABELS
 from longdoc.base.wording import counted, headline_name
 from longdoc.errors import LongdocError
 from longdoc.model.assessment import label_shifts, length_shift, text_hash
-from longdoc.model.model import Model
+from longdoc.model.predictor import Predictor
 from longdoc.readers.collection import Collection
 from longdoc.readers.remarks import examples
 from longdoc.readers.splitting import group_numbers
@@ -26,7 +26,7 @@ from longdoc.stats.review import Coverage, coverage_at_precisions
 _SHIFTS_NAMED = 4
 
 
-def _check_labels(model: Model, collection: Collection) -> None:
+def _check_labels(model: Predictor, collection: Collection) -> None:
     source, found = collection.source, set(collection.label_counts)
     if not collection.documents:
         raise LongdocError(f"{source} has no document with text and a label. Check --label.")
@@ -47,11 +47,11 @@ def _check_labels(model: Model, collection: Collection) -> None:
 class Evaluation:
     """A label that the model never saw gets a column with scores of 0, and so counts as missed."""
 
-    def __init__(self, model: Model, collection: Collection) -> None:
+    def __init__(self, model: Predictor, collection: Collection) -> None:
         _check_labels(model, collection)
         self.model, self.collection, documents = model, collection, collection.documents
         self.texts = [document.text for document in documents]
-        self.training = model._assessment.training if model._assessment else None
+        self.training = model.assessment.training if model.assessment else None
         counts = collection.label_counts
         self.unseen = {label: counts[label] for label in sorted(counts.keys() - set(model.labels))}
         labels = [*model.labels, *self.unseen]
@@ -61,7 +61,7 @@ class Evaluation:
             truth[row, [column[label] for label in document.labels]] = True
         scores, done, self.cut = np.zeros(truth.shape, np.float32), 0, 0
         shown = tqdm(self.texts, unit=" documents", delay=2, leave=False, disable=None)
-        for batch in model._scored(shown):
+        for batch in model.scored(shown):
             place = np.s_[done : (done := done + len(batch.texts)), : len(model.labels)]
             scores[place], predicted[place] = batch.scores, batch.predicted
             self.cut += sum(batch.cuts)
@@ -93,7 +93,7 @@ class Evaluation:
 
     @cached_property
     def take_over(self) -> list[Coverage]:
-        assessed = self.model._assessment
+        assessed = self.model.assessment
         return (
             coverage_at_precisions(assessed.review_thresholds, self.predictions) if assessed else []
         )

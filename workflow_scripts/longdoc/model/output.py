@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from longdoc.base.text import csv_text
 from longdoc.errors import LongdocError
-from longdoc.model.model import Model
+from longdoc.model.predictor import Predictor
 
 Predictions = Iterator[dict[str, Any]]
 _ROWS_AT_ONCE = 1024
@@ -25,13 +25,15 @@ def print_json_lines(predictions: Iterable[dict[str, Any]], file: IO[str]) -> No
 
 
 def _write_json_lines(
-    predictions: Predictions, path: Path, model: Model, extras: Sequence[str]
+    predictions: Predictions, path: Path, model: Predictor, extras: Sequence[str]
 ) -> None:
     with path.open("w", encoding="utf-8") as file:
         print_json_lines(predictions, file)
 
 
-def _write_csv(predictions: Predictions, path: Path, model: Model, extras: Sequence[str]) -> None:
+def _write_csv(
+    predictions: Predictions, path: Path, model: Predictor, extras: Sequence[str]
+) -> None:
     header = ["id", "labels", "cut", *(f"score_{label}" for label in model.labels)]
     # The mark tells Excel that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
@@ -43,7 +45,7 @@ def _write_csv(predictions: Predictions, path: Path, model: Model, extras: Seque
 
 
 def _write_parquet(
-    predictions: Predictions, path: Path, model: Model, extras: Sequence[str]
+    predictions: Predictions, path: Path, model: Predictor, extras: Sequence[str]
 ) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq

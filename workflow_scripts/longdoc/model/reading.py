@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from longdoc.errors import LongdocError
-from longdoc.model.model import Model
+from longdoc.model.predictor import Predictor
 from longdoc.readers.collection import Collection, read_collection
 from longdoc.readers.names import key
 from longdoc.readers.options import FileOptions
@@ -60,15 +60,15 @@ def _as_known(label: str, known: dict[str, str], may_be_several: bool) -> Iterab
     return [label]
 
 
-def _misfits(collection: Collection, model: Model) -> int:
+def _misfits(collection: Collection, model: Predictor) -> int:
     known = set(model.labels)
     return sum(not known.issuperset(document.labels) for document in collection.documents)
 
 
-def read_labelled(reading: FileOptions, model: Model) -> Collection:
+def read_labelled(reading: FileOptions, model: Predictor) -> Collection:
     """The model's labels settle whether a mark in a cell separates labels."""
-    reading = with_text_columns(reading, model._text_columns)
-    reading = _with_flags(reading, model._assessment.training.reading if model._assessment else {})
+    reading = with_text_columns(reading, model.text_columns)
+    reading = _with_flags(reading, model.assessment.training.reading if model.assessment else {})
     unsplit = reading.model_copy(update={"separator": reading.separator or "none"})
     known = {f"{label}.0": label for label in model.labels if label.isdecimal()}
     known |= {label: label for label in model.labels}

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import time
 from typing import Any
 
 import torch
@@ -40,6 +41,7 @@ def start_accelerator(precision: str = "auto") -> Accelerator:
     precision = best_precision() if precision == "auto" else precision
     # Unless told that they are on CPUs, several processes there would each train alone.
     on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.cuda.is_available()
+    on_cpus |= torch.backends.mps.is_available()  # no method has been tried on Apple's GPUs
     mixed = "no" if precision == "fp32" else precision
     accelerator = Accelerator(cpu=on_cpus, mixed_precision=mixed)
     if os.environ.get("LONGDOC_REQUIRE_GPU") and accelerator.device.type != "cuda":
@@ -86,3 +88,26 @@ def reset_peak_memory(device: torch.device) -> None:
         torch.cuda.reset_peak_memory_stats(device)
     else:
         reset_peak_resident()
+
+
+def training_flops_per_second() -> float:
+    """Time one base-size transformer layer in training, on the device that jobs would use."""
+    width, length, sequences = 768, 512, 8
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    half = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(best_precision())
+    layer = torch.nn.TransformerEncoderLayer(width, 12, 4 * width, batch_first=True).to(device)
+    states = torch.randn(sequences, length, width, device=device, requires_grad=True)
+
+    def step() -> None:
+        with torch.autocast(device, half, enabled=half is not None):
+            loss = layer(states).float().square().mean()
+        loss.backward()
+        loss.item()  # waits for the device
+
+    step()
+    started, steps = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - started) < 0.5:
+        step()
+        steps += 1
+    per_token = 3 * (24 * width**2 + 4 * width * length)
+    return steps * sequences * length * per_token / seconds

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from longdoc.base.limits import Task
-from longdoc.methods.interface import Split
 from longdoc.stats.folds import CrossFittedChoice
 from longdoc.stats.metrics import decide, micro_f1
 from longdoc.stats.score_files import read_score_file, write_score_file
@@ -19,7 +18,9 @@ def keep_epoch_scores(folder: Path, epoch: int, scores: np.ndarray, task: Task) 
     write_score_file(_file(folder, epoch), {"dev": scores}, task)
 
 
-def untuned_scores(folder: Path, epochs: int, dev: Split, task: Task) -> dict[str, np.ndarray]:
+def untuned_scores(
+    folder: Path, epochs: int, gold: np.ndarray, groups: np.ndarray, task: Task
+) -> dict[str, np.ndarray]:
     """For each fold of dev, the scores of the epoch that is best on the other folds.
 
     Empty if an epoch's scores are missing, as after resuming from an earlier release's checkpoint.
@@ -28,10 +29,10 @@ def untuned_scores(folder: Path, epochs: int, dev: Split, task: Task) -> dict[st
     if not all(file.exists() for file in files):
         return {}
     choice = CrossFittedChoice(
-        dev.gold, dev.groups, lambda gold, scores: (micro_f1(gold, decide(scores, task)), 0.0)
+        gold, groups, lambda gold, scores: (micro_f1(gold, decide(scores, task)), 0.0)
     )
     for file in files:
-        choice.offer(read_score_file(file, dev.gold.shape[1])["dev"])
+        choice.offer(read_score_file(file, gold.shape[1])["dev"])
     return {"dev": choice.scores}
 
 

@@ -118,3 +118,8 @@ def in_bert_terms(transformer: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         "layer_norm_eps": transformer.embeddings.LayerNorm.eps,
     }
     return weights, {k: getattr(config, k) for k in _BERT_CONFIG_KEYS if k not in renamed} | renamed
+
+
+def tokens_in_tile(window: int) -> int:
+    """What a token is multiplied with, since windowed attention works on blocks of tokens."""
+    return window + min(max(window // 2, 64), 256)

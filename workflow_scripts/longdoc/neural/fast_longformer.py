@@ -1,6 +1,6 @@
 """Switches a transformers Longformer to longdoc's attention."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import transformers
@@ -10,8 +10,6 @@ from transformers.models.longformer.modeling_longformer import LongformerBaseMod
 
 from longdoc.neural.layers import BertLayers
 from longdoc.neural.packing import Packing
-
-Model = TypeVar("Model", bound=nn.Module)
 
 
 def _distinct_padding(padding: Tensor, inputs: list[Tensor | None]) -> tuple[Tensor, Tensor]:
@@ -93,17 +91,10 @@ class LongformerModel(transformers.LongformerModel):
         return LongformerBaseModelOutputWithPooling(last, pooled, all_states and tuple(all_states))
 
 
-def fast_longformer(model: Model) -> Model:
-    """Switch every Longformer inside `model` to longdoc's attention, in place, and return it.
-
-    The state dict, the outputs and attention dropout are unchanged. A call with
-    `output_attentions=True` runs transformers' own code.
-    """
-    found = [
-        module for module in model.modules() if isinstance(module, transformers.LongformerModel)
-    ]
-    if not found:
+def switch_longformers(model: nn.Module) -> None:
+    """Give each transformers Longformer inside `model` this module's forward pass."""
+    modules = [each for each in model.modules() if isinstance(each, transformers.LongformerModel)]
+    if not modules:
         raise TypeError(f"{type(model).__name__} is not a transformers Longformer, and holds none")
-    for module in found:
+    for module in modules:
         module.__class__ = LongformerModel
-    return model

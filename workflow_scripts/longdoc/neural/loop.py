@@ -128,7 +128,7 @@ class Trainer:
         loss = sum(gather_object([loss]))
         self.scaler.unscale_(self.optimizer)
         parameters = [p for p in self.model.parameters() if p.grad is not None]
-        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters], foreach=True)
+        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])
         # In fp16, gradients overflow now and then by design, and the scaler skips that step.
         if not math.isfinite(loss) or not (self.scaler.is_enabled() or norm.isfinite()):
             raise self.diverged("loss" if not math.isfinite(loss) else "gradient")

@@ -140,7 +140,7 @@ class _TiledAttention(torch.autograd.Function):
         ):
             d_weights, mask = d_out @ v.mT, masks.draw(weights.numel())
             apply_mask(mask, d_weights)
-            d_scores = torch._softmax_backward_data(d_weights, weights, -1, weights.dtype)
+            d_scores = torch.ops.aten._softmax_backward_data(d_weights, weights, -1, weights.dtype)
             apply_mask(mask, weights)
             _add_at_keys(d_value, weights.mT @ d_out, stack)
             _add_at_keys(d_key, d_scores.mT @ q, stack)

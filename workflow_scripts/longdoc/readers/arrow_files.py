@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from longdoc.base.install import require
 from longdoc.base.limits import MOST_CHARACTERS
 from longdoc.errors import LongdocError, first_line
 from longdoc.readers.grids import table_of_records
@@ -92,6 +93,7 @@ def read_parquet(path: Path, options: FileOptions) -> InputTable:
 
 def read_dataset(name: str, options: FileOptions) -> InputTable:
     """A folder from `save_to_disk`, or `hf:OWNER/NAME[:CONFIG]` on the Hub."""
+    require(f"reading {name}", "datasets")
     import datasets
 
     try:

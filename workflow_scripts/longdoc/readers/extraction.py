@@ -27,7 +27,7 @@ CACHE_VARIABLE = "LONGDOC_TEXT_CACHE"
 EXTRACTOR_VERSION = 1
 MOST_SECONDS = 60
 _WORKER = (sys.executable, "-P", "-m", "longdoc.readers.parsers")
-_CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGTRAP, signal.SIGFPE)
+_CRASHES = ("SIGSEGV", "SIGABRT", "SIGILL", "SIGTRAP", "SIGFPE")  # by name: Windows lacks some
 
 
 def cache_folder() -> Path | None:
@@ -89,11 +89,12 @@ class _Workers:
         if (answer := process.stdout.readline()).endswith(b"\n"):
             return zlib.compress(answer, 1)
         self._processes.pop(thread).communicate()
-        if -process.returncode == signal.SIGPROF:
+        ending = next((each.name for each in signal.Signals if each == -process.returncode), "")
+        if ending == "SIGPROF":
             return _skipped(
                 f"reading it takes over {MOST_SECONDS} seconds, which is the limit; export it again"
             )
-        if -process.returncode in _CRASHES:
+        if ending in _CRASHES:
             return _skipped("it crashed the reader, so it is damaged or too large; export it again")
         # The cause is outside the file, so skipping it would change the corpus by chance.
         raise LongdocError(

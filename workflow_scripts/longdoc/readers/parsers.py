@@ -3,7 +3,6 @@
 import ctypes
 import json
 import re
-import resource
 import signal
 import statistics
 import sys
@@ -267,16 +266,24 @@ def extract(path: Path, kind: str, encoding: str | None) -> tuple[str, str | Non
     return ("", TOO_LONG) if len(text) > MOST_CHARACTERS else (text, None)
 
 
-def main() -> None:
+def _limit_this_process() -> None:
+    import resource
+
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end with the command, without a traceback
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the document
     with suppress(ValueError):  # the limit is lower already
         resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY, MOST_MEMORY))
+
+
+def main() -> None:
+    if has_limits := hasattr(signal, "setitimer"):  # Windows has none
+        _limit_this_process()
     for line in sys.stdin:
         path, kind, encoding, seconds = json.loads(line)
         # Its signal ends the process even inside C code. It counts CPU time, so that a busy
         # machine skips the same files as an idle one.
-        signal.setitimer(signal.ITIMER_PROF, seconds)
+        if has_limits:
+            signal.setitimer(signal.ITIMER_PROF, seconds)
         print(json.dumps(extract(Path(path), kind, encoding)), flush=True)
 
 

@@ -3,15 +3,11 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from longdoc.report.comparison_page import write_comparison_page
-from longdoc.report.studies_page import (
-    write_studies_page,
-)
-from longdoc.report.study_tables import study_table, write_summary
+from longdoc.report.study_tables import study_table
 from longdoc.report.table import Table, write_table
-from longdoc.study.project import Project, is_comparison
+from longdoc.study.project import Project
 from longdoc.study.results import Results
-from longdoc.study.targets import EFFECTS, STUDY, TABLES_AND_FIGURES
+from longdoc.study.targets import EFFECTS, TABLES_AND_FIGURES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,19 +65,3 @@ def make_figure(project: Project, name: str) -> None:
     from longdoc.report.plotting import save_figure
 
     save_figure(build_figure(Results(project), name), project.paths.figure(name))
-
-
-def write_study_files(project: Project) -> None:
-    """The files that the rules would write, so that Snakemake finds nothing left to do."""
-    from longdoc.report.plotting import save_figure  # here, since matplotlib is slow to import
-
-    results = Results(project)
-    write_summary(project)
-    for name in (STUDY, "by_label"):
-        write_table(build_table(results, name), project.paths.table(name))
-    for name in (STUDY, "by_length", "lengths", "cost", EFFECTS):
-        save_figure(build_figure(results, name), project.paths.figure(name))
-
-
-def write_page(project: Project) -> None:
-    (write_comparison_page if is_comparison(project) else write_studies_page)(project)

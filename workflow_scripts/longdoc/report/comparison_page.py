@@ -22,7 +22,9 @@ from longdoc.study.corpus import Gold
 from longdoc.study.project import Project
 from longdoc.study.results import ESTIMATED_LENGTHS, Results
 from longdoc.study.runs import read_curve
-from longdoc.study.targets import CORPUS, STUDY
+from longdoc.study.targets import CORPUS, EFFECTS, STUDY
+
+_FIGURES = (STUDY, "by_length", "lengths", "cost", EFFECTS)
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,8 @@ def write_comparison_page(project: Project) -> None:
     curve, learning = (read_curve(paths.curve(CORPUS, name)) for name in ("length", "learning"))
     page = render(
         "comparison.html",
-        gold.task,
+        task=gold.task,
+        figures=[file for name in _FIGURES if (file := paths.figure(name)[0]).exists()],
         documents=sum(gold.counts.values()),
         labels=gold.labels,
         model=model,

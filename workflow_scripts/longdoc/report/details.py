@@ -50,13 +50,17 @@ def by_label(predictions: Predictions) -> dict[str, list[dict[str, Any]]]:
     }
 
 
-def by_length(predictions: Predictions) -> list[Bar]:
-    """Micro-F1 in bands of about equal size. Documents of one length share a band."""
-    lengths = predictions.lengths
+def length_bands(lengths: np.ndarray) -> list[np.ndarray]:
+    """Return a mask for each band of about equal size. Documents of one length share a band."""
     count = min(max(len(lengths) // _FEWEST_TO_JUDGE, 1), _BANDS)
     band_of = np.searchsorted(np.quantile(lengths, np.arange(1, count) / count), lengths)
-    bars = []
-    for rows in (band_of == band for band in np.unique(band_of)):
+    return [band_of == band for band in np.unique(band_of)]
+
+
+def by_length(predictions: Predictions) -> list[Bar]:
+    """Return micro-F1 in each band of lengths."""
+    lengths, bars = predictions.lengths, []
+    for rows in length_bands(lengths):
         quality = f1_interval(
             predictions.truth[rows], predictions.predicted[rows], predictions.groups[rows]
         )
@@ -162,6 +166,7 @@ def details(predictions: Predictions, texts: Sequence[str] | None) -> dict[str, 
     """What `details.html` shows."""
     return {
         "predictions": predictions,
+        "mistakes_file": MISTAKES_FILE,
         "by_label": by_label(predictions),
         "by_length": by_length(predictions),
         "confusion": confusion(predictions),

@@ -50,8 +50,7 @@ def signed(points: float, digits: int = 1) -> str:
 def _counts(results: Results, arm: Arm, split: str) -> MatchCounts:
     if split != "test_long":
         return match_counts(results, arm, split)
-    counts, long = match_counts(results, arm, "test"), results.gold(arm.corpus).is_long("test")
-    return MatchCounts(counts.seeds, counts.hits[:, long], counts.totals[:, long])
+    return match_counts(results, arm, "test").part(results.gold(arm.corpus).is_long("test"))
 
 
 def difference(

@@ -35,14 +35,14 @@ def as_json(evaluation: Evaluation) -> str:
 
 def write_evaluation(out: Path, evaluation: Evaluation, quotes: bool) -> None:
     found, model = evaluation.predictions, evaluation.model
-    texts, assessed = evaluation.texts if quotes else None, model._assessment
+    texts, assessed = evaluation.texts if quotes else None, model.assessment
     write_text(out / RECORD, as_json(evaluation))
     file = Path(evaluation.collection.source).name
     page = render(
         "evaluation.html",
-        found.task,
+        task=found.task,
         file=file,
-        folder=model._folder,
+        folder=model.folder,
         method=model.method,
         label_count=len(model.labels),
         trained_on=assessed and assessed.training.documents,

@@ -1,5 +1,7 @@
 """Fills in the templates of every page. They escape whatever they are given."""
 
+import base64
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -8,11 +10,33 @@ import jinja2
 from markupsafe import Markup, escape
 
 import longdoc
-from longdoc.base import wording
-from longdoc.report.details import MISTAKES_FILE
+from longdoc.base.wording import (
+    as_heading,
+    counted,
+    duration,
+    headline_name,
+    listed,
+    percent,
+    scored_documents,
+    sets,
+)
+from longdoc.stats.intervals import ends
 from longdoc.stats.review import CONFIDENCE
 
-_HELPERS = ("percent", "ends", "counted", "listed", "duration", "sets", "scored_documents")
+
+def _picture(png: Path) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png.read_bytes()).decode()}"
+
+
+def _key_of(png: Path) -> dict[str, str]:
+    """Return the names that a figure shows as numbers."""
+    from PIL import Image
+
+    with Image.open(png) as image:
+        return json.loads(image.info.get("Key", "{}"))
+
+
+_HELPERS = (percent, ends, counted, listed, duration, sets, scored_documents, _picture, _key_of)
 
 
 def _with_code(text: str) -> Markup:
@@ -20,24 +44,17 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def render(template: str, task: str, **content: Any) -> str:
-    folder = Path(__file__).with_name("templates")
+def render(template: str, **content: Any) -> str:
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.filters["with_code"] = _with_code
-    templates.globals |= {name: getattr(wording, name) for name in _HELPERS}
-    metric = wording.headline_name(task)
-    return templates.get_template(template).render(
-        version=longdoc.__version__,
-        confidence=CONFIDENCE,
-        mistakes_file=MISTAKES_FILE,
-        task=task,
-        metric=metric,
-        Metric=wording.as_heading(metric),
-        **content,
-    )
+    templates.globals |= {helper.__name__.lstrip("_"): helper for helper in _HELPERS}
+    templates.globals |= {"version": longdoc.__version__, "confidence": CONFIDENCE}
+    if task := content.get("task"):
+        content |= {"metric": headline_name(task), "Metric": as_heading(headline_name(task))}
+    return templates.get_template(template).render(**content)

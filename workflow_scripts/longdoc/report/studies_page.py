@@ -1,23 +1,18 @@
 """The page of a workflow's studies: what was run, what it cost, each answer, and every table."""
 
-import base64
-import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
-import jinja2
-from PIL import Image
-
-import longdoc
 from longdoc.base.files import read_record, write_text
 from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.limits import SPLITS
-from longdoc.jobs.needs import Needs
+from longdoc.base.wording import duration
 from longdoc.report.builders import build_table
 from longdoc.report.differences import Difference, differences
+from longdoc.report.pages import render
 from longdoc.report.rows import chosen_on_dev, own_studies
 from longdoc.report.table import Table, number
+from longdoc.study.needs import Needs
 from longdoc.study.project import Project
 from longdoc.study.results import METRIC_NAMES, Results, backbones_of, span
 from longdoc.study.runs import device_seconds
@@ -40,12 +35,6 @@ class Answer:
     study: str
     title: str
     sentences: list[str]  # one for each corpus that has results
-
-
-def _duration(seconds: float) -> str:
-    if seconds >= 3600:
-        return f"{seconds / 3600:,.1f} hours"
-    return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.1f} seconds"
 
 
 def what_was_run(results: Results) -> str:
@@ -78,7 +67,7 @@ def what_it_cost(results: Results) -> str:
     for path, corpus in (paths | tapt).items():
         if record := results.measurement(corpus, path):
             seconds[record["cost"]["device"]] += device_seconds(record)
-    spent = ", ".join(f"{_duration(total)} on {device}" for device, total in seconds.items())
+    spent = ", ".join(f"{duration(total)} on {device}" for device, total in seconds.items())
     counted = ", TAPT included" * any(path.exists() for path in tapt)
     text = f"Training took {spent}{counted}." if spent else "Nothing has been spent."
     budget = project.config.budget
@@ -125,34 +114,16 @@ def write_studies_page(project: Project) -> None:
     audit.drop_empty_columns()
     judgements = judge_claims(results, studies)
 
-    def picture(name: str) -> str:
-        png = project.paths.figure(name)[1].read_bytes()
-        return f"data:image/png;base64,{base64.b64encode(png).decode()}"
-
-    def key_of(name: str) -> dict[str, str]:
-        with Image.open(project.paths.figure(name)[1]) as png:
-            return json.loads(png.info.get("Key", "{}"))
-
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals |= {
-        "picture": picture,
-        "key_of": key_of,
-        "caption": describe,
-        "effects": EFFECTS,
-        "has_runs": lambda name: any(map(results.finished, project.arms[name])),
-        "is_figure": is_figure,
-        "table": lambda name: build_table(results, name),
-    }
     advised = project.config.recommend
     papers = {paper: [name for name in fed if name.startswith(paper)] for paper in PAPERS}
-    page = templates.get_template("page.html").render(
-        version=longdoc.__version__,
+    page = render(
+        "studies.html",
+        png=lambda name: project.paths.figure(name)[1],
+        table=lambda name: build_table(results, name),
+        has_runs=lambda name: any(map(results.finished, project.arms[name])),
+        caption=describe,
+        is_figure=is_figure,
+        effects=EFFECTS,
         what_was_run=what_was_run(results),
         what_it_cost=what_it_cost(results),
         answers=[answer(results, study) for study in own_studies(project)],
@@ -163,7 +134,7 @@ def write_studies_page(project: Project) -> None:
         margin=project.config.margin,
         papers={paper: names for paper, names in papers.items() if names},
         advice=advised and read_record(project.paths.recommendation, RECOMMENDATION_FORMAT),
-        examples=advised and read_record(project.paths.examples, RECOMMENDATION_FORMAT)["examples"],
+        explained=advised and read_record(project.paths.examples, RECOMMENDATION_FORMAT),
         studies=studies,
         corpora=corpora,
         audit=audit,

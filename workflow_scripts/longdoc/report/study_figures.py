@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from longdoc.base.limits import LONG_TOKENS, SPLITS
 from longdoc.methods.settings import backbone_identity
+from longdoc.report.details import length_bands
 from longdoc.report.plotting import (
     COLOURS,
     FAINT,
@@ -27,7 +28,6 @@ from longdoc.study.results import ESTIMATED_LENGTHS, METRIC_NAMES, Results, matc
 
 _FEWEST_FOR_VIOLIN = 4
 SEEDS_NOTE = "A dot is one seed, a bar is their mean, and a whisker is its 95% interval over seeds."
-_BANDS, _MIN_PER_BAND = 4, 10
 
 
 def draw_violin(
@@ -153,9 +153,8 @@ def length_breakdown(results: Results, study: str) -> Figure:
     arms = [arm for arm in results.project.arms[study] if results.finished(arm)]
     corpus = results.project.arms[study][0].corpus
     lengths = results.gold(corpus).lengths("test")
-    count = min(max(len(lengths) // _MIN_PER_BAND, 1), _BANDS)
-    bands = np.array_split(np.argsort(lengths, kind="stable"), count)
-    weights = np.array([np.isin(np.arange(len(lengths)), band) for band in bands], float)
+    bands = length_bands(lengths)
+    count, weights = len(bands), np.array(bands, float)
     figure, (axes,) = canvas(1, 5.2, 3.0)
     for index, arm in enumerate(arms):
         points = 100 * match_counts(results, arm, "test").f1(weights)
@@ -169,7 +168,9 @@ def length_breakdown(results: Results, study: str) -> Figure:
             linewidth=1,
             **method_style(arm.settings.method),
         )
-    names = [f"{lengths[b].min():,} to {lengths[b].max():,}\n({len(b):,} documents)" for b in bands]
+    names = [
+        f"{lengths[b].min():,} to {lengths[b].max():,}\n({b.sum():,} documents)" for b in bands
+    ]
     axes.set_xticks(range(count), names)
     axes.set(
         xlabel="Tokens, estimated from words" if results.project.counts_words() else "Tokens",

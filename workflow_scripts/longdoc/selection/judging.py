@@ -9,7 +9,7 @@ from longdoc.stats.intervals import Interval, MatchCounts, mean_f1_interval, pai
 from longdoc.stats.metrics import decide, macro_f1, micro_f1
 from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
-from longdoc.study.results import Results
+from longdoc.study.results import Results, match_counts
 from longdoc.study.runs import held_out_scores, is_small, judging_splits, read_scores
 
 
@@ -54,22 +54,20 @@ def _quality(results: Results, arm: Arm, seeds: list[int], splits: list[str]) ->
             scores["dev"], is_untuned = read_scores(record, "dev", len(gold.labels)), False
         predictions.append(np.concatenate([decide(scores[split], gold.task) for split in splits]))
     truth = np.concatenate([gold.matrix(split) for split in splits])
-    counts = MatchCounts.of(tuple(seeds), truth, predictions)
+    groups = np.concatenate([gold.groups(split) for split in splits])
+    counts = MatchCounts.of(tuple(seeds), truth, predictions, groups)
     return HeldOutQuality(
         float(np.mean([micro_f1(truth, predicted) for predicted in predictions])),
         float(np.mean([macro_f1(truth, predicted) for predicted in predictions])),
         counts,
-        mean_f1_interval(counts, np.concatenate([gold.groups(split) for split in splits])),
+        mean_f1_interval(counts),
         is_untuned,
     )
 
 
 def interval_on_test(results: Results, arm: Arm) -> Interval:
     """Of the mean micro-F1 over the finished seeds, of which there must be one."""
-    gold = results.gold(arm.corpus)
-    scores = (read_scores(file, "test", len(gold.labels)) for file in results.finished(arm))
-    counts = MatchCounts.of((), gold.matrix("test"), (decide(each, gold.task) for each in scores))
-    return mean_f1_interval(counts, gold.groups("test"))
+    return mean_f1_interval(match_counts(results, arm, "test"))
 
 
 def judged(results: Results, arms: list[Arm]) -> Judged:
@@ -113,8 +111,8 @@ def majority_warning(results: Results, arm: Arm, judged: Judged) -> str | None:
     gold = results.gold(arm.corpus)
     truth = np.concatenate([gold.matrix(split) for split in judged.splits])
     predicted = _majority_predictions(gold, truth)
-    baseline = MatchCounts.of((0,), truth, [predicted])
-    lead = paired_difference([(judged.quality[arm].counts, baseline)])
+    counts = judged.quality[arm].counts
+    lead = paired_difference([(counts, MatchCounts.of_one(truth, predicted, counts.groups))])
     if round(lead.low, 9) > 0:
         return None
     named = (

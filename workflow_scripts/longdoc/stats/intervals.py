@@ -31,16 +31,31 @@ class MatchCounts:
     seeds: tuple[int, ...]
     hits: np.ndarray
     totals: np.ndarray  # true labels plus predicted ones
+    groups: np.ndarray  # a number for each document
 
     @classmethod
     def of(
-        cls, seeds: tuple[int, ...], gold: np.ndarray, predictions: Iterable[np.ndarray]
+        cls,
+        seeds: tuple[int, ...],
+        gold: np.ndarray,
+        predictions: Iterable[np.ndarray],
+        groups: np.ndarray,
     ) -> "MatchCounts":
         counts = np.array([((gold & p).sum(1), gold.sum(1) + p.sum(1)) for p in predictions], float)
-        return cls(seeds, counts[:, 0], counts[:, 1])
+        return cls(seeds, counts[:, 0], counts[:, 1], groups)
+
+    @classmethod
+    def of_one(cls, gold: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> "MatchCounts":
+        """Count one set of predictions, which has no seeds."""
+        return cls.of((0,), gold, [predicted], groups)
+
+    def part(self, chosen: np.ndarray) -> "MatchCounts":
+        return MatchCounts(
+            self.seeds, self.hits[:, chosen], self.totals[:, chosen], self.groups[chosen]
+        )
 
     def f1(self, weights: np.ndarray) -> np.ndarray:
-        """(weightings, seeds), for each weighting of the documents."""
+        """Return micro-F1 as (weightings, seeds), for each weighting of the documents."""
         return 2 * (weights @ self.hits.T) / np.maximum(weights @ self.totals.T, 1)
 
 
@@ -57,10 +72,12 @@ def half_width(variances: Variances, level: float = 0.95) -> np.ndarray:
 
 
 def _f1_and_shares(counts: MatchCounts) -> tuple[np.ndarray, np.ndarray]:
-    """Each seed's micro-F1, and each document's first-order share in that seed's error."""
+    """Each seed's micro-F1, and each group's first-order share in that seed's error."""
     totals = np.maximum(counts.totals.sum(1, keepdims=True), 1)
     scores = 2 * counts.hits.sum(1, keepdims=True) / totals
-    return scores[:, 0], (2 * counts.hits - scores * counts.totals) / totals
+    _, group_of = np.unique(counts.groups, return_inverse=True)
+    shares = (2 * counts.hits - scores * counts.totals) / totals
+    return scores[:, 0], np.array([np.bincount(group_of, seed) for seed in shares])
 
 
 def _lasting_variance(shares: Iterable[np.ndarray]) -> float:
@@ -69,17 +86,17 @@ def _lasting_variance(shares: Iterable[np.ndarray]) -> float:
     What changes between seeds is already in the spread of their scores, so it is taken out.
     """
     shares = list(shares)
-    documents = shares[0].shape[1]
+    groups = shares[0].shape[1]
     whole = (np.sum([part.mean(0) for part in shares], 0) ** 2).sum()
     changing = sum(part.var(0, ddof=1).sum() / len(part) for part in shares if len(part) > 1)
-    return max(whole - changing, 0) * documents / max(documents - 1, 1)
+    return max(whole - changing, 0) * groups / max(groups - 1, 1)
 
 
 def mean_difference(corpora: Sequence[Pairs], level: float = 0.95) -> Interval:
     """The mean over all pairs of the first's micro-F1 minus the second's, or minus a constant.
 
     The pairs of one corpus share its documents. Settings that ran with the same seeds are paired
-    by seed. The interval covers both other seeds and other documents, except that a setting with
+    by seed. The interval covers both other seeds and other groups, except that a setting with
     one seed shows no spread between seeds.
     """
     weight = 1 / sum(map(len, corpora))
@@ -98,10 +115,11 @@ def mean_difference(corpora: Sequence[Pairs], level: float = 0.95) -> Interval:
                     constant += signed * side
         # As in Bonett and Price (2012), imagine one more disagreement each way: settings that
         # agree on a few documents are not thereby known to agree on all.
-        totals = pairs[0][0].totals
+        totals, groups = pairs[0][0].totals, len(np.unique(pairs[0][0].groups))
         one_label = 2 * weight * len(pairs) / max(totals.sum(1).mean(), 1)
-        lasting = _lasting_variance(shares.values()) + 2 * one_label**2
-        variances.append((lasting, max(totals.shape[1] - 1, 1)))
+        one_group = one_label * (totals.shape[1] / groups)
+        lasting = _lasting_variance(shares.values()) + 2 * one_group**2
+        variances.append((lasting, max(groups - 1, 1)))
     variances += [(s.var(ddof=1) / len(s), len(s) - 1) for s in scores.values() if len(s) > 1]
     estimate = float(constant + sum(s.mean() for s in scores.values()))
     width = float(half_width(variances, level))
@@ -189,10 +207,10 @@ def f1_interval(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray) ->
     return ratio_interval(*_f1_terms(truth, predicted), groups)
 
 
-def mean_f1_interval(counts: MatchCounts, groups: np.ndarray) -> Interval:
+def mean_f1_interval(counts: MatchCounts) -> Interval:
     """For the mean over these seeds. It leaves out how other seeds would differ."""
-    pooled = ratio_interval(2 * counts.hits.mean(0), counts.totals.mean(0), groups)
-    mean = float(counts.f1(np.ones(len(groups))).mean())
+    pooled = ratio_interval(2 * counts.hits.mean(0), counts.totals.mean(0), counts.groups)
+    mean = float(counts.f1(np.ones(len(counts.groups))).mean())
     return Interval(mean, min(pooled.low, mean), max(pooled.high, mean))
 
 
@@ -228,15 +246,8 @@ def f1_difference(
     truth: np.ndarray, first: np.ndarray, second: np.ndarray, groups: np.ndarray
 ) -> Interval:
     """The first predictions' micro-F1 minus the second's, on the same documents."""
-    terms = [_f1_terms(truth, predicted) for predicted in (first, second)]
-    (ours, our_shares), (theirs, their_shares) = (
-        _ratio_and_shares(*each, groups) for each in terms
-    )
-    # One more disagreement each way, as in `statistics.mean_difference`.
-    one_label = 2 / max(terms[0][1].sum(), 1)
-    variance = _variance(our_shares - their_shares) + 2 * one_label**2
-    estimate, width = ours - theirs, _quantile(len(our_shares)) * float(variance) ** 0.5
-    return Interval(estimate, max(estimate - width, -1), min(estimate + width, 1))
+    ours, theirs = (MatchCounts.of_one(truth, predicted, groups) for predicted in (first, second))
+    return paired_difference([(ours, theirs)])
 
 
 def ends(interval: Interval) -> str:

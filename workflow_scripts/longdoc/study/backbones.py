@@ -81,6 +81,9 @@ KNOWN_BACKBONES = {
     "FacebookAI/roberta-base": _config("roberta", 12, 768, 50_265, 514),
     "allenai/longformer-base-4096": _config("longformer", 12, 768, 50_265, 4098),
     "google/bigbird-roberta-base": _config("big_bird", 12, 768, 50_358, 4096),
+    "google-bert/bert-base-uncased": _config("bert", 12, 768, 30_522, 512),
+    "answerdotai/ModernBERT-base": _config("modernbert", 22, 768, 50_368, 8192)
+    | {"intermediate_size": 1152},
     "google/bert_uncased_L-2_H-128_A-2": _config("bert", 2, 128, 30_522, 512),
 }
 

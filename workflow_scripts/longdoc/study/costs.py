@@ -1,7 +1,7 @@
 """The cost model: a run's FLOPs, at one reference speed.
 
 Each method says what it reads, and `benchmarks/count_flops.py` counts the same on real steps.
-`cluster.prices` puts a measured speed in place of the reference, where there is one.
+`prices` puts a measured speed in place of the reference, where there is one.
 """
 
 import math
@@ -11,6 +11,8 @@ from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
 from longdoc.methods.settings import Settings
+from longdoc.neural.families import layers_and_width, tokens_in_tile
+from longdoc.study.backbones import KNOWN_BACKBONES
 from longdoc.study.catalog import CORPORA, CorpusInfo
 
 # Of training RoBERTa-base on sequences of 512 tokens, on one GPU. Between the two speeds of
@@ -23,10 +25,9 @@ ASSUMED_BASIS = (
 BASE_MODEL_BYTES = 600_000_000
 LENGTH_GROUPS = 32
 Basis = Literal["runs", "canary", "backbone", "assumed"]  # best first
-_FLOPS_PER_CORE = 70e9
 _CPU_OVERHEAD_WIDTH = 70  # a CPU's time outside matrix products equals theirs at this width
-_CLASSICAL_TOKENS_PER_SECOND = 300_000
 _SLOWEST_CPU_JOB_TOKENS_PER_MINUTE = 200_000
+_FLOPS_PER_UPDATE = 400  # in the time of this many, AdamW updates one weight on a CPU
 _MASKED_SHARE = 0.15
 TRAINING_PASSES = 3  # the backward pass is twice the forward one
 
@@ -49,20 +50,17 @@ class Shape(NamedTuple):
 
 
 BASE_SHAPE = Shape()
-# For pricing before they are fetched. Any other backbone counts as base-size until then.
-KNOWN_SHAPES = {
-    "google-bert/bert-base-uncased": Shape(vocabulary=30_522),
-    "google/bert_uncased_L-2_H-128_A-2": Shape(2, 128, 30_522),
-    "answerdotai/ModernBERT-base": Shape(22, 768, 50_368, 4.5, 2 / 3, 128),
-}
 
 
 def known_shape(backbone: str) -> Shape:
-    return KNOWN_SHAPES.get(backbone.partition("@")[0], BASE_SHAPE)
+    """Return a backbone's shape before it is fetched. An unknown one counts as base-size."""
+    config = KNOWN_BACKBONES.get(backbone.partition("@")[0])
+    return shape_of(config) if config else BASE_SHAPE
 
 
-def shape_of(config: Mapping[str, Any], layers: int, width: int) -> Shape:
-    """From a backbone's config.json."""
+def shape_of(config: Mapping[str, Any]) -> Shape:
+    """Return the shape that a backbone's config.json describes."""
+    layers, width = layers_and_width(config)
     vocabulary = config.get("vocab_size", BASE_SHAPE.vocabulary)
     expansion = config.get("intermediate_size", 4 * width) / width
     if config.get("model_type") != "modernbert":
@@ -100,11 +98,6 @@ def typical_size(corpus: str) -> tuple[int, int]:
     """Training documents and their mean tokens, as the papers give them."""
     size = published_size(corpus)
     return size.train, round(size.length)
-
-
-def tokens_in_tile(window: int) -> int:
-    """What a token is multiplied with, since windowed attention works on blocks of tokens."""
-    return window + min(max(window // 2, 64), 256)
 
 
 def _flops_per_token(shape: Shape, attended: float, tapt: bool = False) -> float:
@@ -165,28 +158,16 @@ def epoch_flops(settings: Settings, size: Size, shape: Shape, tapt: bool = False
     return size.train * training + (0 if tapt else size.dev * scoring)
 
 
+def cpu_flops(settings: Settings, size: Size, shape: Shape, tapt: bool = False) -> float:
+    """Return `run_flops`, with the rest of a CPU's work counted as FLOPs too."""
+    weights = shape.width * (shape.vocabulary + 12 * shape.layers * shape.width)
+    updates = weights * settings.epochs * size.train / settings.batch_size
+    products = run_flops(settings, size, shape, tapt)
+    return products * (1 + _CPU_OVERHEAD_WIDTH / shape.width) + updates * _FLOPS_PER_UPDATE
+
+
 def assumed_price(flops: float) -> Price:
     return Price(flops / _REFERENCE_FLOPS_PER_SECOND, "assumed")
-
-
-def seconds_per_run(
-    settings: Settings,
-    lengths: list[int],
-    layers_and_width: tuple[int, int],
-    cores: int | None,
-    tapt: bool = False,
-) -> float:
-    """Roughly, on training documents of these lengths: on a GPU, or on that many CPU cores."""
-    if settings.kind.combines:  # its members are runs of their own
-        return 5
-    if not settings.kind.neural:
-        return 5 + sum(lengths) / _CLASSICAL_TOKENS_PER_SECOND
-    layers, width = layers_and_width
-    shape = known_shape(settings.backbone)._replace(layers=layers, width=width)
-    flops = run_flops(settings, Size(len(lengths), 0, 0, tuple(lengths)), shape, tapt)
-    if cores:
-        return 15 + flops * (1 + _CPU_OVERHEAD_WIDTH / width) / (cores * _FLOPS_PER_CORE)
-    return 15 + assumed_price(flops).device_seconds
 
 
 def cpu_job_minutes(corpus: str) -> float:

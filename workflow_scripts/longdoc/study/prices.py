@@ -13,7 +13,6 @@ import numpy as np
 from longdoc.base.files import read_record
 from longdoc.base.formats import CANARY_FORMAT
 from longdoc.methods.settings import Settings, backbone_slug
-from longdoc.neural.families import layers_and_width
 from longdoc.study import canaries, costs
 from longdoc.study.corpus import Gold
 from longdoc.study.costs import Basis, Price, Shape, Size
@@ -77,7 +76,7 @@ class Prices:
             config = json.loads(path.read_bytes())
         except (OSError, ValueError):  # not fetched yet, or for its canary to report
             return costs.known_shape(backbone)
-        return costs.shape_of(config, *layers_and_width(config))
+        return costs.shape_of(config)
 
     def _flops(self, corpus: str, settings: Settings, tapt: bool) -> float:
         key = corpus, settings, tapt

@@ -10,6 +10,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from longdoc.base.files import short_hash, write_text
+from longdoc.base.install import workflow_root
 from longdoc.errors import LongdocError, suggest
 from longdoc.methods.registry import (
     BrokenPluginError,
@@ -35,12 +36,6 @@ from longdoc.study.schema import Config, CorpusOptions
 from longdoc.study.targets import CORPUS, STUDY, TABLES_AND_FIGURES
 
 log = logging.getLogger(__name__)
-
-
-def workflow_root() -> Path:
-    """The folder with the Snakefile: inside the package in a wheel, and above it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "workflow" if (package / "workflow").is_dir() else package.parents[1]
 
 
 class Project:
@@ -171,6 +166,7 @@ class Project:
             expect_plugin(name, description)
         planned = stored.pop("planned", None)
         project = cls(Config.model_validate(stored))
+        project.paths = Paths(path.parents[1])
         if planned is not None:
             project.planned = frozenset(project.paths.root / name for name in planned)
         return project

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from longdoc.base.install import workflow_root
 from longdoc.errors import LongdocError
 from longdoc.methods.code_digest import mixed_seeds
 from longdoc.methods.settings import backbone_identity, split_revision
@@ -13,7 +14,7 @@ from longdoc.stats.intervals import MatchCounts
 from longdoc.stats.metrics import decide
 from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
-from longdoc.study.project import Project, load_project, workflow_root
+from longdoc.study.project import Project, load_project
 from longdoc.study.runs import device_seconds, read_run, read_scores
 from longdoc.study.schema import Config
 
@@ -172,4 +173,5 @@ def match_counts(results: Results, arm: Arm, split: str) -> MatchCounts:
     gold = results.gold(arm.corpus)
     seeds = tuple(record["seed"] for record in results.records(arm))
     scores = (read_scores(path, split, len(gold.labels)) for path in results.finished(arm))
-    return MatchCounts.of(seeds, gold.matrix(split), (decide(part, gold.task) for part in scores))
+    predictions = (decide(part, gold.task) for part in scores)
+    return MatchCounts.of(seeds, gold.matrix(split), predictions, gold.groups(split))

@@ -34,6 +34,9 @@ OWN, CROSS_VALIDATED = "held_out.parquet", "cross_validated.parquet"
 # Choosing on a dev set this large gives away only about 0.1 points.
 _ENOUGH_DEV = 500
 _MOST_TRAIN = 5000
+CURVES = ("length", "learning")
+CURVE_LENGTHS, CURVE_SHARES = (128, 256, 512, 1024, 2048, 4096), (1 / 8, 1 / 4, 1 / 2)
+MOST_DOCUMENTS_IN_CURVE = 10_000  # of the length curve
 
 
 def _provenance() -> dict[str, Any]:
@@ -152,7 +155,7 @@ def held_out_scores(
 
 
 def _micro_f1(gold: Gold, split: str, scores: np.ndarray) -> Interval:
-    counts = MatchCounts.of((0,), gold.matrix(split), [decide(scores, gold.task)])
+    counts = MatchCounts.of_one(gold.matrix(split), decide(scores, gold.task), gold.groups(split))
     return paired_difference([(counts, 0.0)])
 
 

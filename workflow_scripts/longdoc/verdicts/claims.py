@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
+from longdoc.base.install import workflow_root
 from longdoc.study.grid import Arm
-from longdoc.study.project import Project, load_project, workflow_root
+from longdoc.study.project import Project, load_project
 from longdoc.study.schema import Config
 
 Rule = Literal["better", "as good", "steadier"]

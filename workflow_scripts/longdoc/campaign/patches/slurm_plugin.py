@@ -17,6 +17,7 @@ from typing import Any
 from longdoc.campaign.slurm import cancel_named
 from longdoc.campaign.submitting import Submitter
 from longdoc.errors import LongdocError
+from longdoc.jobs.logs import last_error
 
 # Rounds of polling for which a job may seem stuck before it is given up.
 _MAX_STUCK_ROUNDS = 3
@@ -53,8 +54,6 @@ def _canary_log(job: Any) -> tuple[Path, int] | None:
 
 
 def _canary_error(job: Any, log: Path) -> str | None:
-    from longdoc.jobs.logs import last_error  # its imports would slow every job's start
-
     if not (error := last_error(log)):
         return None
     return (

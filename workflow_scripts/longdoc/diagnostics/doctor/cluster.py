@@ -11,16 +11,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from longdoc.base import isolation
 from longdoc.base.deadline import parse_duration
+from longdoc.base.install import workflow_root
 from longdoc.base.locks import lock_file, try_lock
 from longdoc.campaign import requests
 from longdoc.campaign.environments import with_setup
 from longdoc.campaign.slurm import explain, never_clears
-from longdoc.diagnostics.doctor import gpus, isolation
-from longdoc.diagnostics.doctor.findings import Check, failed, last_lines, ok, skipped
+from longdoc.diagnostics.doctor import gpus
+from longdoc.diagnostics.doctor.findings import Check, failed, ok, skipped
 from longdoc.diagnostics.doctor.probe import INPUTS, LOCK, REPORT
 from longdoc.diagnostics.doctor.scope import Scope
-from longdoc.study.project import Project, workflow_root
+from longdoc.errors import last_lines
+from longdoc.study.project import Project
 from longdoc.study.schema import Config
 
 # The flag that Snakemake's SLURM plugin makes of each resource.

@@ -1,10 +1,8 @@
 # Builds one conda environment where the workflow will look for it, and notes its Python.
 
-from longdoc.campaign.environments import build_in_isolation
-from longdoc.study.project import Project
-from longdoc.study.schema import Config
+from longdoc.campaign.environments import prefer_conda_forge
 
-build_in_isolation(Project(Config.model_validate_json(config["project"])))
+prefer_conda_forge()
 
 
 rule environment:

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from longdoc.base import isolation
 from longdoc.campaign.environments import environment_files
-from longdoc.diagnostics.doctor import isolation
-from longdoc.diagnostics.doctor.findings import Check, failed, guarded, last_lines, ok, skipped
+from longdoc.diagnostics.doctor.findings import Check, failed, guarded, ok, skipped
 from longdoc.diagnostics.doctor.scope import Scope
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, last_lines
 from longdoc.jobs.table import modules_of
 from longdoc.study.project import Project
 
@@ -56,7 +56,7 @@ def _build(project: Project, name: str, profile: Path) -> str:
     with tempfile.TemporaryDirectory() as folder:
         answer, config = Path(folder, "python"), Path(folder, "config.json")
         given = {"answer": str(answer), "environment": str(file)}
-        config.write_text(json.dumps(given | {"project": project.config.model_dump_json()}))
+        config.write_text(json.dumps(given))
         snakefile = Path(__file__).with_name("environment.smk")
         command = [sys.executable, "-m", "snakemake", f"--snakefile={snakefile}"]
         command += [f"--configfile={config}", "--profile", str(profile), "--workflow-profile=none"]

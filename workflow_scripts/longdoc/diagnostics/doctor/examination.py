@@ -16,7 +16,7 @@ from longdoc.diagnostics.doctor.cluster import (
     largest_requests,
 )
 from longdoc.diagnostics.doctor.environments import Pythons, check_environments
-from longdoc.diagnostics.doctor.findings import Check, described, failed, guarded, ok, skipped
+from longdoc.diagnostics.doctor.findings import Check, failed, guarded, ok, skipped
 from longdoc.diagnostics.doctor.inputs import (
     check_backbones,
     check_corpora,
@@ -26,7 +26,7 @@ from longdoc.diagnostics.doctor.inputs import (
     why_not_writable,
 )
 from longdoc.diagnostics.doctor.scope import Scope
-from longdoc.errors import LongdocError
+from longdoc.errors import LongdocError, described
 from longdoc.study.project import Project, read_config
 
 _CORRECT = "Correct that, and run doctor again."

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from longdoc.errors import LongdocError, first_line
+from longdoc.errors import described
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,6 @@ def skipped(name: str, reason: str, fix: str = "") -> Check:
 
 def failed(name: str, cause: object, fix: str) -> Check:
     return Check(name, "failed", str(cause), fix)
-
-
-def described(error: Exception) -> str:
-    if isinstance(error, LongdocError | OSError):
-        return str(error)
-    return f"{type(error).__name__}: {first_line(error)}"
-
-
-def last_lines(output: str, count: int = 4) -> str:
-    return " ".join([line.strip() for line in output.splitlines() if line.strip()][-count:])
 
 
 def guarded(name: str, fix: str, findings: Iterable[Check]) -> Iterator[Check]:

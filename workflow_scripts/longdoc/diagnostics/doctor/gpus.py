@@ -2,38 +2,28 @@
 
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator
 from typing import Any
 
+from longdoc.base import isolation
+from longdoc.base.gpus import nvidia_smi
 from longdoc.campaign.environments import CUDA_BUILDS
-from longdoc.diagnostics.doctor import isolation
-from longdoc.diagnostics.doctor.findings import Check, failed, last_lines, ok, skipped
+from longdoc.diagnostics.doctor.findings import Check, failed, ok, skipped
 from longdoc.errors import LongdocError
-
-
-def _nvidia_smi(field: str) -> list[str]:
-    command = ["nvidia-smi", f"--query-gpu={field}", "--format=csv,noheader"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    if done.returncode or not done.stdout.strip():
-        raise LongdocError(f"nvidia-smi says: {last_lines(done.stdout + done.stderr, 2)}")
-    return [line.strip() for line in done.stdout.strip().splitlines()]
 
 
 def survey(python: str | None) -> dict[str, Any]:
     """What this machine has, as far as it can be learnt. `python` is the one that trains."""
     facts: dict[str, Any] = {}
     try:
-        if not shutil.which("nvidia-smi"):
-            raise LongdocError("there is no nvidia-smi")
         # One at a time, since an old driver does not know the last.
         for field in ("driver_version", "name", "compute_cap"):
-            facts[field] = _nvidia_smi(field)
-    except (LongdocError, subprocess.TimeoutExpired) as error:
+            facts[field] = nvidia_smi(field)
+    except LongdocError as error:
         facts["nvidia_error"] = str(error)
     if python:
         try:
-            facts["torch"] = isolation.call(python, "longdoc.diagnostics.doctor.trials:torch_build")
+            facts["torch"] = isolation.call(python, "longdoc.base.gpus:torch_build")
         except LongdocError as error:
             facts["torch_error"] = str(error)
     return facts

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from longdoc.base import isolation
 from longdoc.campaign.plan import Plan
-from longdoc.diagnostics.doctor import isolation
 from longdoc.diagnostics.doctor.environments import Pythons
 from longdoc.diagnostics.doctor.findings import Check, failed, guarded, ok, skipped
 from longdoc.diagnostics.doctor.scope import Scope, Use

@@ -1,4 +1,4 @@
-"""The short job on a node: `python -m longdoc.doctor.probe FOLDER [PYTHON_THAT_TRAINS]`."""
+"""The short job that `doctor` sends to a node. Its arguments are FOLDER [PYTHON_THAT_TRAINS]."""
 
 import fcntl
 import json

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from longdoc.campaign.budget import Budget
-from longdoc.jobs.needs import Needs
 from longdoc.methods.settings import Settings, backbone_slug, plain_masked_lm
+from longdoc.study.needs import Needs
 from longdoc.study.project import Project
 
 

@@ -4,7 +4,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from longdoc.base.host import prepare_for_torch
 from longdoc.errors import LongdocError
 from longdoc.methods.settings import Settings
 from longdoc.study.project import Project
@@ -14,7 +13,6 @@ _TOKENS = 96  # few enough for a login node's processor
 
 
 def imports(modules: list[str]) -> None:
-    prepare_for_torch()
     for module in modules:
         import_module(module)
 
@@ -37,7 +35,6 @@ def step(
     tokenizer: str, weights: str | None, uses: list[tuple[dict[str, Any], bool]], precision: str
 ) -> str | None:
     """Tokenize a sentence, and take a step in each of the uses. Returns the device's name."""
-    prepare_for_torch()
     from longdoc.neural.tokenizer import TextEncoder
 
     encoder = TextEncoder(Path(tokenizer))
@@ -62,15 +59,3 @@ def step(
         del trainer
         synthetic.release_memory(accelerator)
     return device.device_name(accelerator.device)
-
-
-def torch_build() -> dict[str, Any]:
-    prepare_for_torch()
-    import torch
-
-    return {
-        "version": torch.__version__,
-        "cuda": torch.version.cuda,
-        "architectures": torch.cuda.get_arch_list(),  # empty where it cannot use a GPU
-        "devices": torch.cuda.device_count() if torch.cuda.is_available() else 0,
-    }

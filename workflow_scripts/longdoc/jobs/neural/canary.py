@@ -90,10 +90,9 @@ def _cause(error: Exception) -> str:
     return f"{cause} The traceback is in the canary's log."
 
 
-def run_canary(project: Project, name: str) -> None:
-    canary = Canaries(project).named[name]
+def run_canary(project: Project, canary: str) -> None:
     try:
-        _try_out(project, canary)
+        _try_out(project, Canaries(project).named[canary])
     except Exception as error:  # a driver, a disk and each library raise their own
         log.info("the canary's traceback", exc_info=True)
         raise LongdocError(f"on {platform.node()}, {_cause(error)}") from error

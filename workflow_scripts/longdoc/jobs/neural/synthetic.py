@@ -85,7 +85,7 @@ def take_steps(trainer: Trainer, count: int) -> list[float]:
         started = time.perf_counter()
         trainer.step(batch, LATE_EPOCH)
         gradients = [p.grad for p in trainer.model.parameters() if p.grad is not None]
-        if torch.nn.utils.get_total_norm(gradients, foreach=True).isfinite():
+        if torch.nn.utils.get_total_norm(gradients).isfinite():
             seconds.append(time.perf_counter() - started)
         if len(seconds) == count:
             return seconds

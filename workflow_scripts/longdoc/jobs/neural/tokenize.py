@@ -1,5 +1,6 @@
 """Tokenises a corpus and ranks its sentences once, and caches the result for all runs."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ def load_tokens(path: Path, split: str, sentences: Path | None = None) -> list[T
 
 
 def tokenize(project: Project, corpus: str, backbone: str) -> None:
+    os.environ.setdefault("RAYON_NUM_THREADS", str(granted_cores()))
     paths = project.paths
     encoder = TextEncoder(paths.tokenizer(backbone))
     columns: dict[str, Sequence[np.ndarray]] = {}

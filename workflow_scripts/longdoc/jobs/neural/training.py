@@ -151,7 +151,7 @@ def _fine_tune(job: TrainingJob, settings: Settings, seed: int, checkpoints: Che
     fingerprint = (job.weights(settings) / "fingerprint").read_text()
     held_out, epochs = {"dev": scores["dev"]}, len(record["curve"])
     if settings.keep_epoch == "best" and epochs > 1:
-        held_out = untuned_scores(checkpoints.folder, epochs, dev, gold.task)
+        held_out = untuned_scores(checkpoints.folder, epochs, dev.gold, dev.groups, gold.task)
     write_run(gold, settings, seed, scores, held_out, **record, model_fingerprint=fingerprint)
     delete_epoch_scores(checkpoints.folder)
 

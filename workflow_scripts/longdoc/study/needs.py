@@ -1,4 +1,4 @@
-"""What each job reads, and which of it can be had. `reruns` decides when a job is due."""
+"""What runs, tables and figures are made from, and which of it can be had."""
 
 import json
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ from typing import Any
 
 from longdoc.errors import LongdocError
 from longdoc.methods.settings import Settings, backbone_slug
+from longdoc.study.canaries import Canaries
 from longdoc.study.catalog import CORPORA, SOURCES
 from longdoc.study.project import Project
 from longdoc.study.targets import TABLES_AND_FIGURES
@@ -18,6 +19,10 @@ class Needs:
         self.project, self.paths = project, project.paths
         # Looked up once, so that the plan does not change while downloads arrive.
         self.missing = {source: project.raw.missing(source) for source in SOURCES}
+
+    @cached_property
+    def canaries(self) -> Canaries:
+        return Canaries(self.project)
 
     def has_raw(self, corpus: str) -> bool:
         if path := self.project.options(corpus).path:

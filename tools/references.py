@@ -1,18 +1,24 @@
-"""Prints docs/config.md, from the schema."""
+"""Writes the references of the config, the commands and the API. Run by `make references`."""
 
+import argparse
+import inspect
 import json
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+import longdoc
+from longdoc.base.files import write_text
+from longdoc.cli import build_parser
 from longdoc.methods.neural_settings import DEFAULTS
 from longdoc.methods.registry import BUILT_IN, method_class
 from longdoc.study import schema
 
 INTRODUCTION = """# Config reference
 
-<!-- Made by: .venv/bin/python tools/config_reference.py > docs/config.md -->
+        "<!-- Made from the code by `make references`. -->",
 
 `config.yaml` is the default. `--configfile mine.yaml` overrides it, and `--config key=value`
 overrides both. Mappings merge, lists replace, and `null` drops a study, a variant or an axis. Put
@@ -41,12 +47,21 @@ SECTIONS = {
     "`cluster`": schema.Cluster,
 }
 
+NOTICE = "<!-- Made from the code by `make references`. -->"
+MADE_BY_LONGDOC = ("LongdocError", "Model", "Split")  # so their arguments are not public
+MEMBERS = {
+    "Classifier": ("fit", "predict", "predict_proba", "save"),
+    "Method": ("fit", "scores", "save", "load"),
+    "Model": ("predict", "stream", "thresholds"),
+    "NeuralMethod": ("build", "read", "encode"),
+}
+
 
 def shown(default: Any) -> str:
     return "see below" if isinstance(default, BaseModel) else f"`{json.dumps(default)}`"
 
 
-def reference() -> str:
+def config_page() -> str:
     lines = [INTRODUCTION]
     for title, section in SECTIONS.items():
         lines += [f"## {title}", "", *([section.__doc__, ""] if section.__doc__ else [])]
@@ -72,5 +87,41 @@ def reference() -> str:
     return "\n".join(lines)
 
 
+def commands_page() -> str:
+    [commands] = (a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
+    lines = ["# Commands", "", NOTICE]
+    for name, parser in commands.choices.items():
+        lines += ["", f"## longdoc {name}", "", str(parser.description), ""]
+        lines += ["| argument | meaning |", "|---|---|"]
+        for action in parser._actions[1:]:  # after --help
+            value = "|".join(action.choices or ()) or str(action.metavar or action.dest.upper())
+            spelled = " ".join([*action.option_strings, *[value] * (action.nargs != 0)])
+            meaning = (action.help or "") % vars(action)
+            cells = (text.replace("|", r"\|") for text in (f"`{spelled}`", meaning))
+            lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def _entry(name: str, item: Any, level: str) -> list[str]:
+    """Return a heading with the call's arguments, and the docstring."""
+    if callable(item) and not (inspect.isclass(item) and name in MADE_BY_LONGDOC):
+        given = inspect.signature(item).parameters.values()
+        plain = [each.replace(annotation=each.empty) for each in given if each.name != "self"]
+        name += str(inspect.Signature(plain))
+    return ["", f"{level} `{name}`", "", inspect.getdoc(item) or ""]
+
+
+def api_page() -> str:
+    lines = ["# Python", "", NOTICE, "", "These names, under `longdoc`, are the public interface."]
+    for name in longdoc.__all__:
+        lines += _entry(name, item := getattr(longdoc, name), "##")
+        for member in MEMBERS.get(name, ()):
+            lines += _entry(f"{name}.{member}", getattr(item, member), "###")
+    return "\n".join(lines)
+
+
+PAGES = {"config.md": config_page, "commands.md": commands_page, "api.md": api_page}
+
 if __name__ == "__main__":
-    print(reference())
+    for name, page in PAGES.items():
+        write_text(Path(__file__).parents[1] / "docs" / name, page() + "\n")

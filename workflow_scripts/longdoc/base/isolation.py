@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import redirect_stdout
 from pkgutil import resolve_name
 from typing import Any
 
-from longdoc.diagnostics.doctor.findings import described, last_lines
-from longdoc.errors import LongdocError
-from longdoc.study.project import workflow_root
+from longdoc.base.host import prepare_for_torch
+from longdoc.base.install import workflow_root
+from longdoc.errors import LongdocError, described, last_lines
 
 _ANSWER = "\nlongdoc's answer: "
 _MOST_MINUTES = 30
@@ -28,7 +27,7 @@ def call(python: str, function: str, *arguments: Any) -> Any:
     """`function` is `module:name`. The arguments and the result must suit JSON."""
     try:
         done = subprocess.run(
-            command(python, "longdoc.diagnostics.doctor.isolation"),
+            command(python, "longdoc.base.isolation"),
             input=json.dumps([function, arguments]),
             capture_output=True,
             text=True,
@@ -52,8 +51,8 @@ def _answer() -> None:
     function, arguments = json.load(sys.stdin)
     answer: tuple[str | None, Any]
     try:
-        with redirect_stdout(sys.stderr):
-            answer = None, resolve_name(function)(*arguments)
+        prepare_for_torch()
+        answer = None, resolve_name(function)(*arguments)
     except Exception as error:
         answer = described(error), None
     print(_ANSWER + json.dumps(answer), flush=True)
