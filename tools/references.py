@@ -18,7 +18,7 @@ from longdoc.study import schema
 
 INTRODUCTION = """# Config reference
 
-        "<!-- Made from the code by `make references`. -->",
+<!-- Made from the code by `make references`. -->
 
 `config.yaml` is the default. `--configfile mine.yaml` overrides it, and `--config key=value`
 overrides both. Mappings merge, lists replace, and `null` drops a study, a variant or an axis. Put
