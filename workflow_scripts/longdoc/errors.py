@@ -1,15 +1,15 @@
-"""Errors that the user can act on."""
+"""Errors that the user can act on, and helpers that word their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class LongdocError(Exception):
-    """Shown as one message, with no traceback. Names the place, the cause and the fix."""
+    """An error shown as one message, with no traceback, that names the place, cause and fix."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The closing sentence of an 'unknown name' message."""
+    """Return the closing sentence of an 'unknown name' message."""
     known = sorted(choices)
     if nearest := get_close_matches(word, known, n=1):
         return f"Did you mean '{nearest[0]}'?"
@@ -21,7 +21,7 @@ class OutOfTimeError(LongdocError):
 
 
 def first_line(error: BaseException) -> str:
-    """Just the cause: libraries often follow it with long advice meant for their own users."""
+    """Return the error's first line. Libraries often add long advice meant for their own users."""
     return str(error).strip().partition("\n")[0]
 
 

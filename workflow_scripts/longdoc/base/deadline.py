@@ -20,7 +20,7 @@ def command_output(*command: str) -> str | None:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds, from [[days-]hours:]minutes:seconds. Anything else, as UNLIMITED, is endless."""
+    """Parse [[days-]hours:]minutes:seconds to seconds. Anything else, as UNLIMITED, is infinite."""
     if not re.fullmatch(r"((\d+-)?\d+:)?\d+:\d+", text.strip()):
         return math.inf
     parts = reversed(re.split("[-:]", text.strip()))
@@ -28,7 +28,7 @@ def parse_duration(text: str) -> float:
 
 
 def seconds_left() -> float:
-    """Of this job's time limit. Signals may not reach a trainer, so it watches the clock."""
+    """Return the job's remaining time. Signals may not reach a trainer, so it watches the clock."""
     job = os.environ.get("SLURM_JOB_ID")
     left = (job and command_output("squeue", "--noheader", "--jobs", job, "--format=%L")) or ""
     return min(parse_duration(left), max(float(os.environ.get(DEADLINE, "inf")) - time.time(), 0))

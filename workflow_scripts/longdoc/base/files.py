@@ -24,12 +24,12 @@ _SETTLED_NANOSECONDS = 2_000_000_000
 
 
 def is_system_file(name: str) -> bool:
-    """Whether this is a hidden, metadata or lock file, such as macOS, Windows and Office add."""
+    """Return whether this is a hidden, metadata or lock file, as macOS, Windows and Office add."""
     return bool(_SYSTEM_FILE.fullmatch(name))
 
 
 def explained(error: OSError) -> str:
-    """The error, with the fix if it is a matter of permissions."""
+    """Return the error's message, with the fix if it is a matter of permissions."""
     if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
         return str(error)
     cause = "its disk is read-only" if error.errno == errno.EROFS else "permission denied"
@@ -91,7 +91,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_keeping_edits(path: Path, text: str) -> None:
-    """If someone has edited the file since this last wrote it, theirs gets another name."""
+    """Write the file. If someone has edited it since the last write, rename their copy first."""
     checksum = path.with_name(f".{path.name}.sha256")
     if path.exists() and (not checksum.exists() or checksum.read_text() != file_digest(path)):
         names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
@@ -130,7 +130,7 @@ def short_hash(value: Any) -> str:
 
 
 def files_under(root: Path) -> Iterator[Path]:
-    """A file itself, or those in a folder, in order and through links, less the hidden ones."""
+    """Yield a file itself, or a folder's non-hidden files, in order and following links."""
     if not root.is_dir():
         yield root
     seen = set()
@@ -144,10 +144,10 @@ def files_under(root: Path) -> Iterator[Path]:
 
 
 def digests_of(files: Iterable[Path], cache: Path) -> list[str | None]:
-    """Each file's SHA-256, or None if it cannot be read.
+    """Return each file's SHA-256, or None if it cannot be read.
 
-    As in Git's index, `cache` remembers each file's change time (ctime) too. Every write moves
-    that on, and no tool can set it back.
+    As in Git's index, `cache` remembers each file's change time (ctime) too. Every write updates
+    the ctime, and no tool can set it back.
     """
     known: dict[str, list] = {}
     with suppress(OSError, ValueError):
@@ -157,14 +157,14 @@ def digests_of(files: Iterable[Path], cache: Path) -> list[str | None]:
         digest = None
         with suppress(OSError):
             name, status = os.path.abspath(file), file.stat()
-            marks = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+            signature = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
             if stat.S_ISREG(status.st_mode):
                 earlier = known.get(name, [None])
-                digest = earlier[0] if earlier[1:] == marks else file_digest(file)
+                digest = earlier[0] if earlier[1:] == signature else file_digest(file)
                 if started - status.st_ctime_ns > _SETTLED_NANOSECONDS:
-                    settled[name] = [digest, *marks]
+                    settled[name] = [digest, *signature]
         digests.append(digest)
     if settled != known:
-        with suppress(OSError):  # it only saves time
+        with suppress(OSError):  # the cache is only for speed
             write_text(cache, json.dumps(settled))
     return digests

@@ -1,9 +1,9 @@
 """The version of each stored format, and the file names that several parts share.
 
-docs/formats.md says what each file holds. `study.paths` says where it lies.
+docs/formats.md says what each file holds. `study.paths` says where it is stored.
 """
 
-# A saved model. Format 1 has no checksums, and its readers would cut words by the wrong rule.
+# A saved model. Format 1 has no checksums, and code written for it splits words differently.
 MODEL_FILE, MODEL_FORMAT = "longdoc.json", 2
 WEIGHTS_FILE = "model.safetensors"
 ASSESSMENT_FILE, ASSESSMENT_FORMAT = "assessment.json", 1

@@ -13,38 +13,38 @@ from pathlib import Path
 _saved_thresholds: list[tuple[int, int, int]] = []
 _KEEP_FREED_MEMORY = {-4: 0, -1: -1}  # M_MMAP_MAX and M_TRIM_THRESHOLD: never map, never trim
 TORCH_SWITCHES = {
-    # Some products on a GPU would go to Triton, which needs a C compiler on the node.
+    # Some matrix products on a GPU would go to Triton, which needs a C compiler on the node.
     "TORCH_DISABLE_NATIVE_JIT": "1",
     # Huge pages spare a CPU most of its page faults.
     "THP_MEM_ALLOC_ENABLE": "1",
 }
 
 
-def _cpu_fact(name: str) -> str:
+def _cpuinfo_field(name: str) -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     return next((line.partition(":")[2].strip() for line in lines if line.startswith(name)), "")
 
 
 def cpu_name() -> str:
-    return f"CPU ({_cpu_fact('model name') or platform.machine()})"
+    return f"CPU ({_cpuinfo_field('model name') or platform.machine()})"
 
 
 def cpu_has_bf16() -> bool:
-    return not {"avx512_bf16", "amx_bf16"}.isdisjoint(_cpu_fact("flags").split())
+    return not {"avx512_bf16", "amx_bf16"}.isdisjoint(_cpuinfo_field("flags").split())
 
 
 def _usable_cores() -> int:
-    """Within the process's affinity, and a container's quota."""
+    """Return the number of cores that the process's affinity and a container's quota allow."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no quota reads "max"
+    with suppress(OSError, ValueError):  # without a quota, the file says "max"
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
         cores = min(cores, -(-quota // period))
     return cores
 
 
 def granted_cores() -> int:
-    """Snakemake sets this variable to the rule's threads. Without it, all that may be used."""
+    """Return OMP_NUM_THREADS, which Snakemake sets to the rule's threads, or all usable cores."""
     threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(threads) if threads.isdecimal() and int(threads) else _usable_cores()
 
@@ -59,28 +59,28 @@ def peak_resident_bytes() -> int:
 
 
 def reset_peak_resident() -> None:
-    """Hand freed memory back, and count the peak from here. Only Linux can."""
+    """Release freed memory and restart the peak memory count. This works only on Linux."""
     with suppress(OSError, AttributeError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
 
 
 def keep_freed_memory() -> None:
-    """Each training step would otherwise fault in the memory that the last one gave back."""
+    """Make malloc keep freed memory, so that each training step need not fault it in again."""
     with suppress(OSError, AttributeError, TypeError):  # only glibc has these
         for option, value in _KEEP_FREED_MEMORY.items():
             ctypes.CDLL(None).mallopt(option, value)
 
 
 def _load_cpp_runtime() -> None:
-    """Otherwise torch loads the system's, which is too old for conda's pyarrow."""
+    """Load conda's libstdc++ before torch loads the system's, which is too old for pyarrow."""
     library = Path(sys.prefix, "lib", "libstdc++.so.6")
     if library.exists():
         ctypes.CDLL(str(library))
 
 
 def collect_garbage_rarely() -> None:
-    """The collector's passes over newly imported modules take a third of a job's start-up."""
+    """Run the collector rarely: its passes over new modules take a third of a job's start-up."""
     if not _saved_thresholds:
         _saved_thresholds.append(gc.get_threshold())
     gc.set_threshold(1_000_000)
@@ -97,7 +97,7 @@ def collect_garbage_as_usual() -> None:
 
 
 def prepare_for_torch() -> None:
-    """Call at the start of a job or command, before torch is imported."""
+    """Set up the process for torch. Call it as a job or command starts, before importing torch."""
     _load_cpp_runtime()
     for name, value in TORCH_SWITCHES.items():
         os.environ.setdefault(name, value)

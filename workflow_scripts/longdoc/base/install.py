@@ -34,7 +34,7 @@ def source_files(*patterns: str) -> list[Path]:
 
 
 def why_missing(*libraries: str) -> str | None:
-    """Return the rest of a sentence about the first that is not installed, with the fix."""
+    """Return "needs X, ..." with the fix for the first missing library, or None if none is."""
     for name in libraries:
         if not (sys.modules.get(name) or find_spec(name)):
             return f"needs {name}, which is not installed. {_HOW_TO_GET[name]}"

@@ -17,14 +17,14 @@ _MOST_MINUTES = 30
 
 
 def command(python: str, module: str) -> list[str]:
-    """The environments lack longdoc. This folder holds it, and no other package."""
+    """Return the command to run `module`, with only longdoc added, since environments lack it."""
     variables = [f"PYTHONPATH={workflow_root() / 'workflow_scripts'}"]
     variables += ["PYTHONNOUSERSITE=1"] if python != sys.executable else []
     return ["env", *variables, python, "-P", "-m", module]
 
 
 def call(python: str, function: str, *arguments: Any) -> Any:
-    """`function` is `module:name`. The arguments and the result must suit JSON."""
+    """Call `function`, given as `module:name`, in `python`. Arguments and result must suit JSON."""
     try:
         done = subprocess.run(
             command(python, "longdoc.base.isolation"),
@@ -36,14 +36,14 @@ def call(python: str, function: str, *arguments: Any) -> Any:
         )
     except subprocess.TimeoutExpired as error:
         raise LongdocError(f"{python} gave no answer in {_MOST_MINUTES} minutes.") from error
-    _, found, answer = done.stdout.partition(_ANSWER)
-    if not found:
+    _, marker, answer = done.stdout.partition(_ANSWER)
+    if not marker:
         code = done.returncode
         end = f"was ended ({signal.strsignal(-code)})" if code < 0 else f"ended with status {code}"
         raise LongdocError(f"{python} {end}. {last_lines(done.stderr, 2)}".strip())
-    error_words, result = json.loads(answer.partition("\n")[0])
-    if error_words:
-        raise LongdocError(error_words)
+    error_message, result = json.loads(answer.partition("\n")[0])
+    if error_message:
+        raise LongdocError(error_message)
     return result
 
 

@@ -16,7 +16,7 @@ _SPACE, _LETTER, _OTHER = range(3)
 
 @cache
 def _kinds() -> np.ndarray:
-    """By code point. Looking characters up is several times as quick as matching each word."""
+    """Return each code point's kind. A lookup is several times as quick as matching each word."""
     everything = np.arange(0x110000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
     kinds = np.full(len(everything), _OTHER, np.uint8)
     for kind, pattern in ((_SPACE, r"\s+"), (_LETTER, rf"[^\W{UNSPACED}]+")):
@@ -25,7 +25,7 @@ def _kinds() -> np.ndarray:
     return kinds
 
 
-def _runs(marked: np.ndarray) -> int:
+def _count_runs(marked: np.ndarray) -> int:
     return int(np.count_nonzero(marked[1:] > marked[:-1]) + marked[:1].sum())
 
 
@@ -34,11 +34,11 @@ def _kinds_in(text: str) -> np.ndarray:
 
 
 def tokens_and_words(text: str) -> tuple[int, int]:
-    """The estimate of tokens, and the number of words that white space separates."""
+    """Return the estimated number of tokens, and the number of words between white space."""
     kinds = _kinds_in(composed(text))
-    pieces = _runs(kinds == _LETTER) + int(np.count_nonzero(kinds == _OTHER))
+    pieces = _count_runs(kinds == _LETTER) + int(np.count_nonzero(kinds == _OTHER))
     pieces += text.count("\u3000")  # the ideographic space is both white space and in UNSPACED
-    return round(_TOKENS_PER_PIECE * pieces), _runs(kinds != _SPACE)
+    return round(_TOKENS_PER_PIECE * pieces), _count_runs(kinds != _SPACE)
 
 
 def estimated_tokens(text: str) -> int:
@@ -46,7 +46,7 @@ def estimated_tokens(text: str) -> int:
 
 
 def where_tokens_end(text: str, counts: Sequence[int]) -> list[int]:
-    """For each count, the length of the start of a composed text that has that many tokens."""
+    """Return the offset at which each count of tokens ends. The text must be in NFC."""
     kinds = _kinds_in(text)
     is_letter = np.r_[False, kinds == _LETTER]
     starts = np.flatnonzero((is_letter[1:] > is_letter[:-1]) | (kinds == _OTHER))

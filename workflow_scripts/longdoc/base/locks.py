@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def lock_file(path: Path) -> Iterator[BaseFileLock]:
-    """A lock for `try_lock`, released at the end of the block.
+    """Yield a lock for `try_lock`, and release it at the end of the block.
 
     It is always flock, which the kernel releases when its holder dies. filelock's fallback, a
     marker file, would outlive a killed job.
@@ -26,7 +26,7 @@ def lock_file(path: Path) -> Iterator[BaseFileLock]:
 
 
 def try_lock(lock: BaseFileLock, wait: bool = False) -> bool:
-    """False if another process holds it. A file system without locks gets only a warning."""
+    """Take the lock, or return False if another process holds it. Only warn if locks don't work."""
     try:
         lock.acquire(blocking=wait)
     except Timeout:

@@ -23,7 +23,7 @@ def start(
 
 
 def _has_members(group: int) -> bool:
-    """Return whether a process group has any but zombies, which a container may never reap."""
+    """Return whether a process group has non-zombie members. Containers may not reap zombies."""
     import psutil
 
     for process in psutil.process_iter():
@@ -34,7 +34,7 @@ def _has_members(group: int) -> bool:
 
 
 def stop(process: subprocess.Popen[bytes], patience: float = 0) -> None:
-    """End a process from `start` and all that it started. It has `patience` seconds more to end."""
+    """End a process from `start` and its descendants, allowing it `patience` extra seconds."""
     with suppress(ProcessLookupError, PermissionError):  # the group is gone
         os.killpg(process.pid, signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
@@ -47,7 +47,7 @@ def stop(process: subprocess.Popen[bytes], patience: float = 0) -> None:
 
 
 def end_with_supervisor() -> bool:
-    """In a process from `start`, end as soon as its starter has. Return whether there is one."""
+    """Make a process from `start` exit when its starter does. Return whether it has a starter."""
 
     def watch(supervisor: int) -> None:
         with suppress(ProcessLookupError):

@@ -25,23 +25,23 @@ def storable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """A label cannot send commands to the terminal."""
+    """Escape unprintable characters, so that a label cannot send commands to the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def composed(text: str) -> str:
-    """Unicode's NFC, the form in which methods get text, however its accents were typed."""
+    """Return the text in Unicode's NFC. Methods get this form, however the accents were typed."""
     return unicodedata.normalize("NFC", text)
 
 
 def fingerprint(text: str) -> bytes:
-    """The same for texts that differ only in case, white space and Unicode normalisation."""
+    """Return a hash of the text that ignores case, white space and Unicode normalisation."""
     words = composed(text).casefold().split()
     return hashlib.blake2b(" ".join(words).encode(), digest_size=16).digest()
 
 
 def offsets_before_composing(text: str) -> Callable[[int], int]:
-    """A function from an offset into `composed(text)` to the same place in `text`."""
+    """Return a function that maps an offset in `composed(text)` to the same place in `text`."""
     if composed(text) == text:
         return lambda offset: offset
     words = re.findall(r"\S*\s*", text)  # nothing composes across white space
@@ -58,7 +58,7 @@ def offsets_before_composing(text: str) -> Callable[[int], int]:
 
 
 def spreadsheet_safe(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
 
 

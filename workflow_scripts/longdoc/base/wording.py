@@ -26,12 +26,12 @@ def duration(seconds: float) -> str:
 
 
 def sets(splits: Sequence[str]) -> str:
-    """Such as "the training and dev sets"."""
+    """Return a phrase such as "the training and dev sets"."""
     return f"the {listed([_SPLIT_NAMES[split] for split in splits])} set{'s' * (len(splits) > 1)}"
 
 
 def scored_documents(counts: Mapping[str, int]) -> str:
-    """Such as "15 dev documents and 70 training documents (by cross-validation)"."""
+    """Return a phrase like "15 dev documents and 70 training documents (by cross-validation)"."""
     parts = [counted(n, f"{split} document") for split, n in counts.items() if split != "train"]
     if "train" in counts:
         parts.append(f"{counted(counts['train'], 'training document')} (by cross-validation)")
@@ -39,7 +39,7 @@ def scored_documents(counts: Mapping[str, int]) -> str:
 
 
 def headline_name(task: str) -> str:
-    """Micro-F1 is accuracy when each document has one label."""
+    """Return the main metric's name. Micro-F1 is accuracy when each document has one label."""
     return "micro-F1" if task == "multilabel" else "accuracy"
 
 

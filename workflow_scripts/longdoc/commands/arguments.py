@@ -10,7 +10,7 @@ from longdoc.errors import LongdocError, suggest
 if TYPE_CHECKING:
     from longdoc.study.project import Project
 
-_KEYS = (
+_FILE_FLAGS = (
     *("text", "label", "group", "separator", "dev", "test"),
     *("header", "sheet", "encoding", "delimiter", "whole"),
 )
@@ -23,7 +23,7 @@ def positive(text: str) -> int:
 
 
 def names_from(flag: str, text: str | None, known: Iterable[str]) -> list[str]:
-    """The names in a comma-separated list, or all that are known if it was not given."""
+    """Return the names in a comma-separated list, or all known names if it was not given."""
     known = list(known)
     names = known if text is None else [name.strip() for name in text.split(",") if name.strip()]
     for name in names:
@@ -47,7 +47,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def project_from(options: argparse.Namespace) -> "Project":
-    """The default config, under `--configfile` and `--config`."""
+    """Load the project from the default config, overridden by `--configfile` and `--config`."""
     import yaml
 
     from longdoc.study.project import load_over_defaults
@@ -106,8 +106,8 @@ def add_file_arguments(
 
 
 def file_options(options: argparse.Namespace) -> dict[str, Any]:
-    """The keys of a corpus in the config."""
-    given = {key: getattr(options, key, None) for key in _KEYS}
+    """Return the flags for reading the file, as the keys of a corpus in the config."""
+    given = {key: getattr(options, key, None) for key in _FILE_FLAGS}
     return {"path": options.file} | {
         key: value for key, value in given.items() if value is not None
     }

@@ -61,13 +61,13 @@ def run(options: argparse.Namespace) -> None:
         from longdoc.comparison.request import Request
         from longdoc.comparison.run import run_comparison
 
-        same = ("minutes", "backbone", "max_length", "seeds", "tapt", "profile", "configfile")
+        passed_on = ("minutes", "backbone", "max_length", "seeds", "tapt", "profile", "configfile")
         request = Request(
             file_options(options),
             options.out.expanduser(),
             methods=_methods(options.methods),
             examples=not options.no_examples,
             dry_run=options.dry_run,
-            **{name: getattr(options, name) for name in same},
+            **{name: getattr(options, name) for name in passed_on},
         )
         run_comparison(request, started)

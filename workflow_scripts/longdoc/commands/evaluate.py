@@ -42,8 +42,8 @@ def run(options: argparse.Namespace) -> None:
     if options.json:
         print(as_json(evaluation), end="")
         return
-    found = evaluation.predictions
-    print(f"{model.method} on {counted(len(found.ids), 'document')}")
-    print("\n".join(decision_lines(found, evaluation.take_over)))
-    print(f"Calibration error: {found.calibration_error:.3f}")
+    predictions = evaluation.predictions
+    print(f"{model.method} on {counted(len(predictions.ids), 'document')}")
+    print("\n".join(decision_lines(predictions, evaluation.take_over)))
+    print(f"Calibration error: {predictions.calibration_error:.3f}")
     print(f"Report: {out / PAGE}" if out else "For each label's figures, add --out DIR or --json.")

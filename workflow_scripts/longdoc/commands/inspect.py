@@ -18,10 +18,10 @@ def run(options: argparse.Namespace) -> None:
     from longdoc.readers.inspection import cautions, inspect_collection, summary
     from longdoc.readers.options import FileOptions
 
-    found = inspect_collection(read_collection(FileOptions(**file_options(options))))
+    report = inspect_collection(read_collection(FileOptions(**file_options(options))))
     if not options.json:
-        print(summary(found))
+        print(summary(report))
         return
-    print(json.dumps(found, indent=1, ensure_ascii=False))
-    for line in cautions(found):
+    print(json.dumps(report, indent=1, ensure_ascii=False))
+    for line in cautions(report):
         print(printable(line), file=sys.stderr)

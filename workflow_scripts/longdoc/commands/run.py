@@ -16,4 +16,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     with stopping_on_signals():
         status = run_snakemake(options.arguments)
-        sys.exit(status if status >= 0 else 128 - status)  # as a shell gives it
+        sys.exit(status if status >= 0 else 128 - status)  # 128 + signal, as in a shell

@@ -1,6 +1,6 @@
 """What `compare` found out about the model that it exports, and how new documents differ from it.
 
-It holds no document's text.
+An assessment holds no document's text.
 """
 
 import json
@@ -40,7 +40,7 @@ class TrainingData:
 class Assessment:
     calibration: Calibration
     review_thresholds: list[Threshold]
-    held_out_documents: int  # that those two were fitted to
+    held_out_documents: int  # how many the calibration and thresholds were fitted to
     training: TrainingData
     advice: list[tuple[str, str]]  # what would help most: a heading, and the text
 
@@ -60,7 +60,7 @@ def read_assessment(folder: Path) -> Assessment:
 
 
 def length_shift(training: TrainingData, lengths: np.ndarray) -> dict[str, int] | None:
-    """The median lengths in characters, if Kolmogorov and Smirnov's test tells the two apart."""
+    """Return the median lengths in characters, if a Kolmogorov-Smirnov test shows a shift."""
     if not (before := np.array(training.length_percentiles)).size:
         return None
     places, now = np.r_[before, lengths], np.sort(lengths)
@@ -73,7 +73,7 @@ def length_shift(training: TrainingData, lengths: np.ndarray) -> dict[str, int] 
 
 
 def label_shifts(training: TrainingData, labels: list[str], truth: np.ndarray) -> dict[str, Any]:
-    """The labels whose share has changed, by Fisher's exact test, the largest change first."""
+    """Return the labels whose share has changed, by Fisher's exact test, largest change first."""
     from scipy.stats import hypergeom
 
     counts, earlier = truth[:, : len(labels)].sum(0), np.array(training.label_counts)

@@ -27,13 +27,13 @@ _SHIFTS_NAMED = 4
 
 
 def _check_labels(model: Predictor, collection: Collection) -> None:
-    source, found = collection.source, set(collection.label_counts)
+    source, labels = collection.source, set(collection.label_counts)
     if not collection.documents:
         raise LongdocError(f"{source} has no document with text and a label. Check --label.")
     where = f"{source}, column '{collection.label_columns[0]}'"
-    if (found and found.isdisjoint(model.labels)) or len(found) > MAX_LABELS:
+    if (labels and labels.isdisjoint(model.labels)) or len(labels) > MAX_LABELS:
         raise LongdocError(
-            f"{where}: its labels are {examples(found)}, and the model's are "
+            f"{where}: its labels are {examples(labels)}, and the model's are "
             f"{examples(set(model.labels))}. Write them the same way, or check --label."
         )
     odd = next((each for each in collection.documents if len(each.labels) != 1), None)
@@ -45,7 +45,7 @@ def _check_labels(model: Predictor, collection: Collection) -> None:
 
 
 class Evaluation:
-    """A label that the model never saw gets a column with scores of 0, and so counts as missed."""
+    """A model's results on labelled documents. A label that it never saw scores 0 and is missed."""
 
     def __init__(self, model: Predictor, collection: Collection) -> None:
         _check_labels(model, collection)
@@ -99,16 +99,18 @@ class Evaluation:
         )
 
     def _leak_warning(self) -> str:
-        found, new = self.predictions, ~self.was_trained_on
+        predictions, new = self.predictions, ~self.was_trained_on
         text = (
             f"The model was trained on {self.was_trained_on.sum():,} of these {len(new):,} "
             "documents, so the figures are too good."
         )
         if new.any():
             rest = with_interval(
-                f1_interval(found.truth[new], found.predicted[new], found.groups[new])
+                f1_interval(
+                    predictions.truth[new], predictions.predicted[new], predictions.groups[new]
+                )
             )
-            text += f" On the others, {headline_name(found.task)} is {rest}."
+            text += f" On the others, {headline_name(predictions.task)} is {rest}."
         return text
 
     @cached_property
@@ -153,25 +155,29 @@ class Evaluation:
         return warnings + self.collection.notes
 
     def as_record(self) -> dict[str, Any]:
-        """For JSON. An AUC that is undefined is null."""
-        found = self.predictions
-        measured = evaluate(found.truth, found.probabilities, found.task, found.predicted)
+        """Return the results as a dict for JSON. An AUC that is undefined is null."""
+        predictions = self.predictions
+        measured = evaluate(
+            predictions.truth, predictions.probabilities, predictions.task, predictions.predicted
+        )
         metrics = {name: None if math.isnan(measured[name]) else measured[name] for name in SCORED}
-        metrics |= {name: interval.estimate for name, interval in found.intervals.items()}
-        columns = {name: column.tolist() for name, column in found.by_label.items()}
+        metrics |= {name: interval.estimate for name, interval in predictions.intervals.items()}
+        columns = {name: column.tolist() for name, column in predictions.by_label.items()}
         return {
             "format": EVALUATION_FORMAT,
-            "documents": len(found.ids),
-            "task": found.task,
-            "metrics": metrics | {"calibration_error": found.calibration_error},
-            "intervals": {name: [each.low, each.high] for name, each in found.intervals.items()},
+            "documents": len(predictions.ids),
+            "task": predictions.task,
+            "metrics": metrics | {"calibration_error": predictions.calibration_error},
+            "intervals": {
+                name: [each.low, each.high] for name, each in predictions.intervals.items()
+            },
             "labels": {
                 label: {name: column[index] for name, column in columns.items()}
-                for index, label in enumerate(found.labels)
+                for index, label in enumerate(predictions.labels)
             },
             "take_over": list(map(asdict, self.take_over)),
             "unseen_labels": self.unseen,
-            "trained_on": [found.ids[row] for row in np.flatnonzero(self.was_trained_on)],
+            "trained_on": [predictions.ids[row] for row in np.flatnonzero(self.was_trained_on)],
             "shift": self.shift,
             "skipped": [{"place": at, "reason": why} for at, why in self.collection.skipped],
             "warnings": self.warnings,

@@ -34,8 +34,8 @@ def _cut(first: int, last: int, parts: int) -> list[tuple[int, int]]:
 def explain(
     text: str, labels: list[int], score: Score, stops_early: Callable[[str], bool]
 ) -> list[list[dict[str, Any]]]:
-    """For each label, its passages: `start` and `end` in characters, and `weight`, the fall in
-    the label's log-odds without it."""
+    """Return each label's passages: `start` and `end` in characters, and `weight`, the fall in
+    the label's log-odds when the passage is left out."""
     sentences = [match.span() for match in _SENTENCE.finditer(text)]
     if sentences and stops_early(text):
         # Otherwise, leaving a passage out would bring in text that the model never saw.
@@ -59,11 +59,11 @@ def explain(
             stretch = best
         return stretch
 
-    found = []
+    explanations = []
     for label in labels:
         top = ranked(_cut(0, len(sentences), _STRETCHES), label)[:_PASSAGES]
         passages = ranked([narrowed(s, label) for s in top if falls[s][label] > 0], label)
-        found.append(
+        explanations.append(
             [
                 {
                     "start": sentences[a][0],
@@ -73,4 +73,4 @@ def explain(
                 for a, b in passages
             ]
         )
-    return found
+    return explanations

@@ -33,7 +33,7 @@ class Model:
     def predict(
         self, texts: Iterable[str], explain: bool = False, precision: float | None = None
     ) -> list[dict[str, Any]]:
-        """For each text: its `labels`, best first; `scores`, by label; and whether it was `cut`.
+        """Return each text's `labels` (best first), `scores` (by label) and whether it was `cut`.
 
         With `explain`, also `explanation`: by label, passages with `start`, `end` and `weight`.
         With `precision`, also `review`: false where the model may decide alone and still reach it.

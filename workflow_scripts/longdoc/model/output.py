@@ -35,7 +35,7 @@ def _write_csv(
     predictions: Predictions, path: Path, model: Predictor, extras: Sequence[str]
 ) -> None:
     header = ["id", "labels", "cut", *(f"score_{label}" for label in model.labels)]
-    # The mark tells Excel that this is UTF-8.
+    # The byte-order mark tells Excel that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         file.write(csv_text([[*header, *extras]]))
         for p in predictions:
@@ -71,7 +71,7 @@ WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_p
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for all of a file's names: symbolic links, hard links and other letter cases."""
+    """Return a key shared by a file's names: symlinks, hard links and other letter cases."""
     if not path.exists():
         return None
     status = path.stat()
@@ -82,7 +82,7 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path], what: str) -> None:
     """Refuse an `output` that is one of these files, or a file in one of these folders."""
     if not output.exists():
         return
-    # If it is a link, both where it lies and where it leads count.
+    # If it is a link, check both the link and its target.
     places = (output.parent.resolve() / output.name, output.resolve())
     touched = {_identity(path) for place in places for path in (place, *place.parents)} - {None}
     waiting, seen = list(inputs), set()

@@ -1,4 +1,4 @@
-"""Scores texts with a saved model, in batches. `Model` is its public face."""
+"""Scores texts with a saved model, in batches. `Model` is the public wrapper."""
 
 import math
 import os
@@ -108,13 +108,13 @@ class Predictor:
             return checked_scores(self.method, scores, len(texts), len(self.labels)), truncated
 
     def explain(self, text: str, labels: list[int]) -> list[list[dict[str, Any]]]:
-        found = explain_labels(
+        explanations = explain_labels(
             composed(text), labels, lambda t: self._score(t)[0], self._method.reads_only_start_of
         )
         original = offsets_before_composing(text)
         return [
             [p | {"start": original(p["start"]), "end": original(p["end"])} for p in passages]
-            for passages in found
+            for passages in explanations
         ]
 
     def results(
@@ -124,8 +124,8 @@ class Predictor:
         threshold = None if precision is None else self.review_threshold(precision)
         for batch in self.scored(texts):
             alone = decided_alone(batch.scores, batch.predicted, threshold)
-            for text, row, said, cut, is_alone in zip(*batch, alone, strict=True):
-                chosen = sorted(np.flatnonzero(said).tolist(), key=lambda label: -row[label])
+            for text, row, predicted, cut, is_alone in zip(*batch, alone, strict=True):
+                chosen = sorted(np.flatnonzero(predicted).tolist(), key=lambda label: -row[label])
                 names = [self.labels[label] for label in chosen]
                 result = {
                     "labels": names,
@@ -135,8 +135,8 @@ class Predictor:
                 if precision:
                     result["review"] = not (is_alone and text.strip())
                 if explain:
-                    found = self.explain(text, chosen[:_MOST_LABELS_EXPLAINED])
-                    result["explanation"] = dict(zip(names, found, strict=False))
+                    explanations = self.explain(text, chosen[:_MOST_LABELS_EXPLAINED])
+                    result["explanation"] = dict(zip(names, explanations, strict=False))
                 yield result
 
 

@@ -17,7 +17,7 @@ from longdoc.readers.table_files import is_table_file
 
 
 def with_text_columns(reading: FileOptions, trained_on: list[str]) -> FileOptions:
-    """The options, with the model's text columns if the file has them and --text is not given."""
+    """Add the model's text columns to the options, if the file has them and --text is unset."""
     if reading.text or not trained_on:
         return reading
     assert reading.path
@@ -39,7 +39,7 @@ def with_text_columns(reading: FileOptions, trained_on: list[str]) -> FileOption
 
 
 def _with_flags(reading: FileOptions, flags: dict[str, Any]) -> FileOptions:
-    """Those that the model was trained with, where the file has their columns."""
+    """Add the reading flags that the model was trained with, where the file has their columns."""
     assert reading.path
     columns = set(map(key, open_table(reading.path, reading).columns))
     needed = {"label": flags.get("label", []), "group": [flags.get("group", "")], "separator": []}
@@ -52,7 +52,7 @@ def _with_flags(reading: FileOptions, flags: dict[str, Any]) -> FileOptions:
 
 
 def _as_known(label: str, known: dict[str, str], may_be_several: bool) -> Iterable[str]:
-    """A small file may show too little of its habits for the reader to have seen them."""
+    """Map a label to the model's labels, splitting it if a small file's separator went unseen."""
     parts = [part.strip() for part in re.split(r"[,;|]", label)] if may_be_several else [label]
     for reading in ([label], parts):
         if all(part in known for part in reading):
@@ -60,13 +60,13 @@ def _as_known(label: str, known: dict[str, str], may_be_several: bool) -> Iterab
     return [label]
 
 
-def _misfits(collection: Collection, model: Predictor) -> int:
+def _count_unknown(collection: Collection, model: Predictor) -> int:
     known = set(model.labels)
     return sum(not known.issuperset(document.labels) for document in collection.documents)
 
 
 def read_labelled(reading: FileOptions, model: Predictor) -> Collection:
-    """The model's labels settle whether a mark in a cell separates labels."""
+    """Read labelled documents. The model's labels settle whether a mark in a cell splits it."""
     reading = with_text_columns(reading, model.text_columns)
     reading = _with_flags(reading, model.assessment.training.reading if model.assessment else {})
     unsplit = reading.model_copy(update={"separator": reading.separator or "none"})
@@ -86,9 +86,9 @@ def read_labelled(reading: FileOptions, model: Predictor) -> Collection:
         collection = read(reading)
     except LongdocError:
         with suppress(LongdocError):
-            if not _misfits(collection := read(unsplit), model):
+            if not _count_unknown(collection := read(unsplit), model):
                 return collection
         raise
-    if "separator" in collection.guessed and _misfits(collection, model):
-        return min(collection, read(unsplit), key=lambda each: _misfits(each, model))
+    if "separator" in collection.guessed and _count_unknown(collection, model):
+        return min(collection, read(unsplit), key=lambda each: _count_unknown(each, model))
     return collection

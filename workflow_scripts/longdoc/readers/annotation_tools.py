@@ -1,4 +1,4 @@
-"""Reads the exports of Label Studio, Prodigy and Argilla, and merges their annotators' answers."""
+"""Reads Label Studio, Prodigy, Argilla and doccano exports, and merges annotators' answers."""
 
 import re
 from collections import Counter, defaultdict
@@ -12,22 +12,28 @@ from longdoc.readers.labels import as_text, chosen_in, listed, structured
 from longdoc.readers.remarks import NO_LABEL, Outcome, Remarks, Skip, examples
 from longdoc.readers.rows import Row
 
+Tool = Literal["Label Studio", "Label Studio (flat)", "Prodigy", "Argilla", "doccano"]
 Answers = dict[str, list[list[str]]]  # by question, each annotator's labels
 DISAGREE = Skip("its annotators disagree, and no label has a majority")
+
+# Label Studio
 LISTS = ("annotations", "completions")
 FLAT_COLUMNS = {
     *("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"),
     *("agreement", "history"),
 }
+
+# Prodigy
 VERDICTS = ("accept", "reject", "ignore")
 COLUMNS = {*("answer", "accept", "label", "options", "config", "tokens", "spans", "score")}
+
+# Argilla
 MARKER = re.compile(r"_server_id|annotation_agent|prediction_agent|.+(\.responses|[.-]suggestion)")
 OWN_COLUMN = re.compile(
     r"(responses|suggestions|vectors|metadata|metrics|explanation|prediction|annotation)(\..+)?"
     r"|(annotation|prediction)_agent|status|multi_label|event_timestamp|(inserted|updated)_at"
     r"|.+[.-](responses|suggestion)([.-].+)?"
 )
-Tool = Literal["Label Studio", "Label Studio (flat)", "Prodigy", "Argilla", "doccano"]
 
 
 def majority(answers: list[list[str]]) -> Outcome:
@@ -59,21 +65,21 @@ def merged_into(row: Row) -> Skip:
 def vote_across_rows(
     rows: Sequence[Row], keys: Sequence[Hashable], outcomes: list[Outcome], remarks: Remarks
 ) -> list[Outcome]:
-    """For exports with a row for each annotation. A document's first row takes the result."""
+    """Vote where each annotation has its own row. A document's first row takes the result."""
     members = defaultdict(list)
     answers: list[list[list[str]] | Skip] = [o if isinstance(o, Skip) else [o] for o in outcomes]
     for index, labels in enumerate(outcomes):
         if not isinstance(labels, Skip):
             members[keys[index]].append((index, labels))
-    for found in members.values():
-        answers[found[0][0]] = [labels for _, labels in found]
-        for index, _ in found[1:]:
-            answers[index] = merged_into(rows[found[0][0]])
+    for annotations in members.values():
+        answers[annotations[0][0]] = [labels for _, labels in annotations]
+        for index, _ in annotations[1:]:
+            answers[index] = merged_into(rows[annotations[0][0]])
     return vote(answers, remarks)
 
 
 def choose_question(source: str, questions: set[str], wanted: list[str]) -> str | None:
-    """The question that --label names, or the only one. None if labels are in another column."""
+    """Return the question that --label names, or the only one, or None if labels are elsewhere."""
     if wanted:
         same = [q for q in questions if names.key(as_text(q)) == names.key(as_text(wanted[0]))]
         return min(same) if same and len(wanted) == 1 else None
@@ -89,8 +95,8 @@ def choose_question(source: str, questions: set[str], wanted: list[str]) -> str 
 
 
 def annotations_of(row: Row) -> list[dict[str, Any]]:
-    found = structured(row.cells.get(LISTS[0]) or row.cells.get(LISTS[1]))
-    items = found if isinstance(found, list) else []
+    cell = structured(row.cells.get(LISTS[0]) or row.cells.get(LISTS[1]))
+    items = cell if isinstance(cell, list) else []
     return [item for item in items if isinstance(item, dict) and "result" in item]
 
 
@@ -113,7 +119,7 @@ def read_tasks(
 ) -> tuple[str, list[Outcome]] | None:
     answers = list(map(_label_studio_answers, rows))
     wanted = [name for name in wanted if name.lower() not in LISTS]
-    question = choose_question(source, {name for found in answers for name in found}, wanted)
+    question = choose_question(source, {name for given in answers for name in given}, wanted)
     if question is None:
         return None
     annotations = [annotation for row in rows for annotation in annotations_of(row)]
@@ -122,7 +128,7 @@ def read_tasks(
     if any(annotation.get("ground_truth") for annotation in annotations):
         remarks.notes.append("Where a task has a ground truth annotation, only that one counts.")
     missing = Skip(f"no submitted annotation answers '{question}'")
-    return question, vote((found.get(question) or missing for found in answers), remarks)
+    return question, vote((given.get(question) or missing for given in answers), remarks)
 
 
 def verdict(row: Row) -> str:
@@ -144,7 +150,7 @@ def _chosen(row: Row) -> Outcome:
 def _several_labels(
     rows: list[Row], keys: Sequence[Hashable], labels: list[str], remarks: Remarks
 ) -> list[Outcome]:
-    """A text has the labels that were accepted for it more often than rejected."""
+    """Give each text the labels that were accepted for it more often than rejected."""
     outcomes: list[Outcome] = [
         NO_LABEL if verdict(row) in VERDICTS[:2] else _not_accepted(row) for row in rows
     ]
@@ -209,7 +215,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def responses_of(row: Row) -> Iterator[tuple[str, Any, Any]]:
-    """The question, value and status of each response, in any of Argilla's layouts."""
+    """Yield the question, value and status of each response, in any of Argilla's layouts."""
     cells = row.cells
     for column, cell in cells.items():
         question, _, ending = column.rpartition(".")
@@ -245,7 +251,7 @@ def read_responses(
 ) -> tuple[str, list[Outcome]] | None:
     answers = list(map(_argilla_answers, rows))
     wanted = [re.sub(r"^responses\.|\.responses$", "", n) for n in wanted if n != "responses"]
-    question = choose_question(source, {name for found in answers for name in found}, wanted)
+    question = choose_question(source, {name for given in answers for name in given}, wanted)
     if question is None:
         return None
     if unsure := sum(
@@ -258,7 +264,7 @@ def read_responses(
             "their responses are drafts. They are used. To omit them, export completed records."
         )
     missing = Skip(f"no submitted response answers '{question}'")
-    return question, vote((found.get(question) or missing for found in answers), remarks)
+    return question, vote((given.get(question) or missing for given in answers), remarks)
 
 
 def tool_of(columns: list[str], sample: list[Row]) -> Tool | None:
@@ -289,7 +295,7 @@ def tool_of(columns: list[str], sample: list[Row]) -> Tool | None:
 
 
 def is_own_column(tool: Tool | None, column: str) -> bool:
-    """Whether the tool added this column, so that it is not to be guessed as text or labels."""
+    """Return whether the tool added this column, which is then not guessed to be text or labels."""
     match tool:
         case "Label Studio":
             return not column.startswith("data.") and column != "text"

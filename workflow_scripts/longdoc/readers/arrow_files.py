@@ -22,7 +22,7 @@ _MOST_CHUNK_BYTES, _MOST_CHUNK_COMPRESSION = 400_000_000, 10
 
 
 def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
-    """Hugging Face stores a class as a number, and its name in the schema."""
+    """Return each column's class names. Hugging Face stores numbers, with names in the schema."""
     stored = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     names = {}
     for column, feature in stored.get("info", {}).get("features", {}).items():
@@ -47,7 +47,7 @@ def _arrow_records(schema: pa.Schema, batches: Iterable[Any]) -> Iterator[dict[s
 
 
 def _checked_batches(path: Path, file: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
-    """A huge cell is refused from the sizes in the footer where it can be, before it is read."""
+    """Yield the batches. Refuse a huge cell before reading it, if the footer's sizes show it."""
     size, batch_size = path.stat().st_size, 64
     for group in map(file.metadata.row_group, range(file.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):
@@ -76,8 +76,8 @@ def read_parquet(path: Path, options: FileOptions) -> InputTable:
     def records() -> Iterator[tuple[str, Any, None]]:
         try:
             with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-                found = _arrow_records(file.schema_arrow, _checked_batches(path, file))
-                yield from ((f"{path}, row {n}", record, None) for n, record in enumerate(found, 1))
+                rows = _arrow_records(file.schema_arrow, _checked_batches(path, file))
+                yield from ((f"{path}, row {n}", record, None) for n, record in enumerate(rows, 1))
         except MemoryError as error:
             raise LongdocError(
                 f"{path} does not fit in memory. Look for a huge cell: the limit for a document "
@@ -92,7 +92,7 @@ def read_parquet(path: Path, options: FileOptions) -> InputTable:
 
 
 def read_dataset(name: str, options: FileOptions) -> InputTable:
-    """A folder from `save_to_disk`, or `hf:OWNER/NAME[:CONFIG]` on the Hub."""
+    """Read a folder from `save_to_disk`, or `hf:OWNER/NAME[:CONFIG]` on the Hub."""
     require(f"reading {name}", "datasets")
     import datasets
 
@@ -113,8 +113,8 @@ def read_dataset(name: str, options: FileOptions) -> InputTable:
 
     def records() -> Iterator[tuple[str, Any, str | None]]:
         for split, part in parts.items():
-            found = _arrow_records(part.features.arrow_schema, part.with_format("arrow").iter(64))
-            for number, record in enumerate(found, 1):
+            rows = _arrow_records(part.features.arrow_schema, part.with_format("arrow").iter(64))
+            for number, record in enumerate(rows, 1):
                 yield (
                     f"{name}, {split} row {number}".replace(",  ", ", "),
                     record,

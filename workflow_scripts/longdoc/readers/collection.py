@@ -30,30 +30,31 @@ from longdoc.readers.rows import SAMPLE, InputTable, Row
 from longdoc.readers.sources import joined, open_table
 
 
-def _from_switches(row: Row, found: list[str]) -> Outcome:
-    cells = {column: row.cells.get(column) for column in found}
+def _from_binary_columns(row: Row, label_columns: list[str]) -> Outcome:
+    cells = {column: row.cells.get(column) for column in label_columns}
     if all(as_text(cell) in ("-1", "-1.0") for cell in cells.values()):
         return Skip("its labels are hidden: each is -1")
-    if wrong := [column for column in found if not is_binary(cells[column])]:
+    if wrong := [column for column in label_columns if not is_binary(cells[column])]:
         raise LongdocError(
             f"{row.place}, column '{wrong[0]}': with several label columns, each must "
             f"hold 0 or 1, not '{as_text(cells[wrong[0]])[:40]}'."
         )
-    return sorted(unicodedata.normalize("NFC", c) for c in found if is_on(cells[c]))
+    return sorted(unicodedata.normalize("NFC", c) for c in label_columns if is_on(cells[c]))
 
 
 def _from_columns(
-    source: str, rows: list[Row], found: list[str], options: FileOptions, remarks: Remarks
+    source: str, rows: list[Row], label_columns: list[str], options: FileOptions, remarks: Remarks
 ) -> list[Outcome]:
     parsed: list[Any]
-    if len(found) == 1:
-        cells, places = [row.cells.get(found[0]) for row in rows], [row.place for row in rows]
-        where = f"{source}, column '{found[0]}'"
+    if len(label_columns) == 1:
+        cells = [row.cells.get(label_columns[0]) for row in rows]
+        places = [row.place for row in rows]
+        where = f"{source}, column '{label_columns[0]}'"
         parsed = parse_labels(cells, places, options.separator, where, remarks)
     else:
-        parsed = [_from_switches(row, found) for row in rows]
+        parsed = [_from_binary_columns(row, label_columns) for row in rows]
     return [
-        labels if labels is not None and row.cells.keys() & found else NO_LABEL
+        labels if labels is not None and row.cells.keys() & label_columns else NO_LABEL
         for row, labels in zip(rows, parsed, strict=True)
     ]
 
@@ -68,7 +69,7 @@ def find_labels(
     options: FileOptions,
     remarks: Remarks,
 ) -> tuple[list[str], list[Outcome]]:
-    """The columns or the question that the labels come from, and each row's labels."""
+    """Return the columns or the question that the labels come from, and each row's labels."""
     keys = [
         (row.split, as_text(row.cells.get("split")), t) for row, t in zip(rows, texts, strict=True)
     ]
@@ -95,15 +96,15 @@ def find_labels(
     if not options.label:
         taken = [*taken, *(column for column in all_columns if is_own_column(tool, column))]
         taken += columns.stray_columns([c for c in all_columns if c not in taken], rows, remarks)
-    found = columns.label_columns(source, all_columns, rows, options.label, taken)
-    outcomes = _from_columns(source, rows, found, options, remarks)
+    label_columns = columns.label_columns(source, all_columns, rows, options.label, taken)
+    outcomes = _from_columns(source, rows, label_columns, options, remarks)
     if tool == "Label Studio (flat)":
         tasks = [(as_text(row.cells.get("id")), key) for row, key in zip(rows, keys, strict=True)]
         outcomes = vote_across_rows(rows, tasks, outcomes, remarks)
     if tool == "doccano" and all(isinstance(o, Skip) or len(o) < 2 for o in outcomes):
         # doccano writes an empty list for a document that nobody has labelled yet.
         outcomes = [outcome or NO_LABEL for outcome in outcomes]
-    return found, outcomes
+    return label_columns, outcomes
 
 
 @dataclass
@@ -117,7 +118,7 @@ class Collection:
     label_columns: list[str]
     guessed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    named_files: list[Path] = field(default_factory=list)  # by its sheets of labels
+    named_files: list[Path] = field(default_factory=list)  # the files that label sheets name
 
     @property
     def label_counts(self) -> Counter[str]:
@@ -136,7 +137,7 @@ class Collection:
 
 
 def _layout(source: str, table: InputTable, options: FileOptions) -> tuple[Tool | None, list[str]]:
-    """The annotation tool that wrote the table, if any, and the columns of text."""
+    """Return the annotation tool that wrote the table, if any, and the columns of text."""
     sample = list(islice((row for row in table.rows() if not row.skip), SAMPLE))
     if not sample:
         raise LongdocError(f"{source} holds no documents. Add rows, or text files, to it.")
@@ -146,7 +147,7 @@ def _layout(source: str, table: InputTable, options: FileOptions) -> tuple[Tool 
 
 
 def stream_texts(source: str, options: FileOptions) -> Iterator[tuple[Row, str, str]]:
-    """Each row, its ID and its text. Without an ID column, documents are numbered from 1."""
+    """Yield each row, its ID and its text. Without an ID column, documents are numbered from 1."""
     table = open_table(source, options)
     _, texts = _layout(source, table, options)
     id_column, number = columns.id_column(table.columns), 0
@@ -211,7 +212,7 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
             contents.append((order, text))
     taken = [*texts, *filter(None, (group, split))]
     remarks = Remarks(table.guessed | ({"export": tool} if tool else {}), list(table.notes))
-    found, outcomes = find_labels(
+    label_columns, outcomes = find_labels(
         source, tool, table.columns, taken, rows, [text for _, text in contents], options, remarks
     )
     splits = [
@@ -220,7 +221,9 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
     ]
     outcomes = check_held_out(source, outcomes, splits, remarks)
 
-    id_column = columns.id_column([column for column in table.columns if column not in found])
+    id_column = columns.id_column(
+        [column for column in table.columns if column not in label_columns]
+    )
     ids = [as_text(row.cells.get(id_column or "")) for row in rows]
     # An export repeats a document's ID in the row of each of its annotations.
     is_by_annotation = tool in ("Label Studio (flat)", "Prodigy")
@@ -231,7 +234,9 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
     ]
     if not all(ids) or len(set(keys)) < len(keys):
         ids = [str(number) for number in range(1, len(rows) + 1)]
-    collection = Collection(source, [], [], [], [], texts, found, remarks.guessed, remarks.notes)
+    collection = Collection(
+        source, [], [], [], [], texts, label_columns, remarks.guessed, remarks.notes
+    )
     collection.named_files = sorted(set(table.named_files))
     for row, id_, (order, text), labels, given in zip(
         rows, ids, contents, outcomes, splits, strict=True

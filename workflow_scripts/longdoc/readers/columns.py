@@ -24,7 +24,7 @@ def bare_name(column: str) -> str:
 
 
 def named_column(source: str, columns: list[str], flag: str, wanted: str) -> str:
-    """By its name, in any case, or by its number from 1."""
+    """Return the column that `wanted` gives by name, ignoring case, or by number from 1."""
     matches = [c for c in columns if c == wanted] or [
         c for c in columns if names.key(as_text(c)) == names.key(as_text(wanted))
     ]
@@ -41,7 +41,7 @@ def named_column(source: str, columns: list[str], flag: str, wanted: str) -> str
 
 
 def _content(value: Any) -> str:
-    """A list is a document's paragraphs."""
+    """Return a cell's text. A list is read as a document's paragraphs."""
     if isinstance(value, list):
         return "\n\n".join(map(_content, value))
     text = value if isinstance(value, str) else "" if isinstance(value, dict) else as_text(value)
@@ -89,21 +89,21 @@ def text_columns(
     # A column called "text" is the text, unless another is far longer.
     plain = [c for c in length if names.key(c) == "text" and 5 * length[c] + 50 >= longest]
     nested = [column for column in candidates if bare_name(column) in names.TEXT]
-    for found in (plain, known, candidates, nested):
-        if len(found) == 1 and not (found is plain and f"{plain[0]}#" in " ".join(columns)):
-            return found
+    for choice in (plain, known, candidates, nested):
+        if len(choice) == 1 and not (choice is plain and f"{plain[0]}#" in " ".join(columns)):
+            return choice
     raise LongdocError(
         f"{source}: the text could be in {_listed(candidates)}. Name its column with --text."
     )
 
 
 def id_column(columns: list[str]) -> str | None:
-    found = [c for c in columns if names.key(c) == "id"] or list(filter(names.is_id, columns))
-    return found[0] if len(found) == 1 else None
+    matches = [c for c in columns if names.key(c) == "id"] or list(filter(names.is_id, columns))
+    return matches[0] if len(matches) == 1 else None
 
 
 def _repeats(values: list[Any]) -> bool:
-    """Whether this could be a column of labels: its values, or their list items, repeat."""
+    """Return whether the values, or their list items, repeat as they do in a column of labels."""
     texts = [str(value) for value in values if not is_blank(value)]
     if len(set(texts)) < 2:
         return False
@@ -117,7 +117,7 @@ def _repeats(values: list[Any]) -> bool:
 
 
 def stray_columns(columns: list[str], rows: list[Row], remarks: Remarks) -> list[str]:
-    """Columns with no name that few rows fill: remarks in the margin, or text that spilled over."""
+    """Return the unnamed columns that few rows fill: margin notes, or text that spilled over."""
     has_header = any(not re.fullmatch(r"#\d+", name) for row in rows[:1] for name in row.cells)
     stray: list[str] = []
     if not has_header and len(columns) == 1:  # the labels of a file that is mostly unlabelled
@@ -125,8 +125,8 @@ def stray_columns(columns: list[str], rows: list[Row], remarks: Remarks) -> list
     for column in columns:
         if re.fullmatch(r"(?i)#\d+|unnamed: \d+|\.\.\.\d+|", column):
             filled = [row for row in rows if not is_blank(row.cells.get(column))]
-            are_switches = not has_header and all(is_binary(row.cells[column]) for row in filled)
-            if filled and 2 * len(filled) < len(rows) and not are_switches:
+            all_binary = not has_header and all(is_binary(row.cells[column]) for row in filled)
+            if filled and 2 * len(filled) < len(rows) and not all_binary:
                 stray.append(column)
                 remarks.notes.append(
                     f"Column '{column}' has no name and only {len(filled):,} row(s) fill it, so it "
@@ -138,14 +138,14 @@ def stray_columns(columns: list[str], rows: list[Row], remarks: Remarks) -> list
 def label_columns(
     source: str, columns: list[str], rows: list[Row], wanted: list[str], taken: list[str]
 ) -> list[str]:
-    """One column of labels, or several of 0 and 1."""
+    """Return the one column of labels, or several columns of 0 and 1."""
     if wanted:
-        found = list(
+        named = list(
             dict.fromkeys(named_column(source, columns, "--label", name) for name in wanted)
         )
-        if clash := set(found) & set(taken):
+        if clash := set(named) & set(taken):
             raise LongdocError(f"{source}: {_listed(sorted(clash))} cannot also be the label.")
-        return found
+        return named
     free = [column for column in columns if column not in taken]
     known = [column for column in free if names.key(column.partition("#")[0]) in names.LABEL]
     if len(known) == 1:

@@ -44,7 +44,7 @@ def _is_utf8(path: Path) -> bool:
 
 
 def _sample(path: Path) -> bytes:
-    """The bytes outside ASCII, with the text around them: the first may come late in the file."""
+    """Return the non-ASCII bytes with the text around them. The first may come late in the file."""
     sample = b""
     with open_bytes(path) as file:
         while len(sample) <= _SAMPLE_BYTES and (block := file.read(_BLOCK)):
@@ -53,7 +53,7 @@ def _sample(path: Path) -> bytes:
 
 
 def _is_damaged_utf8(sample: bytes) -> bool:
-    """A code page makes a valid UTF-8 character only now and then, by chance."""
+    """Return whether this is UTF-8 with bad bytes. A code page makes valid UTF-8 only by chance."""
     characters = re.sub(r"[\0-\x7f]+", "", sample.decode(errors="replace"))
     return characters.find("\ufffd") > 4 or 0 < 2 * characters.count("\ufffd") <= len(characters)
 
@@ -79,16 +79,16 @@ def encoding_of(path: Path, given: str | None) -> str:
 
     import chardet
 
-    found = chardet.detect(
+    detected = chardet.detect(
         sample,
         max_bytes=_SAMPLE_BYTES,
         prefer_superset=True,
         compat_names=False,
         exclude_encodings=_NEVER_GUESSED,
     )["encoding"]
-    if not found:
+    if not detected:
         raise LongdocError(f"{path} is not text in a known encoding. Name it with --encoding.")
-    return encoding_of(path, found)
+    return encoding_of(path, detected)
 
 
 def guessed_encoding(encoding: str, options: FileOptions) -> dict[str, str]:
@@ -105,7 +105,7 @@ def encoding_notes(path: Path, encoding: str, options: FileOptions) -> list[str]
 
 
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
-    """The file's lines, with their line endings unchanged."""
+    """Yield the file's lines, with their line endings unchanged."""
     with io.TextIOWrapper(open_bytes(path), encoding, "surrogateescape", newline="") as file:
         number = 0
         try:

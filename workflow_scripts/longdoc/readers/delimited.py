@@ -31,8 +31,8 @@ class _Dialect(NamedTuple):
     backslash: bool = False  # a quotation mark inside a cell is written \" and not ""
 
 
-def _doubled(line: str, quote: str) -> str:
-    """The csv module's own `escapechar` would drop every other backslash too."""
+def _double_quotes(line: str, quote: str) -> str:
+    """Replace escaped quotes by doubled ones. csv's `escapechar` would drop all backslashes."""
     return re.sub(rf"\\([\\{quote}])", lambda m: m[1] * (2 if m[1] == quote else 1), line)
 
 
@@ -44,7 +44,7 @@ def _parse(path: Path, source: Iterable[str], dialect: _Dialect) -> Iterator[tup
             if number == 1 and _EXCELS_HINT.match(text):
                 yield ""
             else:
-                yield _doubled(text, dialect.quote) if dialect.backslash else text
+                yield _double_quotes(text, dialect.quote) if dialect.backslash else text
 
     csv.field_size_limit(MOST_CHARACTERS)
     reader = csv.reader(
@@ -70,7 +70,7 @@ def _parse(path: Path, source: Iterable[str], dialect: _Dialect) -> Iterator[tup
 
 
 def _head(path: Path, encoding: str) -> list[str]:
-    """The lines that the dialect is guessed from."""
+    """Return the lines that the dialect is guessed from."""
     head, size = [], 0
     for line in islice(lines_of(path, encoding), _HEAD_LINES):
         head.append(line)
@@ -80,7 +80,7 @@ def _head(path: Path, encoding: str) -> list[str]:
 
 
 def _count_rows(path: Path, encoding: str, dialect: _Dialect) -> int | None:
-    """None if the file is not valid in this dialect."""
+    """Return the number of non-empty rows, or None if the file is not valid in this dialect."""
     try:
         return sum(any(cells) for _, cells in _parse(path, lines_of(path, encoding), dialect))
     except LongdocError:
@@ -111,7 +111,7 @@ def _fit(rows: Iterator[tuple[str, list[str]]]) -> _Fit:
 
 
 def _stated_delimiter(head: list[str], given: str | None) -> str | None:
-    """From --delimiter, or from the first line as Excel writes it."""
+    """Return the delimiter from --delimiter or from Excel's `sep=` line, if there is either."""
     if given is None:
         hint = _EXCELS_HINT.match(head[0]) if head else None
         return hint[1] if hint else None
@@ -138,7 +138,7 @@ def _delimiter(path: Path, head: list[str], quotes: tuple[str, ...]) -> str:
 
 
 def _usual_dialect(path: Path, encoding: str, head: list[str], delimiter: str) -> _Dialect:
-    """Tab-separated files, and lists of texts, are often written with no quoting at all."""
+    """Choose double quotes or no quoting, which is common in TSV files and lists of texts."""
     quoted, bare = _Dialect(delimiter), _Dialect(delimiter, "")
     escaped = quoted._replace(backslash=True)
     has_escapes = any('\\"' in line for line in head)
@@ -159,7 +159,7 @@ def _usual_dialect(path: Path, encoding: str, head: list[str], delimiter: str) -
 
 
 def _single_quoted_cells(text: str, delimiter: str) -> list[str]:
-    """Empty unless they outnumber the cells in double quotes."""
+    """Return the cells in single quotes, or [] unless they outnumber those in double quotes."""
     edge = re.escape(delimiter) + r"\r\n"
     cell = "|".join(f"{q}[^{q}]*(?:{q}{q}[^{q}]*)*{q}" for q in "\"'")
     cells = re.findall(rf"[{edge}] ?({cell})(?![^{edge}])", "\n" + text[: 2 * _HEAD_CHARACTERS])
@@ -170,12 +170,12 @@ def _single_quoted_cells(text: str, delimiter: str) -> list[str]:
 def _single_quoted(
     path: Path, encoding: str, head: list[str], usual: _Dialect, stated: str | None
 ) -> _Dialect | None:
-    """Prose has apostrophes and speech, so single quotes must explain the file better."""
+    """Return a single-quoted dialect only if it fits better: prose has apostrophes and speech."""
     text = "".join(head)
     if "'" not in text:
         return None
     for backslash in (False, True) if "\\'" in text else (False,):
-        lines = [_doubled(line, "'") for line in head] if backslash else head
+        lines = [_double_quotes(line, "'") for line in head] if backslash else head
         dialect = _Dialect(stated or _delimiter(path, lines, ("'",)), "'", backslash)
         if not (cells := _single_quoted_cells("".join(lines), dialect.delimiter)):
             continue

@@ -39,7 +39,7 @@ def entries_of(folder: Path) -> list[Path]:
 
 
 def files_under(path: Path, depth: int = 100, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """A folder that cannot be listed is returned too, so that it is skipped by name."""
+    """Yield the files under `path`, and any unlistable folder, to be reported as skipped."""
     if not path.is_dir():
         yield path
     elif depth and (real := path.resolve()) not in above:  # a link may lead back up
@@ -97,7 +97,7 @@ def _plain_text(path: Path, encoding: str | None) -> tuple[str, str | None]:
 def document_reader(
     files: Iterable[Path], options: FileOptions, whole: bool = False
 ) -> Callable[[Path], tuple[str, str | None]]:
-    """Gives a file's text, or the reason to skip it. Parses all of `files` when first needed."""
+    """Return a function giving a file's text or skip reason. It parses all `files` once, lazily."""
 
     @cache
     def extracted() -> "Extracted":
@@ -122,7 +122,7 @@ def document_reader(
 
 
 def unless_all_skipped(source: Path, rows: Iterable[Row]) -> Iterator[Row]:
-    """Without this, the reasons would be lost in a message that there are no documents."""
+    """Yield the rows. If all are skipped, raise with the reasons, which would otherwise be lost."""
     reasons, any_read = [], False
     for row in rows:
         any_read = any_read or not row.skip
@@ -135,7 +135,7 @@ def unless_all_skipped(source: Path, rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def read_documents(source: Path, options: FileOptions) -> InputTable:
-    """One file, or a folder in which each file's label is the subfolder that contains it."""
+    """Read one file, or a folder in which each file's label is the subfolder that contains it."""
     files, alone = list(files_under(source)), not source.is_dir()
     read = document_reader(files, options, whole=alone)
 

@@ -1,4 +1,4 @@
-"""Labelled documents and their splits, as a corpus's reader returns them."""
+"""Labelled documents and their splits, as a corpus's reader returns them, and their duplicates."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,13 +31,13 @@ class Corpus:
 
 
 def _ends(text: str) -> bytes:
-    """The fingerprint of its first and last words, which tells most texts apart."""
+    """Return the fingerprint of the text's first and last words, which tells most texts apart."""
     first, last = text.split(maxsplit=_END_WORDS), text.rsplit(maxsplit=_END_WORDS)
     return fingerprint(" ".join(first[:_END_WORDS] + last[-_END_WORDS:]))
 
 
 def number_duplicates(texts: Sequence[str]) -> list[int]:
-    """A number for each text, shared by those that have the same fingerprint."""
+    """Return a number for each text, shared by the texts that have the same fingerprint."""
     ends = list(map(_ends, texts))
     counts = Counter(ends)
     numbers: dict[tuple[bytes, bytes], int] = {}

@@ -38,7 +38,7 @@ def cache_folder() -> Path | None:
 
 
 def _load_cached(folder: Path, key: str) -> bytes | None:
-    """A compressed entry, unless it is missing or fails its checksum."""
+    """Return the compressed entry, or None if it is missing or fails its checksum."""
     with suppress(OSError, zlib.error):
         entry = (folder / key[:2] / key).read_bytes()
         zlib.decompress(entry)
@@ -64,7 +64,7 @@ def _skipped(reason: str) -> bytes:
 
 
 class _Workers:
-    """A process for each thread that asks, started again after a crash."""
+    """A parser process for each calling thread, started again after a crash."""
 
     def __init__(self) -> None:
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
@@ -112,7 +112,7 @@ class _Workers:
 
 
 class Extracted:
-    """The texts of some files. They wait in a temporary file that has no name, not in memory."""
+    """The texts of some files, kept in an unnamed temporary file and not in memory."""
 
     def __init__(self, kinds: dict[Path, str], encoding: str | None) -> None:
         self._encoding, self._cache, self._workers = encoding, cache_folder(), _Workers()

@@ -1,4 +1,4 @@
-"""Makes a table of rows of cells or of records: finds the header, and any title above it."""
+"""Builds a table from rows of cells or from records, finding the header and any title above it."""
 
 import statistics
 from collections import Counter
@@ -16,8 +16,8 @@ Grid = Callable[[], Iterator[tuple[str, list[Any]]]]
 Records = Callable[[], Iterator[tuple[str, Any, str | None]]]  # place, record and split
 
 
-def _filled(cells: list[Any]) -> int:
-    """The number of the last column that holds something."""
+def _used_width(cells: list[Any]) -> int:
+    """Return the number of the last column that is not blank."""
     return max((index + 1 for index, cell in enumerate(cells) if not is_blank(cell)), default=0)
 
 
@@ -37,7 +37,7 @@ def _is_header(first: list[str], below: list[list[str]], named: set[str]) -> boo
 
 
 def _stray_cells(grid: Grid, width: int) -> list[str]:
-    places = [place for place, cells in grid() if _filled(cells) > width]
+    places = [place for place, cells in grid() if _used_width(cells) > width]
     if not places:
         return []
     return [
@@ -48,7 +48,9 @@ def _stray_cells(grid: Grid, width: int) -> list[str]:
 
 
 def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
-    sample = [_texts(cells) for _, cells in islice((r for r in grid() if _filled(r[1])), SAMPLE)]
+    sample = [
+        _texts(cells) for _, cells in islice((r for r in grid() if _used_width(r[1])), SAMPLE)
+    ]
     if not sample:
         raise LongdocError(f"{path} is empty. Give a file with one document in each row.")
     named = {key(name) for name in (*options.text, *options.label) if not name.isdecimal()}
@@ -63,15 +65,15 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
     has_header = options.header
     if has_header is None:
         has_header = _is_header(sample[start], sample[start + 1 :], named)
-    header = sample[start][: _filled(sample[start])] if has_header else []
-    widths = Counter(map(_filled, sample[start + has_header :]))
+    header = sample[start][: _used_width(sample[start])] if has_header else []
+    widths = Counter(map(_used_width, sample[start + has_header :]))
     # An unnamed last column counts if most rows fill it. A single long row is an error.
     most_have = max(
         (w for w in widths if sum(n for v, n in widths.items() if v >= w) * 2 > widths.total()),
         default=0,
     )
     width = max(len(header), most_have if has_header and len(sample[start]) >= most_have else 0)
-    width = width if has_header else max(most_have, _filled(sample[start]))
+    width = width if has_header else max(most_have, _used_width(sample[start]))
     # A spreadsheet pads every row out to its last stray cell. A flag can name such a column.
     padded = len(sample[start])
     numbers = [int(name) for name in (*options.text, *options.label) if name.isdecimal()]
@@ -79,19 +81,19 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
     columns = distinct_names(header + [""] * (width - len(header)))
 
     def rows() -> Iterator[Row]:
-        for index, (place, cells) in enumerate(row for row in grid() if _filled(row[1])):
+        for index, (place, cells) in enumerate(row for row in grid() if _used_width(row[1])):
             if index < start:
                 yield Row(place, {}, skip="it is above the table")
             elif (
                 has_header
-                and _filled(cells) == len(header)
+                and _used_width(cells) == len(header)
                 and _texts(cells[: len(header)]) == header
             ):
                 if index > start:
                     yield Row(place, {}, skip="it repeats the header")
-            elif _filled(cells) > width and len(cells) > padded:
+            elif _used_width(cells) > width and len(cells) > padded:
                 raise LongdocError(
-                    f"{place}: this row has {_filled(cells)} cells, and the table has {width} "
+                    f"{place}: this row has {_used_width(cells)} cells, and the table has {width} "
                     "columns. Put quotation marks around a cell that holds the delimiter, or "
                     "name the delimiter with --delimiter."
                 )
@@ -103,7 +105,7 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested fields get dotted names, except in a mapping of labels or a set of choices."""
+    """Flatten nested fields to dotted names, except a mapping of labels or a set of choices."""
     cells: dict[str, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict) and not (

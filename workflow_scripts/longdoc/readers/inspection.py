@@ -32,12 +32,12 @@ def _warnings(collection: Collection, copies: list[list[int]]) -> list[str]:
     for label in counts:
         plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
         spellings[" ".join(plain.split())].append(label)
-    if alike := [label for found in spellings.values() if len(found) > 1 for label in found]:
+    if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
         warnings.append(
             f"These labels look alike, but count as different: {_short_list(alike)}. "
             "If they are the same label, use one spelling."
         )
-    if clashes := sum(len({tuple(documents[i].labels) for i in found}) > 1 for found in copies):
+    if clashes := sum(len({tuple(documents[i].labels) for i in group}) > 1 for group in copies):
         warnings.append(f"{clashes} text(s) occur more than once with different labels.")
     if truncated := sum(len(document.text) == _EXCELS_LIMIT for document in documents):
         warnings.append(
@@ -52,7 +52,7 @@ def inspect_collection(collection: Collection) -> dict[str, Any]:
     by_text = defaultdict(list)
     for index, number in enumerate(collection.text_numbers):
         by_text[number].append(index)
-    copies = [found for found in by_text.values() if len(found) > 1]
+    copies = [indices for indices in by_text.values() if len(indices) > 1]
     return {
         "documents": len(collection.documents),
         "task": collection.task,
@@ -69,7 +69,7 @@ def inspect_collection(collection: Collection) -> dict[str, Any]:
         },
         "share_of_documents_over_512_tokens": round(np.mean(lost > 0), 4),
         "share_of_text_lost_at_512_tokens": round(lost.sum() / tokens.sum(), 4),
-        "duplicates": sum(len(found) - 1 for found in copies),
+        "duplicates": sum(len(indices) - 1 for indices in copies),
         "skipped": [{"place": place, "reason": reason} for place, reason in collection.skipped],
         "warnings": [*collection.notes, *_warnings(collection, copies)],
         "guessed": collection.guessed,

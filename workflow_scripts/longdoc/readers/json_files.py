@@ -55,10 +55,10 @@ def _check_file(path: Path, encoding: str) -> None:
 
 
 def _numbered(
-    path: Path, found: Callable[[], Iterable[tuple[Any, str | None]]], options: FileOptions
+    path: Path, records: Callable[[], Iterable[tuple[Any, str | None]]], options: FileOptions
 ) -> InputTable:
     return table_of_records(
-        path, lambda: ((f"{path}, record {n}", *r) for n, r in enumerate(found(), 1)), options
+        path, lambda: ((f"{path}, record {n}", *r) for n, r in enumerate(records(), 1)), options
     )
 
 
@@ -70,7 +70,7 @@ def _not_json(path: Path, line: int, error: json.JSONDecodeError) -> LongdocErro
 
 
 def _values(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
-    """One JSON value from each line."""
+    """Yield the place and the JSON value of each line."""
     for number, line in enumerate(lines_of(path, encoding), 1):
         if line.count("[") + line.count("{") > _MOST_DEPTH or len(line) > MOST_CHARACTERS:
             blocks = (line[at : at + _BLOCK] for at in range(0, len(line), _BLOCK))
@@ -90,7 +90,7 @@ def _load_all(path: Path, encoding: str) -> Any:
 
 
 def _array(path: Path, encoding: str) -> Iterator[Any]:
-    """Streams the items. If ijson fails, as on NaN or UTF-16, the whole file is read at once."""
+    """Stream the array's items. If ijson fails, as on NaN or UTF-16, load the whole file."""
     done = 0
     try:
         with open_bytes(path) as file:
@@ -101,7 +101,7 @@ def _array(path: Path, encoding: str) -> Iterator[Any]:
 
 
 def _object_records(path: Path, content: dict[str, Any]) -> list[tuple[Any, str | None]]:
-    """The records of a JSON object: by split, under one key, by column or by ID."""
+    """Return the records of a JSON object, laid out by split, under one key, by column or by ID."""
     lists = {name: value for name, value in content.items() if isinstance(value, list)}
     tables = {name: value for name, value in lists.items() if value and isinstance(value[0], dict)}
     if tables and all(key(name) in SPLIT_NAMES for name in tables):
@@ -125,7 +125,7 @@ def _object_records(path: Path, content: dict[str, Any]) -> list[tuple[Any, str 
 
 
 def _table(path: Path, encoding: str, options: FileOptions) -> InputTable:
-    """JSON Lines is detected by its content, since it is often saved as .json."""
+    """Read JSON or JSON Lines, told apart by content, since JSON Lines is often saved as .json."""
     with open_bytes(path) as file:
         opening = file.read(4096).decode(encoding, "ignore").strip()
     if re.match(r"\[\s*[{\[]", opening) or (
@@ -147,8 +147,8 @@ def _table(path: Path, encoding: str, options: FileOptions) -> InputTable:
         )
     _check_file(path, encoding)
     content = _load_all(path, encoding)
-    found = _object_records(path, content) if isinstance(content, dict) else []
-    return _numbered(path, lambda: found, options)
+    records = _object_records(path, content) if isinstance(content, dict) else []
+    return _numbered(path, lambda: records, options)
 
 
 def read_json(path: Path, options: FileOptions) -> InputTable:

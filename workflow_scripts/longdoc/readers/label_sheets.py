@@ -58,17 +58,17 @@ class _Finder:
         # A full path, perhaps from another machine, fits if it ends in a path from the sheet.
         is_full = re.match("/|[A-Za-z]:/", name) or parts[0] == _folded(self._folder.name)
         for start in range(len(parts) if is_full else 1):
-            if found := self._by_path.get("/".join(parts[start:])):
-                return found
+            if files := self._by_path.get("/".join(parts[start:])):
+                return files
         return self._by_ending.get("/".join(parts), [])
 
     def file_or_reason(self, name: str) -> Path | str:
         if not name:
             return "it names no file"
-        found = self.matches(name)
-        if len(found) > 1:
-            return f"'{name}' could be {found[0]} or {found[1]}; write its folder and suffix"
-        return found[0] if found else f"there is no file '{name}' beside or below the sheet"
+        files = self.matches(name)
+        if len(files) > 1:
+            return f"'{name}' could be {files[0]} or {files[1]}; write its folder and suffix"
+        return files[0] if files else f"there is no file '{name}' beside or below the sheet"
 
 
 def _has_suffixes(values: list[str]) -> bool:
@@ -91,11 +91,11 @@ def _file_column(
 ) -> tuple[str, _Finder] | None:
     sample = list(islice((row for row in table.rows() if not row.skip), SAMPLE))
     values = {
-        column: found
+        column: cells
         for column in table.columns
         if names.key(column) not in names.LABEL and not _is_chosen(table, column, options.label)
         # The start of a cell is enough to tell a name from a text.
-        if (found := [text for r in sample if (text := as_text(r.cells.get(column))[:300])])
+        if (cells := [text for r in sample if (text := as_text(r.cells.get(column))[:300])])
     }
     chosen = [column for column in values if _is_chosen(table, column, options.text)]
     suffixed = [column for column in chosen or values if _has_suffixes(values[column])]
@@ -129,7 +129,7 @@ def _file_column(
 
 
 def _splits_by_folder(sheet: Path, table: InputTable, files: list[Path]) -> dict[Path, str]:
-    """Each file's split, if all lie in folders such as train and test and no column gives it."""
+    """Return each file's split, if all are in folders like train or test and no column gives it."""
     tops = {file: sheet.parent / file.relative_to(sheet.parent).parts[0] for file in files}
     folders = sorted(set(tops.values()))
     if names.SPLIT & set(map(names.key, table.columns)) or not all(map(Path.is_dir, folders)):
@@ -143,9 +143,9 @@ def _splits_by_folder(sheet: Path, table: InputTable, files: list[Path]) -> dict
 def with_named_files(
     sheet: Path, table: InputTable, options: FileOptions
 ) -> tuple[InputTable, list[Path]]:
-    """The table with each named file's text in place of its name, and those files.
+    """Return the table with each named file's text in place of its name, and those files.
 
-    They include the missing ones, whose arrival would change the corpus.
+    The files include missing ones, since the corpus would change if they appeared.
     """
     if not (detected := _file_column(sheet, table, options)):
         return table, []
@@ -174,16 +174,16 @@ def with_named_files(
     def with_text(row: Row) -> Row:
         if row.skip:
             return row
-        found = locate(name := as_text(row.cells.get(column)))
-        if isinstance(found, str):
-            return Row(row.place, {}, row.split, found)
-        text, reason = read(found)
+        located = locate(name := as_text(row.cells.get(column)))
+        if isinstance(located, str):
+            return Row(row.place, {}, row.split, located)
+        text, reason = read(located)
         cells = {key: value for key, value in row.cells.items() if key != column}
         cells |= {text_column: text} | ({"id": name} if adds_id else {})
         return Row(
-            f"{row.place} ({found})",
+            f"{row.place} ({located})",
             {} if reason else cells,
-            row.split or splits.get(found),
+            row.split or splits.get(located),
             reason,
         )
 

@@ -17,10 +17,12 @@ from longdoc.readers.rows import is_blank
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _WRAPPING = re.compile(r"""dtype=[\w.]+|(array|tensor|np\.\w+)\(|[][(){}'"]""")
 _BOOLEANS = {"true": "1", "false": "0"}
-_BY_NAME = {"space": " ", "tab": "\t", "newline": "\n", r"\t": "\t", r"\n": "\n"}
-_ALWAYS = (";", "|", "\n")
+
+_SEPARATOR_BY_NAME = {"space": " ", "tab": "\t", "newline": "\n", r"\t": "\t", r"\n": "\n"}
+_SURE_SEPARATORS = (";", "|", "\n")
 _RARE_IN_NAMES = ("#", "\t", "\r", "；", "，", "、", "،", "؛", "｜")
-_USUAL_IN_NAMES = ("-", "_", " and ")  # never split unasked
+_USUAL_IN_NAMES = ("-", "_", " and ")  # split only if --separator says so
+
 _ON, _OFF = (
     {"1", "1.0", "1,0", "true", "yes", "x", "wahr"},
     {"0", "0.0", "0,0", "false", "no", "falsch", ""},
@@ -34,7 +36,7 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 
 
 def numbers_in(value: Any) -> list[float] | None:
-    """The items of a list, or of text such as "[0 1 0]" or "0,1,0", if all are numbers."""
+    """Return the items of a list, or of text such as "[0 1 0]" or "0,1,0", if all are numbers."""
     if isinstance(value, str):
         value = re.findall(r"[^\s,;|]+", _WRAPPING.sub(" ", value))
     if not isinstance(value, list):
@@ -50,7 +52,7 @@ def numbers_in(value: Any) -> list[float] | None:
 
 
 def read_vectors(values: Sequence[Any], places: Sequence[str]) -> list[list[str] | None] | None:
-    """Each row's positions that hold 1, or None if the column does not hold vectors.
+    """Return each row's positions that hold 1, or None if the column does not hold vectors.
 
     A list of label IDs never repeats an item, and has no fixed length.
     """
@@ -91,11 +93,11 @@ def read_vectors(values: Sequence[Any], places: Sequence[str]) -> list[list[str]
 
 
 def named_separator(given: str | None) -> str | None:
-    return _BY_NAME.get(given or "", given)
+    return _SEPARATOR_BY_NAME.get(given or "", given)
 
 
 def name_of(separator: str) -> str:
-    return next((name for name, mark in _BY_NAME.items() if mark == separator), separator)
+    return next((name for name, mark in _SEPARATOR_BY_NAME.items() if mark == separator), separator)
 
 
 def _pieces(texts: set[str], mark: str) -> dict[str, list[str]]:
@@ -103,19 +105,20 @@ def _pieces(texts: set[str], mark: str) -> dict[str, list[str]]:
 
 
 def _moving(joined: dict[str, list[str]]) -> set[str]:
-    """The pieces that appear at more than one position in a list."""
+    """Return the pieces that appear at more than one position in a list."""
     positions = defaultdict(set)
     for pieces in joined.values():
         for index, piece in enumerate(pieces):
             positions[piece].add(index)
-    return {piece for piece, found in positions.items() if len(found) > 1}
+    return {piece for piece, indices in positions.items() if len(indices) > 1}
 
 
 def _commas_separate(texts: set[str], where: str) -> bool:
-    """Names can contain commas, so a piece must also appear alone, or at another position."""
+    """Return whether commas separate labels: a piece also appears alone or at another position."""
     joined = _pieces(texts, ",")
     if texts <= {"0,0", "1,0"}:  # decimal commas
         return False
+    # A comma by itself proves nothing, since names can contain commas.
     if _moving(joined) or any(texts.intersection(pieces) for pieces in joined.values()):
         return True
     first: dict[str, str] = {}
@@ -130,23 +133,25 @@ def _commas_separate(texts: set[str], where: str) -> bool:
 
 
 def _other_marks(texts: set[str]) -> list[str]:
-    found = {
+    marks = {
         mark
         for text in texts
         for mark in re.findall(r"[^\w\s.,]{1,3}", text)
         if all(unicodedata.category(character)[0] in "PS" for character in mark)
     }
-    ordered = [*sorted(found, key=lambda mark: (-len(mark), mark))[:50], *_RARE_IN_NAMES]
+    ordered = [*sorted(marks, key=lambda mark: (-len(mark), mark))[:50], *_RARE_IN_NAMES]
     return list(dict.fromkeys([*ordered, *_USUAL_IN_NAMES, " "]))
 
 
 def _evidence(texts: set[str], mark: str) -> tuple[bool, list[str]]:
-    """Whether the mark surely separates labels, and the cells that suggest that it does."""
+    """Return whether the mark surely separates labels, and the cells that suggest that it does."""
     joined = _pieces(texts, mark)
     if mark == " ":
         joined = {text: text.split() for text in joined}
     # "C#" and "1/1" cannot be sets of labels.
-    sets = {t: found for t, found in joined.items() if all(found) and len(set(found)) == len(found)}
+    sets = {
+        t: pieces for t, pieces in joined.items() if all(pieces) and len(set(pieces)) == len(pieces)
+    }
     of_labels = [text for text, pieces in sets.items() if texts.issuperset(pieces)]
     moving = _moving(sets)
     reused = [text for text, pieces in sets.items() if (moving | texts).intersection(pieces)]
@@ -159,7 +164,7 @@ def _evidence(texts: set[str], mark: str) -> tuple[bool, list[str]]:
 
 
 def find_separator(texts: set[str], where: str, remarks: Remarks) -> str | None:
-    for mark in _ALWAYS:
+    for mark in _SURE_SEPARATORS:
         if any(mark in text for text in texts):
             return mark
     if _commas_separate(texts, where):
@@ -206,7 +211,7 @@ def _unquoted(item: str) -> str:
 
 
 def _from_brackets(text: str) -> list[str] | dict[str, str]:
-    """JSON, Python or NumPy, item by item: evaluating ['a' 'b'] would give 'ab', and 007 fails."""
+    """Parse a JSON, Python or NumPy literal by item: eval joins ['a' 'b'], and fails on 007."""
     inner = "" if text == "set()" else text[1:-1]
     if not set(inner) & set("'\":"):
         return inner.split() if re.fullmatch(r"[\d.\s]+", inner) else inner.split(",")
@@ -217,7 +222,7 @@ def _from_brackets(text: str) -> list[str] | dict[str, str]:
 
 
 def structured(value: Any) -> Any:
-    """A list or mapping that a CSV file holds as text. Any other value is returned as it is."""
+    """Parse a list or mapping that a CSV file holds as text. Return any other value as it is."""
     if not isinstance(value, str) or not _BRACKETED.fullmatch(text := value.strip()):
         return value
     if not _NESTED.match(text):
@@ -233,7 +238,7 @@ def structured(value: Any) -> Any:
 
 
 def chosen_in(value: Any) -> list[str] | None:
-    """The labels in one of Label Studio's results, unless it is about a span of the text."""
+    """Return the labels in a Label Studio result, or None if it is about a span of the text."""
     if not isinstance(value, dict) or "start" in value:
         return None
     if isinstance(value.get("choices"), list):
@@ -259,7 +264,7 @@ def _names_in(item: Any, place: str) -> list[str]:
 
 
 def listed(value: Any, place: str) -> list[str] | None:
-    """The labels in a list, a mapping or a single value. None if the cell is blank."""
+    """Return the labels in a list, a mapping or a single value, or None if the cell is blank."""
     value = structured(value)
     return None if is_blank(value) else _flattened(value, place)
 
@@ -274,7 +279,7 @@ def _flattened(value: Any, place: str) -> list[str]:
 
 
 def is_choices(value: Any) -> bool:
-    """Whether this is how Label Studio writes several choices: {"choices": ["a", "b"]}."""
+    """Return whether this is how Label Studio writes several choices: {"choices": ["a", "b"]}."""
     return (
         isinstance(value, dict)
         and value.keys() in ({"choices"}, {"taxonomy"})
@@ -283,7 +288,7 @@ def is_choices(value: Any) -> bool:
 
 
 def _same_numbers(labels: set[str], where: str, remarks: Remarks) -> dict[str, str]:
-    """Maps 1.0 to 1 if both occur. Among codes such as 250.0 and 250.1, the zero matters."""
+    """Map 1.0 to 1 if both occur, except among codes like 250.0 and 250.1, where zeros matter."""
     whole = {label: match[1] for label in labels if (match := _WHOLE.fullmatch(label))}
     twins = {label for label in whole if whole[label] in labels}
     if not twins:
@@ -306,7 +311,7 @@ def parse_labels(
     where: str,
     remarks: Remarks | None = None,
 ) -> list[list[str] | None]:
-    """Each cell's labels. None is a missing label, and an empty list a document with none."""
+    """Return each cell's labels: None if they are missing, and [] for a document that has none."""
     remarks = remarks or Remarks()
     values = [cell if isinstance(cell, list | dict) else as_text(cell) for cell in cells]
     texts = {value for value in values if isinstance(value, str) and value}

@@ -16,7 +16,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("devel", "validate", "eval", "evaluation"), "dev"),
     **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
 }
-# People use these for either set.
+# People use these for either the dev or the test set.
 _DEV_OR_TEST = ("eval", "evaluation", "holdout", "heldout")
 
 
@@ -29,7 +29,7 @@ def is_id(name: str) -> bool:
 
 
 def is_row_number(name: str) -> bool:
-    """Whether this is an index column, such as pandas and R add."""
+    """Return whether this is an index column, such as pandas and R add."""
     return bool(re.fullmatch(r"(?i)unnamed: \d+|index|__index_level_\d+__|row|no\.?|nr\.?", name))
 
 
@@ -40,7 +40,7 @@ def _words(entry: Path) -> list[str]:
 
 
 def _split_word(entry: Path) -> tuple[int, str] | None:
-    """How far the name is from a plain one, as train_old.csv is from train.csv, and its word."""
+    """Return how far the name is from a plain one like train.csv, and the split word in it."""
     words = [word for word in _words(entry) if word in SPLIT_NAMES]
     plain = key(re.split("[-.]", entry.name)[0]) in SPLIT_NAMES
     if not words or (not plain and len({SPLIT_NAMES[word] for word in words}) > 1):
@@ -53,8 +53,8 @@ def is_named_as_split(entry: Path) -> bool:
 
 
 def splits_of(entries: list[Path]) -> dict[Path, str]:
-    """Empty unless there is a training set. The plainest names for a split exclude the others."""
-    named = {entry: found for entry in entries if (found := _split_word(entry))}
+    """Map entries to splits, using only each split's plainest names. Return {} if none is train."""
+    named = {entry: match for entry in entries if (match := _split_word(entry))}
     splits: dict[Path, str] = {}
     best: dict[str, int] = {}
     for entry, (distance, word) in sorted(named.items(), key=lambda pair: pair[1][0]):

@@ -25,6 +25,9 @@ from longdoc.errors import LongdocError
 from longdoc.readers.decoding import encoding_of, lines_of
 from longdoc.readers.rows import TOO_LONG, UnreadableError
 
+MOST_MEMORY = 2 << 30
+
+# PDF
 MOST_PAGES = 5_000
 # A scan may carry a stamp or a page number as text.
 _FEWEST_CHARACTERS_BESIDE_AN_IMAGE = 40
@@ -36,19 +39,24 @@ _SENTENCE_END = re.compile(r"""[.!?:。！？।]["'”’)\]]*$""")
 _UNSPACED_PAIR = re.compile(f"[{UNSPACED}\uff00-\uff60]{{2}}")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd-\uffff]")
+
+# Word
 MOST_UNPACKED_BYTES = 100_000_000
-_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_WORD_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # Tracked deletions, the second copy of a text box, tab stops and pronunciation guides.
-_LEFT_OUT = {"del", "moveFrom", "Fallback", "pPr", "rt"}
+_WORD_SKIPPED_TAGS = {"del", "moveFrom", "Fallback", "pPr", "rt"}
+
+# HTML
 MOST_BYTES = 100_000_000
-_HIDDEN = {"script", "style", "template", "noscript", "iframe", "svg", "rt", "rp"}
-_BLOCKS = (
+_HTML_HIDDEN_TAGS = {"script", "style", "template", "noscript", "iframe", "svg", "rt", "rp"}
+_HTML_BLOCK_TAGS = (
     "address article aside blockquote caption details dl fieldset figcaption figure footer form "
     "h1 h2 h3 h4 h5 h6 header hr main nav ol p pre section summary table title ul div"
 )
-_BEFORE = {"td": "\t", "th": "\t"} | dict.fromkeys(("br", "li", "tr", "dt", "dd", "option"), "\n")
-_AROUND = dict.fromkeys(_BLOCKS.split(), "\n\n")
-MOST_MEMORY = 2 << 30
+_BEFORE_TAG = {"td": "\t", "th": "\t"} | dict.fromkeys(
+    ("br", "li", "tr", "dt", "dd", "option"), "\n"
+)
+_AROUND_TAG = dict.fromkeys(_HTML_BLOCK_TAGS.split(), "\n\n")
 
 
 class _Line(NamedTuple):
@@ -60,11 +68,11 @@ class _Line(NamedTuple):
     height: float
 
 
-def _lines(page: pypdfium2.PdfTextPage) -> Iterator[_Line]:
+def _pdf_lines(page: pypdfium2.PdfTextPage) -> Iterator[_Line]:
     def box(offset: int) -> raw.FS_RECTF:
-        found, index = raw.FS_RECTF(), raw.FPDFText_GetCharIndexFromTextIndex(page.raw, offset)
-        raw.FPDFText_GetLooseCharBox(page.raw, index, ctypes.byref(found))
-        return found
+        rect, index = raw.FS_RECTF(), raw.FPDFText_GetCharIndexFromTextIndex(page.raw, offset)
+        raw.FPDFText_GetLooseCharBox(page.raw, index, ctypes.byref(rect))
+        return rect
 
     # PDFium counts in UTF-16 units, so a character outside the basic plane counts twice.
     extra = 0
@@ -73,13 +81,13 @@ def _lines(page: pypdfium2.PdfTextPage) -> Iterator[_Line]:
         first = box(match.start() + extra)
         extra += len(text.encode("utf-16-le")) // 2 - len(text)
         last = box(match.start() + extra + len(text) - 1)
-        text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+        text = _LIGATURE.sub(lambda ligature: unicodedata.normalize("NFKC", ligature[0]), text)
         left, right = min(first.left, last.left), max(first.right, last.right)
         yield _Line(text, left, right, first.bottom, last.bottom, first.top - first.bottom)
 
 
 def _hyphen(before: str, after: str, folded: str) -> str:
-    """What stands for a hyphen at the end of a line: itself in a compound, else nothing."""
+    """Return what replaces a hyphen at the end of a line: "-" in a compound, else nothing."""
     start, end = re.split(r"\W", before)[-1], re.split(r"\W", after)[0]
     if not (start[-1:].isalpha() and end[:1].isalpha()):
         return "-"
@@ -117,7 +125,7 @@ def _paragraphs(lines: list[_Line]) -> str:
     return "".join([*parts, lines[-1].text]).replace("\xad", "")
 
 
-def _open(path: Path) -> pypdfium2.PdfDocument:
+def _open_pdf(path: Path) -> pypdfium2.PdfDocument:
     try:
         return pypdfium2.PdfDocument(path)
     except pypdfium2.PdfiumError as error:
@@ -129,20 +137,20 @@ def _open(path: Path) -> pypdfium2.PdfDocument:
 def pdf_text(path: Path) -> str:
     lines: list[_Line] = []
     scanned, characters = [], 0
-    with _open(path) as document:
+    with _open_pdf(path) as document:
         if len(document) > MOST_PAGES:
             raise UnreadableError(
                 f"it has {len(document):,} pages, and the limit is {MOST_PAGES:,}; split it"
             )
         for page in document:
-            found = list(_lines(page.get_textpage()))
-            count = sum(len(line.text) for line in found)
+            page_lines = list(_pdf_lines(page.get_textpage()))
+            count = sum(len(line.text) for line in page_lines)
             scanned.append(
                 count < _FEWEST_CHARACTERS_BESIDE_AN_IMAGE
                 and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
             )
             page.close()
-            lines += found
+            lines += page_lines
             if (characters := characters + count) > MOST_CHARACTERS:
                 raise UnreadableError(TOO_LONG)
     if not lines:
@@ -161,8 +169,8 @@ def _word_element_text(element: ElementTree.Element) -> str:
     tag = element.tag.rpartition("}")[2]
     if tag == "t":
         return element.text or ""
-    if tag in _LEFT_OUT or tag in _CHARACTERS:
-        return _CHARACTERS.get(tag, "")
+    if tag in _WORD_SKIPPED_TAGS or tag in _WORD_CHARACTERS:
+        return _WORD_CHARACTERS.get(tag, "")
     inner = "".join(map(_word_element_text, element))
     match tag:
         case "p" | "tbl" | "txbxContent":
@@ -174,7 +182,7 @@ def _word_element_text(element: ElementTree.Element) -> str:
     return inner
 
 
-def _part(archive: zipfile.ZipFile, name: str) -> ElementTree.Element:
+def _word_part(archive: zipfile.ZipFile, name: str) -> ElementTree.Element:
     # zipfile reads no more than the size that the archive declares.
     if archive.getinfo(name).file_size > MOST_UNPACKED_BYTES:
         raise UnreadableError(
@@ -198,11 +206,13 @@ def word_text(path: Path) -> str:
         if not body:
             raise UnreadableError("it is not a Word file; save it as .docx")
         notes = [name for name in ("word/footnotes.xml", "word/endnotes.xml") if name in names]
-        text = "".join(_word_element_text(_part(archive, name)) for name in [min(body), *notes])
+        text = "".join(
+            _word_element_text(_word_part(archive, name)) for name in [min(body), *notes]
+        )
     return re.sub(r"\n\s*\n", "\n\n", text).strip()
 
 
-def _parse(path: Path, encoding: str | None) -> LexborHTMLParser:
+def _parse_html(path: Path, encoding: str | None) -> LexborHTMLParser:
     content = path.read_bytes()
     # An editor that saves a page as UTF-8 leaves its old declaration in place.
     is_utf8 = not content.isascii() and content.decode(errors="ignore").encode() == content
@@ -213,29 +223,33 @@ def _parse(path: Path, encoding: str | None) -> LexborHTMLParser:
     return LexborHTMLParser("".join(lines_of(path, encoding_of(path, encoding))))
 
 
-def _pieces(root: LexborNode) -> Iterator[str]:
+def _html_pieces(root: LexborNode) -> Iterator[str]:
     # A stack, since tags that are never closed nest deeper than Python can recurse.
-    due: list[tuple[LexborNode | str, bool]] = [(root, False)]
-    while due:
-        node, preformatted = due.pop()
+    stack: list[tuple[LexborNode | str, bool]] = [(root, False)]
+    while stack:
+        node, preformatted = stack.pop()
         if isinstance(node, str):
             yield node
         elif node.is_text_node:
             text = node.text_content or ""
             yield text if preformatted else re.sub(r"\s+", " ", text)
-        elif node.is_element_node and node.tag not in _HIDDEN and "hidden" not in node.attributes:
+        elif (
+            node.is_element_node
+            and node.tag not in _HTML_HIDDEN_TAGS
+            and "hidden" not in node.attributes
+        ):
             tag = node.tag or ""
-            yield _AROUND.get(tag) or _BEFORE.get(tag, "")
-            due.append((_AROUND.get(tag, ""), False))
+            yield _AROUND_TAG.get(tag) or _BEFORE_TAG.get(tag, "")
+            stack.append((_AROUND_TAG.get(tag, ""), False))
             children = reversed(list(node.iter(include_text=True)))
-            due += [(child, preformatted or tag == "pre") for child in children]
+            stack += [(child, preformatted or tag == "pre") for child in children]
 
 
 def html_text(path: Path, encoding: str | None) -> str:
     if path.stat().st_size > MOST_BYTES:
         raise UnreadableError(f"it is over {MOST_BYTES // 10**6} MB, which is the limit; split it")
-    root = _parse(path, encoding).root
-    lines = "".join(_pieces(root) if root else []).split("\n")
+    root = _parse_html(path, encoding).root
+    lines = "".join(_html_pieces(root) if root else []).split("\n")
     text = "\n".join(re.sub(" +", " ", line).strip() for line in lines)
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
@@ -250,7 +264,7 @@ def _text(path: Path, kind: str, encoding: str | None) -> str:
 
 
 def extract(path: Path, kind: str, encoding: str | None) -> tuple[str, str | None]:
-    """The text, or the reason why there is none."""
+    """Return the file's text, or the reason why there is none."""
     try:
         text = _text(path, kind, encoding)
     except UnreadableError as error:
@@ -280,8 +294,8 @@ def main() -> None:
         _limit_this_process()
     for line in sys.stdin:
         path, kind, encoding, seconds = json.loads(line)
-        # Its signal ends the process even inside C code. It counts CPU time, so that a busy
-        # machine skips the same files as an idle one.
+        # The timer's signal ends the process even inside C code. It counts CPU time, so that a
+        # busy machine skips the same files as an idle one.
         if has_limits:
             signal.setitimer(signal.ITIMER_PROF, seconds)
         print(json.dumps(extract(Path(path), kind, encoding)), flush=True)

@@ -1,4 +1,4 @@
-"""What the user is told about how their labels were read."""
+"""Notes for the user on how their labels were read, and the check of dev and test labels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ _PLACEHOLDERS = {
     *("-1", "-1.0", "-99", "-100", "-999", "?", "-", "na", "n/a", "nan", "none", "null"),
     *("unk", "unknown", "unlabeled", "unlabelled", "hidden"),
 }
-_ENOUGH = 3  # documents, to tell a pattern from chance
+_ENOUGH_ROWS = 3  # documents, to tell a pattern from chance
 
 
 @dataclass
@@ -35,7 +35,7 @@ def examples(names: Iterable[str], most: int = 5) -> str:
 def check_held_out(
     source: str, outcomes: list[Outcome], splits: list[str | None], remarks: Remarks
 ) -> list[Outcome]:
-    """Skips the rows whose label is hidden. A real class that training lacks stays, with a note."""
+    """Skip dev and test rows whose label is hidden. Keep and note a class that training lacks."""
     labelled: dict[str, dict[int, list[str]]] = {"train": {}, "dev": {}, "test": {}}
     for index, (labels, split) in enumerate(zip(outcomes, splits, strict=True)):
         if not isinstance(labels, Skip):
@@ -45,7 +45,7 @@ def check_held_out(
     for split, rows in labelled.items() if known else ():
         used = {label for labels in rows.values() for label in labels}
         hidden = {label for label in used - known if label.casefold() in _PLACEHOLDERS}
-        if len(used) == 1 and len(rows) >= _ENOUGH:
+        if len(used) == 1 and len(rows) >= _ENOUGH_ROWS:
             hidden = used - known
         dropped = [i for i, labels in rows.items() if not used or (labels and hidden >= {*labels})]
         shown = examples(hidden) or "nothing"
@@ -62,7 +62,7 @@ def check_held_out(
                 f"No {split} document has a label, so a {split} set is taken from the training set."
             )
         used = {label for labels in rows.values() for label in labels}
-        if len(rows) >= _ENOUGH and used and not used & known:
+        if len(rows) >= _ENOUGH_ROWS and used and not used & known:
             raise LongdocError(
                 f"{source}: the {split} set has the labels {examples(used)}, and the training set "
                 f"has {examples(known)}. Write the labels the same way in both."
@@ -73,7 +73,7 @@ def check_held_out(
                 f"{count:,} {split} document(s) have a label that no training document has: "
                 f"{examples(unseen)}. No model can learn it, so it counts as an error."
             )
-        elif len(used) == 1 and len(rows) >= _ENOUGH:
+        elif len(used) == 1 and len(rows) >= _ENOUGH_ROWS:
             remarks.notes.append(
                 f"The only label in the {split} set is {examples(used)}. If that stands for a "
                 f"hidden label, leave the {split} set out."

@@ -1,4 +1,4 @@
-"""The rows and tables that every reader returns, and the reasons to skip a row."""
+"""The rows and tables that every reader returns, and the size limits on what it opens."""
 
 import gzip
 import io
@@ -31,7 +31,7 @@ class InputTable:
     rows: Callable[[], Iterator[Row]]  # rereads the file at each call
     guessed: dict[str, str] = field(default_factory=dict)  # such as {"encoding": "cp1250"}
     notes: list[str] = field(default_factory=list)  # warnings
-    named_files: list[Path] = field(default_factory=list)  # by its sheets of labels
+    named_files: list[Path] = field(default_factory=list)  # the files that label sheets name
 
 
 def too_long(place: str) -> LongdocError:
@@ -93,4 +93,4 @@ def distinct_names(names: list[str]) -> list[str]:
 
 
 class UnreadableError(Exception):
-    """Its message completes "FILE was skipped: ...", with the cause and the fix."""
+    """A reason to skip a file. The message completes "FILE was skipped: ..." with cause and fix."""

@@ -37,7 +37,7 @@ def joined(parts: list[tuple[str | None, InputTable]]) -> InputTable:
     return InputTable(
         list(dict.fromkeys(name for _, table in parts for name in table.columns)),
         rows,
-        guessed={what: " and ".join(found) for what, found in guesses.items()},
+        guessed={what: " and ".join(values) for what, values in guesses.items()},
         notes=list(dict.fromkeys(note for _, table in parts for note in table.notes)),
         named_files=[file for _, table in parts for file in table.named_files],
     )
@@ -58,20 +58,20 @@ def _open_table_file(path: Path, options: FileOptions) -> Opened:
 
 
 def _sheets(files: list[Path], options: FileOptions) -> dict[Path, Opened]:
-    found = {}
+    sheets = {}
     for file in files:
         try:
             table = read_table_file(file, options)
             next(table.rows(), None)
         except LongdocError:
-            continue  # it is refused, or skipped by name, once its part in the folder is known
+            continue  # refused or reported as skipped later, once its role in the folder is known
         if (opened := with_named_files(file, table, options))[1]:
-            found[file] = opened
-    return found
+            sheets[file] = opened
+    return sheets
 
 
 def _gives_labels(sheet: Path, opened: Opened, options: FileOptions) -> bool:
-    """Beside what could be class folders, a list of the files may hold only their metadata."""
+    """Return whether the sheet holds labels. Beside class folders, it may hold only metadata."""
     table, files = opened
     paths = [file.relative_to(sheet.parent).parts for file in files]
     words = {
@@ -165,7 +165,7 @@ def _open(path: Path, options: FileOptions) -> Opened:
 
 
 def files_named_by(options: FileOptions) -> list[Path]:
-    """The files that sheets of labels name, in `path`, `dev` and `test`. None is parsed."""
+    """Return the files that label sheets in `path`, `dev` and `test` name, without parsing them."""
     paths = [Path(p).expanduser() for p in (options.path, options.dev, options.test) if p]
     paths = [path for path in paths if path.exists() and not _is_saved_dataset(path)]
     return sorted({file for path in paths for file in _open(path, options)[1]})
@@ -186,7 +186,7 @@ def open_table(source: str, options: FileOptions) -> InputTable:
     table = replace(table, named_files=named)
     if path.is_dir() or not named or source in (options.dev, options.test):
         return table
-    # A sheet given alone: the documents in the same folders as those that it names.
+    # For a sheet given alone, report the other documents in its files' folders as skipped.
     taken = {*named, path, *(files_named_by(options) if options.dev or options.test else [])}
     folders = sorted({file.parent for file in named if file.exists()})
     beside = (entry for folder in folders for entry in entries_of(folder))

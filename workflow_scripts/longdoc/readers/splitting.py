@@ -15,7 +15,7 @@ _SHARES = {"train": 0.7, "dev": 0.15, "test": 0.15}
 
 
 def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
-    """Clusters of documents that share a text or a group, directly or through other documents."""
+    """Cluster the documents that share a text or a group, directly or through other documents."""
     first: dict[int | str, int] = {}
     links = [
         (place, first.setdefault(link_key, place))
@@ -31,7 +31,7 @@ def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
 
 
 def group_numbers(collection: Collection) -> list[int]:
-    """A number for each document, shared by its duplicates and its group."""
+    """Return a number for each document, shared by its duplicates and its group."""
     everyone = list(range(len(collection.documents)))
     numbers = {i: n for n, cluster in enumerate(_clusters(collection, everyone)) for i in cluster}
     return [numbers[index] for index in everyone]
@@ -40,7 +40,7 @@ def group_numbers(collection: Collection) -> list[int]:
 def _assign(
     collection: Collection, clusters: list[list[int]], splits: list[str]
 ) -> dict[str, list[list[int]]]:
-    """Label by label, rarest first, each cluster goes to the split furthest below its share."""
+    """Assign each cluster to the split furthest below its share, label by label, rarest first."""
     counts, strata = collection.label_counts, defaultdict(list)
     for number in np.random.RandomState(0).permutation(len(clusters)):
         labels = (label for i in clusters[number] for label in collection.documents[i].labels)
@@ -71,8 +71,8 @@ def split_collection(collection: Collection) -> Corpus:
     if members["train"] and wanted:
         assigned = _assign(collection, _clusters(collection, members["train"]), ["train", *wanted])
         members |= {
-            split: sorted(i for cluster in found for i in cluster)
-            for split, found in assigned.items()
+            split: sorted(i for cluster in clusters for i in cluster)
+            for split, clusters in assigned.items()
         }
     for split, indices in members.items():
         if not indices:

@@ -14,6 +14,7 @@ from longdoc.readers.rows import InputTable, Row, open_bytes
 
 # As in fastText, a label is a word, anywhere in the line. Some files put a comma after each.
 _LABEL = re.compile(r"(?i)(?<![^\s,])__label__(\S+?)(?:,(?=__label__)|,?(?:\s+(?:,\s+)?|$))")
+
 _JSON, _WORKBOOKS = (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm")
 _TABLES = (".csv", ".tsv", ".parquet", *_JSON, *_WORKBOOKS)
 _BINARY = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff")
@@ -45,7 +46,7 @@ def is_binary_file(path: Path) -> bool:
 
 
 def _is_fasttext(path: Path, start: bytes) -> bool:
-    # Without its zero bytes, UTF-16 matches too. In a table with a header, it is a label's name.
+    # Without its zero bytes, UTF-16 matches too. Under a header, __label__ is just in a name.
     lines = start.replace(b"\0", b"").strip().splitlines()
     if suffix_of(path) in _TABLES:
         return bool(lines and re.match(rb"[\x80-\xff]*__label__[^\s,;]+\s", lines[0]))

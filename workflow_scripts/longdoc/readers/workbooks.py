@@ -28,7 +28,7 @@ _MOST_PADDING = 100  # columns
 
 
 @contextmanager
-def _damage_named(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (
@@ -45,8 +45,8 @@ def _damage_named(path: Path) -> Iterator[None]:
 
 
 def _check_sizes(path: Path) -> None:
-    """openpyxl loads a cell whole, however long it is."""
-    with _damage_named(path), zipfile.ZipFile(path) as archive:
+    """Refuse a huge workbook or cell, since openpyxl loads a cell whole, however long it is."""
+    with _reporting_damage(path), zipfile.ZipFile(path) as archive:
         parts = [part for part in archive.infolist() if not _UNREAD_PARTS.match(part.filename)]
         check_unpacked(path, path.stat().st_size, sum(part.file_size for part in parts))
         for part in (part for part in parts if part.file_size > _LONGEST_CELL_BYTES):
@@ -62,14 +62,14 @@ def _check_sizes(path: Path) -> None:
 def _open(path: Path) -> Iterator[Any]:
     warnings.filterwarnings("ignore", module="openpyxl")
     with (
-        _damage_named(path),
+        _reporting_damage(path),
         closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
     ):
         yield book
 
 
 def _shown(cell: Any) -> Any:
-    """The value as Excel displays it, since 038.9 and 250.00 are codes."""
+    """Return the value as Excel displays it, since 038.9 and 250.00 are codes."""
     if isinstance(cell.value, str):
         return None if cell.data_type == "e" else unescape(cell.value)
     if cell.data_type == "n" and cell.value is not None:  # noqa: SIM102

@@ -1,1 +1,1 @@
-"""Metrics, intervals, calibration and review thresholds, on arrays."""
+"""Metrics, intervals, folds, calibration and review thresholds on arrays, and score files."""

@@ -9,7 +9,7 @@ from longdoc.base.limits import KEEP_ALL_UP_TO, Task
 
 _LEAST_SCORE, _LEAST_LEAD = 1e-7, 1e-3
 _LABEL_RIDGE, _POWER_RIDGE = 5.0, 4.0
-_MOST_DECISIONS = 2_000_000  # that a fit looks at
+_MOST_DECISIONS = 2_000_000  # the most scores that a fit uses
 _BINS = 10
 
 
@@ -19,12 +19,12 @@ def _logs(scores: np.ndarray, task: Task) -> np.ndarray:
 
 
 def _leads(logs: np.ndarray) -> np.ndarray:
-    """Of each document's top label over its second, as a column."""
+    """Return the lead of each document's top label over its second, as a column."""
     return np.diff(np.partition(logs, -2, axis=1)[:, -2:]) + _LEAST_LEAD
 
 
 def _with_missing_scores(scores: np.ndarray, task: Task) -> np.ndarray:
-    """A run with many labels stores only the best scores. The rest share what is left of 1."""
+    """Share what is left of 1 among unstored scores. A run with many labels keeps only the best."""
     if task == "multilabel" or not (missing := scores == 0).any():
         return scores
     rest = np.maximum(1 - scores.sum(1, keepdims=True), 0)
@@ -33,9 +33,12 @@ def _with_missing_scores(scores: np.ndarray, task: Task) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Calibration:
-    """For one label a document, temperature scaling, with a slope that grows as a power of the
-    top label's lead. For several, Platt's: one slope, and an intercept for each label, which is
-    the log-odds at which that label is predicted."""
+    """A fitted map from scores to probabilities.
+
+    Single-label tasks use temperature scaling, with a slope that grows as a power of the top
+    label's lead. Multi-label tasks use Platt scaling, with one slope and an intercept for each
+    label, which is the log-odds at which that label is predicted.
+    """
 
     task: Task
     slope: float
@@ -57,7 +60,7 @@ class Calibration:
 
 
 def _temperature(scores: np.ndarray, gold: np.ndarray, task: Task) -> tuple[float, float]:
-    """Fitted to whether the top label is right, since that is the score that people act on."""
+    """Fit the slope and power to whether the top label is right, since people act on its score."""
     from scipy import optimize
 
     logs = _logs(_with_missing_scores(scores, task), task)
@@ -102,14 +105,14 @@ def _platt(scores: np.ndarray, gold: np.ndarray, counts: np.ndarray) -> tuple[fl
 
     bounds = [(0.02, None), *[(None, None)] * (len(ridge) - 1)]
     start = np.r_[1, np.zeros(len(ridge) - 1)]
-    found = optimize.minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 100}).x
-    return float(found[0]), found[1] + found[2] * rarity + found[3:]
+    fitted = optimize.minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 100}).x
+    return float(fitted[0]), fitted[1] + fitted[2] * rarity + fitted[3:]
 
 
 def fit_calibration(
     scores: np.ndarray, gold: np.ndarray, task: Task, counts: np.ndarray
 ) -> Calibration:
-    """From held-out scores, and each label's count in the training set."""
+    """Fit a calibration to held-out scores. `counts` has each label's count in the training set."""
     if task == "multilabel":
         step = -(-np.count_nonzero(scores) // _MOST_DECISIONS) or 1
         slope, intercepts = _platt(scores[::step], gold[::step], counts)
@@ -120,21 +123,22 @@ def fit_calibration(
 
 
 def reliability(gold: np.ndarray, probabilities: np.ndarray, task: Task) -> np.ndarray:
-    """For each of ten bins of equal count: its size, mean probability, and share that is right.
+    """Return the size, mean probability and share that is right, for ten bins of equal count.
 
     It covers each document's top label or, if multi-label, every label of every document.
     """
     if task == "multilabel":
-        said, right = probabilities.ravel(), gold.ravel()
+        confidence, right = probabilities.ravel(), gold.ravel()
     else:
-        said, right = probabilities.max(1), gold[np.arange(len(gold)), probabilities.argmax(1)]
-    bins = np.array_split(np.argsort(said, kind="stable"), min(_BINS, len(said)))
+        confidence = probabilities.max(1)
+        right = gold[np.arange(len(gold)), probabilities.argmax(1)]
+    bins = np.array_split(np.argsort(confidence, kind="stable"), min(_BINS, len(confidence)))
     return np.array(
-        [(len(each), said[each].mean(dtype=float), right[each].mean()) for each in bins]
+        [(len(each), confidence[each].mean(dtype=float), right[each].mean()) for each in bins]
     )
 
 
 def calibration_error(bins: np.ndarray) -> float:
-    """The expected calibration error, from `reliability`."""
-    sizes, said, right = bins.T
-    return float(sizes @ np.abs(said - right) / sizes.sum())
+    """Return the expected calibration error of the bins from `reliability`."""
+    sizes, confidence, right = bins.T
+    return float(sizes @ np.abs(confidence - right) / sizes.sum())

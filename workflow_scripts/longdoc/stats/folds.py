@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 FOLDS = 5
-# From the other folds' gold labels and a candidate's scores there: its quality and its threshold.
+# Maps the other folds' gold labels and a candidate's scores there to its quality and threshold.
 Tune = Callable[[np.ndarray, np.ndarray], tuple[float, float]]
 
 
 def fold_numbers(gold: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """Each document's fold, from 0. With fewer than `count` groups, each is a fold of its own.
+    """Return each document's fold, from 0. With fewer than `count` groups, each is its own fold.
 
     Rarest labels first, a group goes to the fold that has the fewest documents of its rarest
     label. scikit-learn's StratifiedGroupKFold does this for one label a document only.
@@ -25,8 +25,8 @@ def fold_numbers(gold: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray
     # The groups with no label come last, and even out the folds' sizes.
     unlabelled = (len(gold) + 1, -1)
     rarest = [
-        min(((frequency[label], label) for label in found), default=unlabelled)
-        for found in labels_of
+        min(((frequency[label], label) for label in group_labels), default=unlabelled)
+        for group_labels in labels_of
     ]
     shuffled = np.random.RandomState(0).permutation(len(distinct)).tolist()
     held: list[Counter[int]] = [Counter() for _ in range(count)]
@@ -41,20 +41,20 @@ def fold_numbers(gold: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray
 
 
 def sample_of_groups(groups: np.ndarray, share: float) -> np.ndarray:
-    """Which documents are in a random share of the groups. A larger share holds a smaller one."""
+    """Mark the documents in a random share of the groups. A larger share contains a smaller one."""
     distinct, group_of = np.unique(groups, return_inverse=True)
     return np.random.RandomState(1).permutation(len(distinct))[group_of] < share * len(distinct)
 
 
 def dev_folds(gold: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A dev set that is all one group is split by document, or nothing would be left to tune on."""
+    """Return dev folds. A dev set of one group is split by document, to leave some to tune on."""
     return fold_numbers(gold, groups if np.ptp(groups) else np.arange(len(gold)), FOLDS)
 
 
 class CrossFittedChoice:
-    """Offer it each candidate's scores on dev. The first wins a tie. Only `scores` is kept."""
+    """For each dev fold, the scores of the offered candidate that is best on the other folds."""
 
-    scores: np.ndarray  # of each fold's best candidate, less its threshold
+    scores: np.ndarray  # minus that candidate's threshold; nothing else of a candidate is kept
 
     def __init__(self, gold: np.ndarray, groups: np.ndarray, tune: Tune) -> None:
         self._gold, self._folds, self._tune = gold, dev_folds(gold, groups), tune
@@ -68,6 +68,6 @@ class CrossFittedChoice:
             quality, threshold = (
                 self._tune(self._gold[others], scores[others]) if others.any() else (0.0, 0.0)
             )
-            if quality > self._best.get(fold, -1):
+            if quality > self._best.get(fold, -1):  # the first candidate wins a tie
                 self._best[fold] = quality
                 self.scores[~others] = scores[~others] - threshold

@@ -63,7 +63,7 @@ Pairs = Sequence[tuple[MatchCounts, MatchCounts | float]]
 
 
 def half_width(variances: Variances, level: float = 0.95) -> np.ndarray:
-    """Banerjee's (1961) interval, in which each variance keeps its own t quantile.
+    """Return the half-width of Banerjee's (1961) interval: each variance has its own t quantile.
 
     Satterthwaite's degrees of freedom would be narrower, but trust two seeds that agree by luck.
     """
@@ -72,7 +72,7 @@ def half_width(variances: Variances, level: float = 0.95) -> np.ndarray:
 
 
 def _f1_and_shares(counts: MatchCounts) -> tuple[np.ndarray, np.ndarray]:
-    """Each seed's micro-F1, and each group's first-order share in that seed's error."""
+    """Return each seed's micro-F1, and each group's first-order share in that seed's error."""
     totals = np.maximum(counts.totals.sum(1, keepdims=True), 1)
     scores = 2 * counts.hits.sum(1, keepdims=True) / totals
     _, group_of = np.unique(counts.groups, return_inverse=True)
@@ -81,7 +81,7 @@ def _f1_and_shares(counts: MatchCounts) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _lasting_variance(shares: Iterable[np.ndarray]) -> float:
-    """The variance from documents that stays the same from seed to seed.
+    """Return the variance from documents that stays the same from seed to seed.
 
     What changes between seeds is already in the spread of their scores, so it is taken out.
     """
@@ -93,7 +93,7 @@ def _lasting_variance(shares: Iterable[np.ndarray]) -> float:
 
 
 def mean_difference(corpora: Sequence[Pairs], level: float = 0.95) -> Interval:
-    """The mean over all pairs of the first's micro-F1 minus the second's, or minus a constant.
+    """Return the mean over pairs of the first's micro-F1 minus the second's, or a constant.
 
     The pairs of one corpus share its documents. Settings that ran with the same seeds are paired
     by seed. The interval covers both other seeds and other groups, except that a setting with
@@ -127,12 +127,12 @@ def mean_difference(corpora: Sequence[Pairs], level: float = 0.95) -> Interval:
 
 
 def paired_difference(pairs: Pairs, level: float = 0.95) -> Interval:
-    """`mean_difference` on one corpus."""
+    """Return `mean_difference` for one corpus."""
     return mean_difference([pairs], level)
 
 
 def sd_ratio(first: np.ndarray, second: np.ndarray, level: float = 0.95) -> Interval:
-    """By the F distribution: a bootstrap of five seeds says little about their spread."""
+    """Return the ratio of the SDs, with an F interval: a bootstrap of five seeds says little."""
     if not (np.ptp(first) > 0 and np.ptp(second) > 0):
         return Interval(float("nan"), 0, float("inf"))
     ratio = float(first.std(ddof=1) / second.std(ddof=1))
@@ -144,7 +144,7 @@ def sd_ratio(first: np.ndarray, second: np.ndarray, level: float = 0.95) -> Inte
 def half_width_to_published(
     ours: np.ndarray, their_sd: float | None, their_seeds: int
 ) -> float | None:
-    """For our mean minus a published one. A paper that gives no sd is assumed to have ours."""
+    """Return the half-width for our mean minus a published one. If it has no SD, assume ours."""
     if len(ours) < 2:
         return None
     variance, freedom = ours.var(ddof=1), len(ours) - 1
@@ -159,7 +159,7 @@ def half_width_to_published(
 def _ratio_and_shares(
     parts: np.ndarray, wholes: np.ndarray, groups: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The ratio of the two sums, and each group's first-order share in its error."""
+    """Return the ratio of the two sums, and each group's first-order share in its error."""
     _, group_of = np.unique(groups, return_inverse=True)
     total = max(wholes.sum(), 1)
     ratio = float(parts.sum() / total)
@@ -179,7 +179,7 @@ def _quantile(groups: int) -> float:
 
 
 def _wilson(score: float, variance: float, groups: int) -> tuple[float, float]:
-    """At the effective sample size (Kish, 1965). It stays wide at 0 and 100%."""
+    """Return Wilson's interval at Kish's (1965) effective sample size. It stays wide at 0 and 1."""
     size = score * (1 - score) / variance if variance > 1e-15 and 0 < score < 1 else groups
     pull = _quantile(groups) ** 2 / max(size, 1e-9)
     middle = (score + pull / 2) / (1 + pull)
@@ -188,13 +188,13 @@ def _wilson(score: float, variance: float, groups: int) -> tuple[float, float]:
 
 
 def ratio_interval(parts: np.ndarray, wholes: np.ndarray, groups: np.ndarray) -> Interval:
-    """For the sum of the documents' `parts` over that of their `wholes`, such as a precision."""
+    """Return the interval for sum(`parts`) / sum(`wholes`) over documents, such as a precision."""
     ratio, shares = _ratio_and_shares(parts, wholes, groups)
     return Interval(ratio, *_wilson(ratio, _variance(shares), len(np.unique(groups[wholes > 0]))))
 
 
 def least_ratio(parts: np.ndarray, wholes: np.ndarray, groups: np.ndarray, level: float) -> float:
-    """A one-sided bound: Clopper and Pearson's, at the effective sample size."""
+    """Return the ratio's one-sided Clopper-Pearson lower bound, at the effective sample size."""
     ratio, shares = _ratio_and_shares(parts, wholes, groups)
     variance = float((shares**2).sum())
     size = min(ratio * (1 - ratio) / variance, wholes.sum()) if variance > 1e-15 else len(shares)
@@ -208,15 +208,18 @@ def f1_interval(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray) ->
 
 
 def mean_f1_interval(counts: MatchCounts) -> Interval:
-    """For the mean over these seeds. It leaves out how other seeds would differ."""
+    """Return the interval for these seeds' mean micro-F1. It ignores how other seeds may differ."""
     pooled = ratio_interval(2 * counts.hits.mean(0), counts.totals.mean(0), counts.groups)
     mean = float(counts.f1(np.ones(len(counts.groups))).mean())
     return Interval(mean, min(pooled.low, mean), max(pooled.high, mean))
 
 
 def macro_f1_interval(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarray) -> Interval:
-    """By the jackknife. A rare label's F1 is biased in a small sample, so the interval is centred
-    on the corrected estimate, and widened if need be to hold the plain one."""
+    """Return macro-F1 with a jackknife interval.
+
+    A rare label's F1 is biased in a small sample, so the interval is centred on the corrected
+    estimate, and widened if need be to hold the plain one.
+    """
     distinct, group_of = np.unique(groups, return_inverse=True)
     count, rows = len(distinct), np.arange(len(groups))
     members = sparse.csr_array((np.ones(len(rows)), (group_of, rows)))
@@ -245,7 +248,7 @@ def macro_f1_interval(truth: np.ndarray, predicted: np.ndarray, groups: np.ndarr
 def f1_difference(
     truth: np.ndarray, first: np.ndarray, second: np.ndarray, groups: np.ndarray
 ) -> Interval:
-    """The first predictions' micro-F1 minus the second's, on the same documents."""
+    """Return the first predictions' micro-F1 minus the second's, on the same documents."""
     ours, theirs = (MatchCounts.of_one(truth, predicted, groups) for predicted in (first, second))
     return paired_difference([(ours, theirs)])
 

@@ -14,14 +14,14 @@ SCORED = ("micro_f1", "macro_f1", "micro_auc", "macro_auc", "p_at_5")
 
 
 def decide(scores: np.ndarray, task: Task, threshold: float | np.ndarray = THRESHOLD) -> np.ndarray:
-    """The predicted labels: all at or above the threshold or, if single-label, the top one."""
+    """Return the predicted labels: those that reach the threshold or, if single-label, the top."""
     if task == "multilabel":
         return scores >= threshold
     return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
 
 
 def _ratio(part: ArrayLike, whole: ArrayLike) -> np.ndarray:
-    """0 where the denominator is 0."""
+    """Divide, giving 0 where the denominator is 0."""
     return np.asarray(part) / np.where(whole, whole, 1)
 
 
@@ -35,13 +35,13 @@ def micro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def macro_f1(gold: np.ndarray, predicted: np.ndarray) -> float:
-    """Over the labels that are true or predicted at least once."""
+    """Return the mean F1 of the labels that are true or predicted at least once."""
     hits, totals = (gold & predicted).sum(0), gold.sum(0) + predicted.sum(0)
     return _mean(_ratio(2 * hits, totals)[totals > 0]) if totals.any() else 0.0
 
 
 def _auc(gold: np.ndarray, scores: np.ndarray) -> float:
-    """The chance that a positive outscores a negative, a tie counting as half."""
+    """Return the chance that a positive outscores a negative, a tie counting as half."""
     positives, negatives = scores[gold], np.sort(scores[~gold])
     if not len(positives) or not len(negatives):
         return float("nan")
@@ -50,7 +50,7 @@ def _auc(gold: np.ndarray, scores: np.ndarray) -> float:
 
 
 def _macro_auc(gold: np.ndarray, scores: np.ndarray) -> float:
-    """Over the labels with a positive and a negative. It sorts a block of labels at a time."""
+    """Return the mean AUC of the labels with a positive and a negative, sorting them in blocks."""
     aucs = []
     for start in range(0, gold.shape[1], _LABELS_PER_BLOCK):
         block = slice(start, start + _LABELS_PER_BLOCK)
@@ -66,7 +66,7 @@ def _macro_auc(gold: np.ndarray, scores: np.ndarray) -> float:
 
 
 def _precision_at_5(gold: np.ndarray, scores: np.ndarray) -> float:
-    """Labels tied for the fifth place share it, so that their order does not matter."""
+    """Return P@5. Labels tied for the fifth place share it, so that their order does not matter."""
     places = min(5, scores.shape[1])
     fifth = np.partition(scores, -places, axis=1)[:, [-places]]
     above, tied = scores > fifth, scores == fifth
@@ -93,11 +93,13 @@ def evaluate(
 
 
 def _looks_single_label(gold: np.ndarray, scores: np.ndarray) -> bool:
-    """Whether each document has one label, and a threshold does not give each exactly one."""
+    """Return whether each document has one label, but a threshold would not pick one for each."""
     if gold.shape[1] < 2 or (gold.sum(1) != 1).any():
         return False
-    said = (scores >= THRESHOLD).sum(1)
-    return not said.any() or (np.allclose(scores.sum(1), 1, atol=1e-3) and (said != 1).any())
+    n_predicted = (scores >= THRESHOLD).sum(1)
+    return not n_predicted.any() or (
+        np.allclose(scores.sum(1), 1, atol=1e-3) and (n_predicted != 1).any()
+    )
 
 
 def score(
@@ -106,12 +108,12 @@ def score(
     task: Task | None = None,
     threshold: ArrayLike = THRESHOLD,
 ) -> dict[str, float]:
-    """Micro and macro F1 and AUC, and P@5, of two documents-by-labels arrays.
+    """Return micro and macro F1 and AUC, and P@5, of two documents-by-labels arrays.
 
-    If `task` is "binary" or "multiclass", the top label is predicted. Otherwise each label is that
-    reaches `threshold`, which may have a value for each label. Macro-F1 averages over the labels
-    that are true or predicted at least once, and macro-AUC over those with a positive and a
-    negative. P@5 divides by 5. An AUC that is undefined is NaN.
+    If `task` is "binary" or "multiclass", the top label is predicted. Otherwise every label that
+    reaches `threshold` is predicted, and `threshold` may have a value for each label. Macro-F1
+    averages over the labels that are true or predicted at least once, and macro-AUC over those
+    with a positive and a negative. P@5 divides by 5. An AUC that is undefined is NaN.
     """
     if task not in (None, *get_args(Task)):
         raise ValueError(f"task is {task!r}, and must be one of {', '.join(get_args(Task))}")
@@ -137,7 +139,7 @@ def score(
 
 
 def best_threshold(gold: np.ndarray, scores: np.ndarray, task: Task, default: float) -> float:
-    """The one threshold that gives the best accuracy (binary) or micro-F1 (multi-label).
+    """Return the one threshold that gives the best accuracy (binary) or micro-F1 (multi-label).
 
     It is midway between two scores. `default` wins a tie.
     """

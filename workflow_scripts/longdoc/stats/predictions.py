@@ -12,7 +12,7 @@ from longdoc.stats.intervals import Interval, f1_interval, macro_f1_interval, ra
 
 @dataclass(frozen=True)
 class Predictions:
-    """The arrays have a row for each document."""
+    """A model's predictions and the true labels. The arrays have a row for each document."""
 
     task: Task
     labels: list[str]
@@ -33,19 +33,19 @@ class Predictions:
 
     @cached_property
     def by_label(self) -> dict[str, np.ndarray]:
-        """A ratio of nothing is 0."""
-        hits, true, said = self.hits.sum(0), self.true_counts, self.predicted.sum(0)
+        """Each label's counts, precision, recall and F1. A ratio whose denominator is 0 is 0."""
+        hits, true, predicted = self.hits.sum(0), self.true_counts, self.predicted.sum(0)
         return {
             "documents": true,
-            "predicted": said,
-            "precision": hits / np.maximum(said, 1),
+            "predicted": predicted,
+            "precision": hits / np.maximum(predicted, 1),
             "recall": hits / np.maximum(true, 1),
-            "f1": 2 * hits / np.maximum(true + said, 1),
+            "f1": 2 * hits / np.maximum(true + predicted, 1),
         }
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
-        """Precision and recall pool all labels, as micro-F1 does."""
+        """Each metric with its interval. Precision and recall pool all labels, as micro-F1 does."""
         truth, predicted, groups = self.truth, self.predicted, self.groups
         hits, is_exact = self.hits.sum(1), (truth == predicted).all(1)
         return {

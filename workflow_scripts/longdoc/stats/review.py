@@ -9,7 +9,7 @@ from longdoc.base.wording import as_heading, headline_name, percent
 from longdoc.stats.intervals import Interval, ends, least_ratio, ratio_interval
 from longdoc.stats.predictions import Predictions
 
-# Each threshold is bounded at 95%. Taking the lowest that passes costs some of that.
+# Each threshold's bound holds at 95%. Picking the lowest that passes lowers that confidence.
 _LEVEL, CONFIDENCE = 0.95, 0.9
 _MOST_THRESHOLDS = 200
 SHOWN_PRECISIONS = (0.8, 0.9, 0.95)
@@ -17,7 +17,7 @@ SHOWN_PRECISIONS = (0.8, 0.9, 0.95)
 
 @dataclass(frozen=True)
 class Threshold:
-    """What held-out documents showed, if those of at least this confidence are decided alone."""
+    """A confidence from which the model decides alone, and its results on held-out documents."""
 
     confidence: float
     share: float  # of the documents
@@ -25,7 +25,7 @@ class Threshold:
 
 
 def confidences(probabilities: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """The mean probability of each document's predicted labels, and 0 where there is none."""
+    """Return the mean probability of each document's predicted labels, or 0 if it has none."""
     total = probabilities.sum(1, where=predicted, dtype=float)
     return total / np.maximum(predicted.sum(1), 1)
 
@@ -33,20 +33,20 @@ def confidences(probabilities: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 def review_thresholds(
     gold: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, groups: np.ndarray
 ) -> list[Threshold]:
-    """From the lowest up, each that promises more than those before it."""
+    """Return thresholds, lowest first, each promising a higher precision than the one before."""
     confidence, counts = confidences(probabilities, predicted), predicted.sum(1)
     hits, ordered = (gold & predicted).sum(1), np.sort(confidence[counts > 0])
-    found: list[Threshold] = []
+    thresholds: list[Threshold] = []
     for level in np.unique(ordered[:: len(ordered) // _MOST_THRESHOLDS + 1]):
         alone = (confidence >= level) & (counts > 0)
         least = least_ratio(hits[alone], counts[alone], groups[alone], _LEVEL)
-        if least > (found[-1].least_precision if found else 0):
-            found.append(Threshold(float(level), float(alone.mean()), least))
-    return found
+        if least > (thresholds[-1].least_precision if thresholds else 0):
+            thresholds.append(Threshold(float(level), float(alone.mean()), least))
+    return thresholds
 
 
 def threshold_for(thresholds: Sequence[Threshold], precision: float) -> Threshold | None:
-    """None if that precision is out of reach."""
+    """Return the lowest threshold that promises this precision, or None if it is out of reach."""
     return next((each for each in thresholds if each.least_precision >= precision), None)
 
 
@@ -83,17 +83,19 @@ def coverage_at_precisions(
 
 
 def precision_to_suggest(rows: Sequence[Coverage]) -> float | None:
-    """The highest that is within reach, up to 90%."""
+    """Return the highest precision that is within reach, up to 90%."""
     return max((r.promised for r in rows if r.expected_share and r.promised <= 0.9), default=None)
 
 
 def decision_lines(predictions: Predictions, rows: Sequence[Coverage]) -> list[str]:
-    """The head of a page, as plain text."""
+    """Return text lines with the main scores and the share that the model can decide alone."""
     names = {"micro_f1": headline_name(predictions.task), "macro_f1": "macro-F1"}
     lines = []
     for key, name in names.items():
-        found = predictions.intervals[key]
-        lines.append(f"{as_heading(name)}: {percent(found.estimate)}% (95% interval {ends(found)})")
+        metric = predictions.intervals[key]
+        lines.append(
+            f"{as_heading(name)}: {percent(metric.estimate)}% (95% interval {ends(metric)})"
+        )
     for row in rows:
         text = f"it can decide about {row.expected_share:.0%} of documents alone"
         if row.share and row.precision:

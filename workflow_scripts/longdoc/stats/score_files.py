@@ -37,7 +37,7 @@ def write_score_file(
     task: Task,
     ids: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """`scores` and `ids` are by split."""
+    """Write the scores as Parquet. `scores` and `ids` are keyed by split."""
     table = pa.concat_tables(
         _table(split, part, task, ids[split] if ids else None) for split, part in scores.items()
     )
@@ -74,7 +74,7 @@ def _matrix(table: pa.Table, labels: int) -> np.ndarray:
 def read_score_file(
     path: Path, labels: int, splits: Sequence[str] | None = None
 ) -> dict[str, np.ndarray]:
-    """(documents, labels) for each split, or each of `splits`. A score not kept reads as 0."""
+    """Return documents-by-labels scores for each split, or for `splits`. Unstored scores are 0."""
     table = _read_table(path)
     names = table["split"].to_pylist()
     return {
