@@ -68,7 +68,7 @@ class Order(Generic[Item]):
             self.totals.append(self.total)
 
     def add_claims(self, claims: Iterable[Sequence[Level[Item]]]) -> None:
-        """First each claim up to a likely verdict, and then the seeds that add most per hour."""
+        """Add each claim up to a likely verdict, and then the seeds that add most per hour."""
         useful = [levels for levels in map(_worth_buying, claims) if levels]
         goals = [(levels, goal) for levels in useful if (goal := likely_level(levels))]
         for index in self._soonest([goal.jobs for _, goal in goals]):
@@ -78,12 +78,12 @@ class Order(Generic[Item]):
             self._add_up_to(levels, level)
 
     def _add_up_to(self, levels: list[Level[Item]], last: Level[Item]) -> None:
-        """A seed at a time, so that a budget that ends on the way still buys some chance."""
+        """Add levels one at a time, so that a budget that ends midway still buys some chance."""
         for level in levels[: levels.index(last) + 1]:
             self.add(level.jobs)
 
     def _soonest(self, goals: list[frozenset[Item]]) -> tuple[int, ...]:
-        """The order that reaches the most goals, averaged over budgets on a log scale.
+        """Return the order that reaches the most goals, averaged over budgets on a log scale.
 
         That is the least sum of the logarithms of the budgets at which each is reached. What a set
         of goals costs does not depend on their order, so a search over subsets is exact.
@@ -110,13 +110,16 @@ class Order(Generic[Item]):
 
 
 def rounded_up(hours: float) -> float:
-    """To three digits, so that a budget that is copied from a message is enough."""
+    """Round up to three digits, so that a budget that is copied from a message is enough."""
     digits = 2 - math.floor(math.log10(hours or 1))
     return round(math.ceil(hours * 10**digits) / 10**digits, digits)
 
 
 class Budget:
-    """Over `select` by default. `with_every_corpus` plans as if no raw file were missing."""
+    """What a budget buys of `studies`, by default those in `select`.
+
+    `with_every_corpus` plans as if no raw file were missing.
+    """
 
     def __init__(
         self, project: Project, studies: list[str] | None = None, with_every_corpus: bool = False
@@ -133,7 +136,7 @@ class Budget:
         obtainable = {name for name in corpora if with_every_corpus or needs.obtainable(name)}
         self._makeable = [job for job in self.jobs if job.corpus in obtainable]
         self.possible = self.finished.union(self._makeable)
-        # What takes no more hours. Runs on CPUs are made under any budget.
+        # The jobs that take no more hours. Runs on CPUs are made under any budget.
         self.free = {job for job in self.finished if not ledger.has_lost_weights(job)}
         self.free |= {job for job in self._makeable if not isinstance(job, DeviceJob)}
         claims = claims_of(project, self.studies)
@@ -141,7 +144,7 @@ class Budget:
         self.levels = {claim.key: self._levels(claim) for claim in self.claims}
 
     def _levels(self, claim: Claim) -> list[Level[CorpusJob]]:
-        """By the number of seeds, of which the ones that are nearest to finished come first."""
+        """Return a claim's level at each number of seeds, the seeds nearest to finished first."""
         if not (arms := arms_needed(self.project, claim)):
             return []
         shared = (seed for seed in arms[0].seeds if all(seed in arm.seeds for arm in arms))
@@ -153,24 +156,24 @@ class Budget:
         ]
 
     def price(self, jobs: Iterable[CorpusJob]) -> float:
-        """The hours that they have yet to take."""
+        """Return the GPU hours that these jobs have yet to take."""
         return math.fsum(self.ledger.hours(job) for job in jobs if job not in self.free)
 
     def _name(self, job: CorpusJob) -> str:
         return job.record.relative_to(self.project.paths.root).as_posix()
 
     @cached_property
-    def _choice(self) -> str:
-        """Changes with the jobs that there are to choose from."""
+    def _jobs_hash(self) -> str:
+        """A hash of the jobs that there are to choose from."""
         return short_hash(sorted(map(self._name, self._makeable)))
 
     @cached_property
-    def _earlier(self) -> tuple[float, list[list[CorpusJob]]]:
+    def _earlier_plan(self) -> tuple[float, list[list[CorpusJob]]]:
         """The budget and the steps that the workflow last started with, if they still apply."""
         path = self.project.paths.fixed_plan
         if (
             not path.exists()
-            or (record := read_record(path, PLAN_FORMAT))["choice"] != self._choice
+            or (record := read_record(path, PLAN_FORMAT))["choice"] != self._jobs_hash
         ):
             return 0, []
         named = {self._name(job): job for job in self.jobs}
@@ -178,7 +181,7 @@ class Budget:
 
     def _start(self) -> Order[CorpusJob]:
         order = Order({job: self.ledger.hours(job) for job in self.possible}, self.free, self.spent)
-        for step in self._earlier[1]:
+        for step in self._earlier_plan[1]:
             if not self.finished.issuperset(step):
                 order.add(step)
         return order
@@ -209,7 +212,7 @@ class Budget:
         )
 
     def _add_studies(self, order: Order[CorpusJob], studies: list[str]) -> None:
-        """Seed by seed, cheapest first. The rows that are compared on a corpus go together."""
+        """Add studies seed by seed, cheapest first. Rows compared on a corpus go together."""
         rows: dict[tuple[str, str], list[Arm]] = defaultdict(list)
         for arm in self.project.arms_of(studies):
             rows[arm.study, arm.corpus].append(arm)
@@ -225,7 +228,7 @@ class Budget:
     @property
     def fixed_hours(self) -> float:
         """The budget of the plan that the workflow last started with, or 0."""
-        return self._earlier[0]
+        return self._earlier_plan[0]
 
     def _steps(self, hours: float | None) -> list[frozenset[CorpusJob]]:
         steps = self.order.steps
@@ -243,7 +246,7 @@ class Budget:
         return self.free.union(*self._steps(hours))
 
     def left_out(self) -> set[CorpusJob]:
-        """For want of hours."""
+        """Return the jobs that are left out for lack of hours."""
         return self.possible - self.finished - self.chosen(self.hours)
 
     def reached(self, claim: Claim, jobs: set[CorpusJob]) -> Level[CorpusJob] | None:
@@ -258,7 +261,7 @@ class Budget:
         return [key for key, value in self.chances(hours).items() if value >= LIKELY]
 
     def least_for(self, jobs: Iterable[CorpusJob]) -> float | None:
-        """The least budget that buys all of them. None if a corpus is missing."""
+        """Return the least budget that buys all these jobs. None if a corpus is missing."""
         if not (wanted := set(jobs)) <= self.possible:
             return None
         places = [n for n, step in enumerate(self.order.steps) if step & wanted]
@@ -269,14 +272,14 @@ class Budget:
         return rounded_up(max(least, self.fixed_hours * 1.001) if is_beyond_fixed else least)
 
     def thresholds(self) -> dict[str, float]:
-        """By claim, the least budget that makes a verdict likely. The smallest comes first."""
+        """Return the least budget that makes each claim's verdict likely, smallest first."""
         goals = {key: likely_level(levels) for key, levels in self.levels.items()}
         least = {key: self.least_for(goal.jobs) for key, goal in goals.items() if goal}
         known = {key: hours for key, hours in least.items() if hours is not None}
         return dict(sorted(known.items(), key=lambda item: item[1]))
 
     def shortfall(self) -> str | None:
-        """What to say of a budget that is too small to be of use."""
+        """Return a message if the budget is too small to be of use."""
         if self.hours is None or self.settled(self.hours):
             return None
         start = f"a budget of {self.hours:g} GPU hours is too small to"
@@ -303,5 +306,5 @@ class Budget:
     def keep(self) -> None:
         """Store the plan as the workflow starts, so that the next one builds on it."""
         steps = [sorted(map(self._name, step)) for step in self._steps(self.hours)]
-        content = {"budget": self.hours, "choice": self._choice, "steps": steps}
+        content = {"budget": self.hours, "choice": self._jobs_hash, "steps": steps}
         write_record(self.project.paths.fixed_plan, PLAN_FORMAT, content)

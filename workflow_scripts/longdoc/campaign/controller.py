@@ -34,8 +34,8 @@ def _newest_checkpoint(paths: Paths, job: Any) -> list[Path]:
 
 
 def take_control(paths: Paths, on_slurm: bool) -> ExitStack:
-    """Returns a lock to keep. Unlike Snakemake's own, it needs no unlocking after a crash."""
-    held = ExitStack()
+    """Lock the results folder, clear up after the last campaign, and return the lock to hold."""
+    held = ExitStack()  # unlike Snakemake's own lock, this needs no unlocking after a crash
     if not try_lock(held.enter_context(lock_file(paths.controller_lock))):
         raise LongdocError(
             f"another workflow is running in {paths.root}. Wait for it, or stop it first."

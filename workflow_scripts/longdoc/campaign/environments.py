@@ -14,6 +14,7 @@ from longdoc.base.install import workflow_root
 from longdoc.study.project import Project
 
 _SINCE_TURING = ((7, 5), (8, 0), (8, 6), (9, 0), (10, 0), (12, 0))
+
 # A login shell would define `module` too, but would also read the user's own profile.
 _WITH_SETUP = """\
 longdoc_command=("$@") longdoc_prefix=${{CONDA_PREFIX-}} longdoc_folder=$PWD
@@ -46,11 +47,11 @@ class CudaBuild:
     capabilities: tuple[tuple[int, int], ...]
 
     def runs_on(self, major: int, minor: int) -> bool:
-        """A kernel also serves the later minor versions of its compute capability."""
+        """Return whether the build suits a GPU. A kernel also serves later minor versions."""
         return any(major == built[0] and minor >= built[1] for built in self.capabilities)
 
 
-# By `cluster.cuda`.
+# Keyed by `cluster.cuda`.
 CUDA_BUILDS = {
     13: CudaBuild("train", 580, _SINCE_TURING),
     12: CudaBuild("train-cuda12", 525, ((7, 0), *_SINCE_TURING)),
@@ -64,8 +65,9 @@ def environment_files(project: Project) -> dict[str, Path]:
 
 
 def conda_settings(inherited: Mapping[str, str]) -> str:
-    """conda 26.7 takes `nodefaults` for a channel, which mirrors lack, and adds the user's own.
+    """Return the user's conda settings as YAML, changed so that packages come from conda-forge.
 
+    conda 26.7 takes `nodefaults` for a channel, which mirrors lack, and adds the user's channels.
     Under strict priority, those cannot supply a package that conda-forge has.
     """
     theirs = Path(inherited.get("CONDARC", "")).expanduser()
@@ -84,7 +86,7 @@ def prefer_conda_forge() -> None:
 
 
 def with_setup(setup: str | None, command: list[str]) -> list[str]:
-    """`command`, after a site's set-up line. That line cannot swap the Python or its packages."""
+    """Return `command` behind a site's set-up line, which cannot swap Python or its packages."""
     if not setup:
         return command
     return ["bash", "-c", _WITH_SETUP.format(setup=shlex.quote(setup)), "longdoc", *command]

@@ -25,7 +25,7 @@ def trains(job: CorpusJob) -> bool:
 
 
 class Ledger:
-    """Looks at each record once. Make another to see later runs."""
+    """The jobs' state and GPU hours. Each record is checked once: make another to see new runs."""
 
     def __init__(self, project: Project) -> None:
         self.project, self.needs, self.prices = project, Needs(project), Prices(project)

@@ -1,4 +1,4 @@
-"""What is done, what is left, what it will cost and settle. Reads the disk, and starts nothing."""
+"""Reports what is done and left, its cost and the claims it settles. It starts no job."""
 
 from collections import Counter
 from pathlib import Path
@@ -34,7 +34,7 @@ _BASES: dict[costs.Basis, str] = {
 
 
 def claim_row(budget: Budget, claim: Claim) -> dict[str, Any]:
-    """`full` is the claim with the fewest seeds that make a verdict likely, or else with all."""
+    """Return a claim's row. `full` has the fewest seeds that make a verdict likely, or else all."""
     levels, chosen = budget.levels[claim.key], budget.chosen(budget.hours)
     reached = budget.reached(claim, chosen)
     goal = likely_level(levels) or (levels[-1] if levels else None)
@@ -59,7 +59,7 @@ def claim_row(budget: Budget, claim: Claim) -> dict[str, Any]:
     return row
 
 
-def _listed(claims: list[str]) -> str:
+def _more_claims(claims: list[str]) -> str:
     return f"{len(claims)} more claim(s): {', '.join(claims)}"
 
 
@@ -74,13 +74,15 @@ def _more_hours(budget: Budget) -> dict[str, Any] | None:
     later = [least for key, least in budget.thresholds().items() if key not in settled]
     least = later[0] if later else budget.least_for(rest) or hours
     gained = [key for key in budget.settled(least) if key not in settled]
-    buys = f"settles {_listed(gained)}" if gained else "runs the rest, and settles no more claims"
+    buys = (
+        f"settles {_more_claims(gained)}" if gained else "runs the rest, and settles no more claims"
+    )
     text = f"A budget of {least:g} GPU hours ({least - hours:g} more) {buys}."
     return _advice("hours", text, gained, budget=least)
 
 
 def _gain(before: Budget, after: Budget) -> tuple[str, list[str]]:
-    """In words, and the claims that `after` adds within the same budget."""
+    """Return what `after` gains, in words, and the claims that it adds within the same budget."""
     hours, had = before.hours, before.settled(before.hours)
     gained = [key for key in after.settled(hours) if key not in had]
     if (more := len(after.settled(hours)) - len(had)) > 0:
@@ -126,7 +128,7 @@ def _published_tapt(whole: Budget, has_files: bool) -> dict[str, Any] | None:
 
 
 def next_steps(budget: Budget) -> list[dict[str, Any]]:
-    """Those that settle more claims with no more hours come first."""
+    """Return advice on what to do next. Advice that settles claims in no more hours comes first."""
     has_files = budget.possible.issuperset(budget.jobs)
     whole = budget if has_files else Budget(budget.project, budget.studies, with_every_corpus=True)
     free = [None if has_files else _missing_files(budget, whole), _published_tapt(whole, has_files)]
@@ -144,7 +146,7 @@ def _has_controller(paths: Paths) -> bool:
 
 
 class Plan:
-    """A budget is spread over `select`, whichever `studies` are shown."""
+    """The plan for some studies. A budget is spread over `select`, whichever of them are shown."""
 
     def __init__(self, project: Project, studies: list[str]) -> None:
         self.project, self.studies, self.needs = project, studies, Needs(project)
@@ -165,7 +167,7 @@ class Plan:
         }
 
     def _is_bought(self, job: CorpusJob, bought: set[Path]) -> bool:
-        """A run that needs no GPU is free, once the members that it combines are made."""
+        """Return whether the budget covers a job. A CPU run is free, once any members are made."""
         if not isinstance(job, Combine):
             return job.record in bought or not isinstance(job, DeviceJob)
         members = zip(job.settings[0].members, job.member_records(), strict=True)
@@ -223,7 +225,7 @@ class Plan:
         )
 
     def _canaries(self) -> list[dict[str, Any]]:
-        """Those that the runs to do wait for on SLURM."""
+        """Return a row for each canary that the remaining runs wait for on SLURM."""
         paths, canary_of, rows = self.project.paths, self.ledger.prices.canaries.of, []
         waiting: Counter[Canary] = Counter()
         for job in self.priced:

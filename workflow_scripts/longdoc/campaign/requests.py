@@ -6,12 +6,12 @@ from longdoc.study.costs import Price, typical_size
 from longdoc.study.schema import Cluster
 
 _SHORTEST_MINUTES, _CANARY_MINUTES_ON_CPUS = 30, 180
-# Over a measured speed: for a slower node, for saving, and for scoring the test set in fp32.
+# Margin on a measured time: for a slower node, saving, and scoring the test set in fp32.
 _MARGIN = 1.5
 
 
 def placement(cluster: Cluster, gpus: int = 0) -> dict[str, int | str]:
-    """Only the keys that apply: the plugin turns an empty or a zero one into a wrong flag."""
+    """Return where a job runs. Empty and zero keys are dropped: the plugin makes them bad flags."""
     partition = cluster.gpu_partition if gpus else cluster.cpu_partition
     wanted = {"nodes": 1, "slurm_account": cluster.account, "slurm_partition": partition}
     wanted |= {"qos": cluster.qos, "constraint": cluster.constraint if gpus else None}
@@ -30,7 +30,7 @@ def minutes(
     tapt: bool = False,
     price: Price | None = None,
 ) -> int:
-    """A run that needs longer than `max_minutes` stops, saves and goes on in another job."""
+    """Return a job's time limit. A run that exceeds `max_minutes` saves and goes on in another."""
     if not (settings and settings.kind.neural):
         return _time_limit(cluster, costs.cpu_job_minutes(corpus), attempt)
     size, shape = costs.published_size(corpus), costs.known_shape(settings.backbone)
@@ -41,7 +41,7 @@ def minutes(
 def one_pass_minutes(
     cluster: Cluster, corpus: str, runs: list[Settings], attempt: int, tapt: bool = False
 ) -> int:
-    """For a job on one device that takes at most an epoch of each of `runs`."""
+    """Return the time limit for a job on one device that takes at most an epoch of each run."""
     size = costs.published_size(corpus)
     flops = sum(costs.epoch_flops(run, size, costs.known_shape(run.backbone), tapt) for run in runs)
     price = costs.assumed_price(flops)

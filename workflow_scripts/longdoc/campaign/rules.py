@@ -207,7 +207,7 @@ class Directives:
         return re.sub(r"[^\w ]|_", r"\\\g<0>", " ".join(text.split()))
 
     def priority(self, wildcards: Any) -> int:
-        """Put canaries first and runs last: first seeds first, or in a comparison the cheapest."""
+        """Rank canaries first and runs last. Runs go by seed, or in a comparison cheapest first."""
         job = self._job(wildcards)
         if isinstance(job, FineTune):
             return -1 - (relative_cost(job.settings[0]) if self.config.recommend else int(job.seed))
@@ -221,7 +221,7 @@ class Directives:
         return self.config.hardware.threads if self.kind.takes_threads else 1
 
     def resources(self) -> dict[str, Any]:
-        """Snakemake asks for the time again when the job is ready, and so after its canary."""
+        """Return the rule's resources. Snakemake asks for the time again after the job's canary."""
         kind, cluster = self.kind, self.config.cluster
         if kind.on_login_node:
             return {}

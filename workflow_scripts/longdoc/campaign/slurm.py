@@ -51,7 +51,7 @@ _REFUSALS: tuple[tuple[str, Kind, str], ...] = (
         "cluster.gpus, cluster.gpu_type, cluster.constraint and cluster.max_memory_mb",
     ),
 )
-# Limits on one job alone. Those on a user or a group lift as other jobs end.
+# Limits on a single job never clear. Those on a user or a group do, as other jobs end.
 _NEVER_CLEARS = re.compile(
     r"Partition(TimeLimit|Config)|\w+Per(Job|Node)(Limit)?|QOSMin\w+|MaxMemPerLimit"
     r"|Invalid(Account|QOS)|(Account|QOS)NotAllowed|BadConstraints"
@@ -72,7 +72,7 @@ def _named(name: str) -> tuple[str, ...]:
 
 
 def campaign_jobs(name: str) -> list[Listed] | None:
-    """This user's jobs of that name, lately ended ones too. None if SLURM does not answer."""
+    """List this user's jobs of that name, lately ended ones too. None if SLURM does not answer."""
     columns = "--format=%i|%T|%r|%a|%P|%k"
     listed = command_output("squeue", "--noheader", "--all", "--states=all", columns, *_named(name))
     if listed is None:
@@ -110,7 +110,7 @@ def cancel_campaign(name: str) -> None:
 
 @dataclass(frozen=True)
 class Refusal:
-    """`submit_limit` clears as jobs end, and `unavailable` when SLURM itself is back."""
+    """Why SLURM refuses a job. `submit_limit` clears as jobs end, `unavailable` once it is back."""
 
     kind: Kind
     key: str = "cluster"  # the config key or keys to check
@@ -121,7 +121,7 @@ class Refusal:
 
 
 def explain(words: str) -> Refusal:
-    """`words` is what sbatch wrote to stderr, or the reason for which a job is pending."""
+    """Classify what sbatch wrote to stderr, or the reason for which a job is pending."""
     for pattern, kind, key in _REFUSALS:
         if re.search(pattern, words, re.IGNORECASE):
             return Refusal(kind, key)
@@ -129,5 +129,5 @@ def explain(words: str) -> Refusal:
 
 
 def never_clears(reason: str) -> bool:
-    """Whether a job that is pending for this reason will be so for ever."""
+    """Return whether a job that is pending for this reason will stay so for ever."""
     return _NEVER_CLEARS.fullmatch(reason) is not None

@@ -18,18 +18,18 @@ _QUOTED = re.compile(r"The error message was '(.*?)'\.\n +sbatch call:", re.DOTA
 
 
 def _parse_refusal(error: str) -> tuple[str, Refusal]:
-    """SLURM's own message, out of the plugin's, and what it means."""
+    """Return SLURM's own message, taken out of the plugin's, and the refusal that it means."""
     quoted = _QUOTED.search(error)
     lines = (quoted[1] if quoted else error).strip().splitlines()
-    words = "; ".join(line.removeprefix("sbatch: error: ").strip() for line in lines)
-    refusal = explain(words)
+    message = "; ".join(line.removeprefix("sbatch: error: ").strip() for line in lines)
+    refusal = explain(message)
     if not quoted and refusal.kind == "unknown":  # the plugin's own objection
         refusal = replace(refusal, kind="permanent")
-    return words, refusal
+    return message, refusal
 
 
 class Submitter:
-    """A campaign's jobs share a name, and are told apart by their comments."""
+    """Submits a campaign's jobs, which share a name and are told apart by their comments."""
 
     def __init__(self, name: str, longest_pause: float, warn: Callable[[str], None]) -> None:
         self._name, self._longest_pause, self._warn = name, longest_pause, warn
@@ -72,13 +72,13 @@ class Submitter:
             asked_at = time.monotonic()
             if (error := sbatch()) is None:
                 return
-            words, refusal = _parse_refusal(error)
+            message, refusal = _parse_refusal(error)
             if self._should_give_up(refusal, asked_at):
-                raise LongdocError(f'SLURM refused the job: "{words}". {refusal.fix}')
+                raise LongdocError(f'SLURM refused the job: "{message}". {refusal.fix}')
             with self._lock:
-                if words not in self._warned:
-                    self._warned.add(words)
-                    self._warn(f'Waiting to submit more jobs, since SLURM says: "{words}".')
+                if message not in self._warned:
+                    self._warned.add(message)
+                    self._warn(f'Waiting to submit more jobs, since SLURM says: "{message}".')
 
     def _should_give_up(self, refusal: Refusal, asked_at: float) -> bool:
         if refusal.kind not in _PATIENCE:

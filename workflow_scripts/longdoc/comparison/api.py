@@ -1,4 +1,4 @@
-"""`longdoc.compare`."""
+"""`longdoc.compare`, which runs a comparison from Python."""
 
 import os
 import tempfile
@@ -38,7 +38,7 @@ def method_list(methods: str | Sequence[str] | None) -> list[str] | None:
 
 
 def as_file(documents: Documents, out: Path, name: str) -> str:
-    """A data frame is stored in the comparison's folder, where the workflow can read it too."""
+    """Return the documents' path. A data frame is written under `out`, for the workflow to read."""
     if isinstance(documents, str | os.PathLike):
         return os.fspath(documents)
     if not isinstance(documents, pd.DataFrame):
@@ -57,9 +57,9 @@ def _table(results: Results) -> pd.DataFrame:
     for row in method_rows(results)[0]:
         cells = dict(vars(row))
         for name in ("test", "held_out"):
-            found = cells.pop(name)
-            ends = {f"{name}_low": found.low, f"{name}_high": found.high}
-            cells = {"method": row.method, f"{name}_micro_f1": found.estimate} | ends | cells
+            interval = cells.pop(name)
+            ends = {f"{name}_low": interval.low, f"{name}_high": interval.high}
+            cells = {"method": row.method, f"{name}_micro_f1": interval.estimate} | ends | cells
         rows.append(cells)
     return pd.DataFrame(rows)
 

@@ -1,4 +1,4 @@
-"""`longdoc.Classifier`."""
+"""`longdoc.Classifier`, a scikit-learn estimator that runs a comparison."""
 
 import os
 import shutil
@@ -80,7 +80,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _label_cells(self, y: Any) -> list[Any]:
-        """Sets `classes_`, and the names that the saved model has for them."""
+        """Return `y` as label cells. Set `classes_`, and the saved model's names for them."""
         columns = getattr(y, "columns", None)
         if not hasattr(y, "shape") and any(isinstance(each, set | frozenset) for each in y):
             raise ValueError("y holds sets of labels. Pass it through MultiLabelBinarizer first.")
@@ -106,7 +106,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         weakref.finalize(self.model_, shutil.rmtree, folder, ignore_errors=True)
 
     def fit(self, X: Iterable[str], y: Any, groups: Any = None) -> Self:
-        """Texts that share a value of `groups` are held out together."""
+        """Run a comparison and keep its model. Texts of the same group are held out together."""
         texts, cells = _texts(X), self._label_cells(y)
         check_consistent_length(texts, cells, groups)
         frame = pd.DataFrame({"text": pd.Series(texts, dtype=object), "label": cells})
@@ -126,24 +126,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _by_class(self, X: Iterable[str], field: str) -> np.ndarray:
-        """A class that no text was trained on gets 0."""
+        """Return `field` for each text and class. A class with no training text gets 0."""
         check_is_fitted(self, "model_")
         column = {name: index for index, name in enumerate(self._names)}
-        texts, places = _texts(X), [column[label] for label in self.model_.labels]
+        texts, columns = _texts(X), [column[label] for label in self.model_.labels]
         result = np.zeros((len(texts), len(column)))
         if texts:
-            result[:, places] = np.vstack(
+            result[:, columns] = np.vstack(
                 [getattr(b, field) for b in self.model_._predictor.scored(texts)]
             )
         return result
 
     def predict_proba(self, X: Iterable[str]) -> np.ndarray:
-        """(texts, classes), in the order of `classes_`."""
-        found = self._by_class(X, "scores")
-        return found if self._is_matrix else found / found.sum(1, keepdims=True)
+        """Return probabilities of shape (texts, classes), in the order of `classes_`."""
+        scores = self._by_class(X, "scores")
+        return scores if self._is_matrix else scores / scores.sum(1, keepdims=True)
 
     def predict(self, X: Iterable[str]) -> np.ndarray:
-        """In the form that `y` had."""
+        """Return the predicted labels, in the form that `y` had."""
         predicted = self._by_class(X, "predicted")
         return predicted.astype(int) if self._is_matrix else self.classes_[predicted.argmax(1)]
 

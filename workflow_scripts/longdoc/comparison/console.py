@@ -14,7 +14,7 @@ from longdoc.jobs.logs import log_entries
 from longdoc.jobs.table import DeviceJob, Job
 from longdoc.study.run_lock import progress_of
 
-# Away from a terminal, each wait for a line is longer than the one before.
+# Seconds between progress lines when there is no terminal. Each wait is longer than the last.
 _FIRST_WAIT, _LONGEST_WAIT = 15, 600
 _BAR = "{percentage:3.0f}%|{bar:16}| {elapsed} {desc}"
 

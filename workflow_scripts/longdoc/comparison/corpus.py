@@ -12,28 +12,28 @@ from longdoc.readers.splitting import split_collection
 from longdoc.study.costs import Size
 
 # Frequent in English, and rare in other languages. They are about a quarter of English prose.
-_COMMON = re.compile(
+_COMMON_WORDS = re.compile(
     r"the|of|and|to|that|with|for|is|this|by|from|are|be|it|which|or|have|not|you|at|were|shall"
 )
 _LEAST_SHARE_OF_WORDS, _LEAST_SHARE_OF_DOCUMENTS = 0.08, 0.8
 _CHARACTERS_READ = 5000
-_SAMPLE = 200
+_SAMPLE_SIZE = 200
 
 
 def _looks_english(text: str) -> bool:
     words = re.findall(r"[^\W\d_]+", text[:_CHARACTERS_READ].lower())
-    common = sum(1 for word in words if _COMMON.fullmatch(word))
+    common = sum(1 for word in words if _COMMON_WORDS.fullmatch(word))
     return common > _LEAST_SHARE_OF_WORDS * len(words)
 
 
 def is_english(texts: Sequence[str]) -> bool:
-    """A mixed corpus is not, since a multilingual backbone reads English too."""
+    """Return whether most texts look English. A mixed corpus needs a multilingual backbone."""
     return sum(map(_looks_english, texts)) >= _LEAST_SHARE_OF_DOCUMENTS * len(texts)
 
 
 @dataclass(frozen=True)
 class CorpusFacts:
-    """What a plan needs to know."""
+    """The size and language of a corpus."""
 
     size: Size  # its lengths are those of a sample of the training set
     characters: float  # in a document, on average
@@ -44,7 +44,7 @@ class CorpusFacts:
     def of(cls, collection: Collection) -> "CorpusFacts":
         splits = split_collection(collection).splits
         train = splits["train"]
-        sample = [document.text for document in train[:: -(-len(train) // _SAMPLE)]]
+        sample = [document.text for document in train[:: -(-len(train) // _SAMPLE_SIZE)]]
         lengths = tuple(map(estimated_tokens, sample))
         return cls(
             Size(len(train), len(splits["dev"]), len(splits["test"]), lengths),

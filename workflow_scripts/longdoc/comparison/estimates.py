@@ -20,7 +20,7 @@ from longdoc.study.targets import CORPUS
 _NEURAL = "transformers"
 _START_SECONDS = 40  # Snakemake, the tokenizer, and importing torch
 _CHARACTERS_TOKENIZED_PER_SECOND = 1e6
-_CHARACTERS_PER_SECOND = 1e6  # for a method that does not say
+_CHARACTERS_PER_SECOND = 1e6  # for a method with no estimate of its own
 _CROSS_VALIDATION_FITS = 4  # five folds, each on four fifths
 _REFIT_SHARE = 0.6  # of a fit on as many documents, since nothing is tuned
 
@@ -48,7 +48,7 @@ class Estimates:
         return count(settings, self.corpus.size, _shape(settings.backbone), tapt)
 
     def _scoring_seconds(self) -> float:
-        """To store and score one run's predictions."""
+        """Return the seconds to store and score one run's predictions."""
         return 0.2 + 4e-7 * self.corpus.documents * self.corpus.labels
 
     def run(self, settings: Settings, seed: int, with_tapt: bool = False) -> Cost:
@@ -66,7 +66,7 @@ class Estimates:
         return Cost(seconds, flops, _NEURAL)
 
     def _share_left(self, settings: Settings, seed: int) -> float:
-        """Under 1 for a run that was stopped, and has a checkpoint."""
+        """Return the share of a run that is left: under 1 if it was stopped with a checkpoint."""
         record = self.paths.metrics(CORPUS, settings.name, seed)
         saved = sorted(self.paths.unfinished(record).glob("step-*.safetensors"))
         if not saved or not progress_of(self.paths, record):
@@ -97,12 +97,12 @@ class Estimates:
         return Cost(seconds(self.corpus.training_set, self.cores), kind="curve")
 
     def page(self, runs: int) -> Cost:
-        """Choosing and exporting a model, and writing the page."""
+        """Return the cost of choosing and exporting a model, and of writing the page."""
         reading = 6e-8 * self.corpus.documents * self.corpus.characters
         return Cost(1 + reading + (2 * runs + 2) * self._scoring_seconds(), kind="page")
 
     def files(self, runs: int) -> Cost:
-        """The tables and figures."""
+        """Return the cost of writing the tables and figures."""
         return Cost(6 + 2 * runs * self._scoring_seconds(), kind="page")
 
     def examples(self, needs_torch: bool) -> Cost:

@@ -34,7 +34,7 @@ from longdoc.selection.recommendation import choose
 from longdoc.study.needs import Needs
 from longdoc.study.targets import STUDY
 
-# Steps are planned to end on time. One that overruns is stopped so that all ends by this.
+# A step that overruns is stopped, so that the comparison ends within this multiple of its time.
 _OVERRUN = 1.2
 _LONG_STEP_SECONDS = 30  # before such a step, the model and the page are brought up to date
 
@@ -84,23 +84,23 @@ class Comparison:
         return fitting(steps, self.allowed - self.elapsed - self.report_seconds(), self.speed)
 
     def left_out(self, planned: Sequence[Step] = ()) -> list[dict[str, Any]]:
-        """What is neither finished nor planned, with the reason."""
-        names, lost = {step.name for step in planned}, set(self.failures)
+        """Return a row for each step that is neither finished nor planned, with the reason."""
+        names, failed_or_blocked = {step.name for step in planned}, set(self.failures)
         rows, waiting = [], []
         for step in self._unfinished_steps():
             minutes = round(self.speed.seconds(step.cost) / 60, 2)
             if step.name in self.failures:
                 why = f"It failed: {self.failures[step.name]}"
                 rows.append({"step": step.name, "minutes": minutes, "why": why})
-            elif lost & set(step.needs):
-                lost.add(step.name)
+            elif failed_or_blocked & set(step.needs):
+                failed_or_blocked.add(step.name)
             elif step.name not in names and not step.unless and self.allowed < math.inf:
                 waiting.append(step)
         # Before any work, the advice is for this same command. After it, for the next one.
-        is_ahead = not self._tried
+        is_before_work = not self._tried
         overhead = self.reading_seconds + self.report_seconds()
-        overhead += is_ahead * sum(self.speed.seconds(step.cost) for step in planned)
-        allowed = self.schedule.minutes if is_ahead else None
+        overhead += is_before_work * sum(self.speed.seconds(step.cost) for step in planned)
+        allowed = self.schedule.minutes if is_before_work else None
         for step, row in zip(
             waiting, left_out_for_time(waiting, self.speed, overhead, allowed), strict=True
         ):
@@ -113,9 +113,9 @@ class Comparison:
 
     # Doing.
 
-    def _deadline(self, kept: float = 0) -> float:
-        """Return the Unix time by which a step must end, to leave `kept` seconds for the rest."""
-        return time.time() + _OVERRUN * self.allowed - self.elapsed - kept
+    def _deadline(self, reserved: float = 0) -> float:
+        """Return the Unix time by which a step must end, to leave `reserved` seconds after it."""
+        return time.time() + _OVERRUN * self.allowed - self.elapsed - reserved
 
     def _progress(self, estimate: float, jobs: Sequence[Job] = ()) -> AbstractContextManager[None]:
         return self.console.progress(estimate, lambda: self.runner.running or jobs)
@@ -126,9 +126,9 @@ class Comparison:
         """Have Snakemake make these targets, which are relative to --out."""
         request = self.request
         write_config(self.paths.root, self.study.workflow_config(starting), self.console)
-        place = ["--cores", str(granted_cores())]
-        place = ["--profile", absolute(request.profile)] if request.profile else place
-        arguments = [*targets, *place, "--configfile", CONFIG, "--quiet", "all"]
+        where_to_run = ["--cores", str(granted_cores())]
+        where_to_run = ["--profile", absolute(request.profile)] if request.profile else where_to_run
+        arguments = [*targets, *where_to_run, "--configfile", CONFIG, "--quiet", "all"]
         if run_snakemake(arguments, request.out, deadline):
             raise LongdocError(f"the workflow failed. See {request.out / 'logs'}.")
 
@@ -247,7 +247,7 @@ class Comparison:
     def _explain(self, job: Job) -> None:
         least = min(2 * self.speed.seconds(self._examples_cost()), 3)
         try:
-            self.runner.run(job, max(self._deadline(kept=1), time.time() + least))
+            self.runner.run(job, max(self._deadline(reserved=1), time.time() + least))
         except OutOfTimeError:
             write_record(job.record, RECOMMENDATION_FORMAT, {"model": "exported", "examples": []})
             self.console.announce("The report has no explained examples, since the time is up.")

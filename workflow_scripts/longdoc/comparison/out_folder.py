@@ -23,7 +23,7 @@ _KEYS = {"results_dir", "seeds", "select", "recommend", "length_tokenizer", "cor
 
 
 def earlier_config(out: Path) -> dict[str, Any]:
-    """The config that `compare` wrote there. Empty if there is none, or it is someone else's."""
+    """Return the config that `compare` wrote in `out`. Empty if there is none, or it is foreign."""
     with suppress(OSError, yaml.YAMLError, AttributeError, TypeError):
         config = yaml.safe_load((out / CONFIG).read_bytes())
         if config.keys() >= _KEYS and STUDY in config["studies"] and CORPUS in config["corpora"]:
@@ -32,7 +32,7 @@ def earlier_config(out: Path) -> dict[str, Any]:
 
 
 def _is_ours(out: Path) -> bool:
-    """Whether it is empty, or `compare` has run in it. A copied config does not make it so."""
+    """Return whether `out` is empty or `compare` has run in it. A copied config does not count."""
     state = Paths(out).state.name
     names = {entry.name for entry in out.iterdir() if not entry.name.startswith(".partial-")}
     if not earlier_config(out):
@@ -46,7 +46,7 @@ def _check_writable(out: Path) -> None:
     nearest = next(place for place in (out, *out.absolute().parents) if os.path.exists(place))
     if not nearest.is_dir():
         raise LongdocError(f"--out {out}: {nearest} is a file. Choose a new or an empty folder.")
-    # To root every folder is writable, but one without write permission is not meant to be.
+    # Root can write anywhere, so check the permission bits too.
     is_protected = nearest == out and not out.stat().st_mode & 0o222
     if is_protected or not os.access(nearest, os.R_OK * (nearest == out) | os.W_OK | os.X_OK):
         raise LongdocError(
@@ -83,7 +83,7 @@ def locked(out: Path) -> Iterator[None]:
 
 
 def write_config(out: Path, config: dict[str, Any], console: Console) -> None:
-    """If the user has edited the last one, that is kept under another name."""
+    """Write the config. If the user has edited the last one, keep that under another name."""
     file = out / CONFIG
     header, _, body = (
         (file.read_bytes() if file.exists() else b"").decode(errors="replace").partition("\n")

@@ -17,7 +17,7 @@ _WORKFLOW_KEYS = {"budget", "partial", "select", "recommend"}
 
 
 def absolute(name: str) -> str:
-    """The workflow runs inside --out, where a relative path would mean another place."""
+    """Return an existing path as absolute, since the workflow runs inside --out."""
     path = Path(name).expanduser()
     return str(path.resolve()) if path.exists() else name
 
@@ -52,9 +52,9 @@ class Request:
         return read_config(self.configfile) if self.configfile else {}
 
     def section(self, key: str) -> dict[str, Any]:
-        """Of the extra config. One of the wrong type is refused when the config is loaded."""
-        found = self.extra_config.get(key)
-        return found if isinstance(found, dict) else {}
+        """Return a section of the extra config. One of the wrong type is refused on loading."""
+        value = self.extra_config.get(key)
+        return value if isinstance(value, dict) else {}
 
     @cached_property
     def on_gpu(self) -> bool:

@@ -34,7 +34,7 @@ from longdoc.study.targets import CORPUS
 
 
 def _read(request: Request) -> tuple[dict[str, Any], Collection]:
-    """The corpus's keys for the config, and its documents, as the extra config has them read."""
+    """Return the corpus's config keys and its documents, read with the extra config's options."""
     files = {key: request.corpus[key] for key in ("path", "dev", "test") if key in request.corpus}
     config = overlay({"corpora": {CORPUS: request.corpus}}, {"corpora": request.section("corpora")})
     collection = read_collection(load_over_defaults([], config).options(CORPUS))
@@ -82,7 +82,7 @@ def _show_plan(comparison: Comparison) -> None:
     say()
 
 
-def _store(
+def _store_corpus(
     study: ComparisonStudy, collection: Collection, runner: LocalRunner, console: Console
 ) -> None:
     """Prepare the documents here, since they have been read already."""
@@ -102,15 +102,15 @@ def _show_outcome(comparison: Comparison) -> None:
     say(f"\n{as_markdown(methods_table(results))}")
     if model := exported_model(results):
         say(f"Use {model.name}. {model.reason}\n")
-        found = model.description
-        say("\n".join([found.source, *decision_lines(found.predictions, model.take_over)]))
+        details = model.description
+        say("\n".join([details.source, *decision_lines(details.predictions, model.take_over)]))
     if comparison.schedule.left_out:
         say()
         _show_left_out(say, comparison.schedule.left_out)
     say(f"\nReport: {out / 'report.html'}\nModel:  {out / 'model'}")
 
 
-def _work(comparison: Comparison) -> None:
+def _run_steps(comparison: Comparison) -> None:
     study = comparison.study
     if comparison.request.needs_whole_workflow:
         remove(study.paths.schedule)
@@ -147,12 +147,12 @@ def run_comparison(request: Request, started: float | None = None) -> Project:
         if not request.dry_run:
             if not locks_first:
                 held.enter_context(locked(out))
-            _store(study, collection, runner, console)
+            _store_corpus(study, collection, runner, console)
         del collection
         comparison = Comparison(study, Speed.measured(request.on_gpu), console, runner)
         _show_plan(comparison)
         if not request.dry_run:
-            _work(comparison)
+            _run_steps(comparison)
             if request.reports:
                 _show_outcome(comparison)
         return study.project()

@@ -14,7 +14,7 @@ from longdoc.base.host import cpu_has_bf16
 from longdoc.errors import LongdocError
 from longdoc.study.costs import assumed_price
 
-# What the probe gave on a core of a 2 GHz Xeon, which `Method.fit_seconds` is written for.
+# The probe's time on a core of a 2 GHz Xeon, which `Method.fit_seconds` is written for.
 _REFERENCE_COUNTING_SECONDS = 0.028
 _PROBE_WINDOWS = 5
 _SHARE_OF_PEAK_IN_TRAINING = 0.8
@@ -31,7 +31,7 @@ class Cost:
 
 
 def _seconds_per_call(work: Callable[[], object], probe_seconds: float) -> float:
-    """By the clock, so that other programs count, and a median, so that a brief stall does not."""
+    """Return the median wall-clock time of `work`: other programs count, a brief stall does not."""
 
     def in_one_window() -> float:
         started, calls = time.perf_counter(), 0
@@ -72,13 +72,13 @@ class Speed:
 
     @classmethod
     def measured(cls, on_gpu: bool) -> "Speed":
-        """A GPU's speed is assumed until `measure_gpu`, which takes some seconds."""
+        """Probe this machine. A GPU's speed is assumed until `measure_gpu`, which takes seconds."""
         assumed = 1 / assumed_price(1).device_seconds
         return cls(_slowness(), assumed if on_gpu else _cpu_flops_per_second())
 
     def measure_gpu(self) -> None:
-        """In a process of its own, which gives the GPU's memory back. A run reports any fault."""
-        with suppress(LongdocError):
+        """Measure the GPU in a child process, which frees its memory when it ends."""
+        with suppress(LongdocError):  # a training run will report the fault
             peak = isolation.call(sys.executable, "longdoc.neural.device:training_flops_per_second")
             self.flops_per_second = _SHARE_OF_PEAK_IN_TRAINING * peak
 

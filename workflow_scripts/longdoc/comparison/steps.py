@@ -47,7 +47,7 @@ class Step:
     cost: Cost
     job: Callable[[Needs], Job]  # in the project as it stands when the step starts
     run: Run | None = None  # the arm and seed that it trains
-    is_required: bool = False  # whatever the time
+    is_required: bool = False  # done even if it does not fit
     needs: tuple[str, ...] = ()  # the unfinished steps that must come first
     unless: str | None = None  # a step that makes this one needless
     followed_by: tuple[Cost, ...] = ()  # what must fit after it, for it to be of use
@@ -58,7 +58,7 @@ class Step:
 
 
 def fitting(steps: Sequence[Step], seconds: float, speed: Speed) -> list[Step]:
-    """In their order, those that fit. A step that does not fit gives way to later ones."""
+    """Return the steps that fit in `seconds`, in order. One that does not fit is skipped."""
     chosen: dict[str, Step] = {}
     for step in steps:
         if step.unless in chosen or not chosen.keys() >= set(step.needs):
@@ -77,7 +77,7 @@ def _rounded_up(minutes: float) -> float:
 def left_out_for_time(
     steps: Sequence[Step], speed: Speed, overhead: float, allowed: float | None = None
 ) -> list[dict[str, Any]]:
-    """Each with the --minutes that would include it, and the steps that go before it.
+    """Return a row for each step, with the --minutes that would include it and those before it.
 
     `overhead` is the seconds that a comparison takes besides these steps.
     """
@@ -127,7 +127,7 @@ def title(arm: Arm, seed: int) -> str:
 
 
 class Steps:
-    """Worked out from the files that exist, so finished work costs nothing."""
+    """The steps still to do, worked out from the files that exist, so finished work is free."""
 
     def __init__(
         self, study: ComparisonStudy, estimates: Estimates, speed: Speed, winner: Run | None
@@ -155,7 +155,7 @@ class Steps:
         cost = self.estimates.run(settings, seed, with_tapt)
         step = Step(title(arm, seed), cost, partial(training_job, arm=arm, seed=seed), (arm, seed))
         if settings.kind.neural:
-            # The ensemble that it would join, and that one's refit.
+            # Leave time for the ensemble that it would join, and for that ensemble's refit.
             later = [self.estimates.examples(needs_torch=True)] * 2
             later += [self.estimates.refit(self.first.settings, 1)] if self.first else []
             step = replace(step, followed_by=tuple(later))
@@ -227,7 +227,7 @@ class Steps:
                 yield Step(title(arm, seed), cost, make, (arm, seed), is_required=True)
 
     def _round(self, arms: list[Arm], seed: int) -> Iterator[Step]:
-        """The runs with one seed, and their ensemble."""
+        """Yield the steps for the runs with one seed, and for their ensemble."""
         arms = [arm for arm in arms if seed in arm.seeds]
         needs: tuple[str, ...] = ()
         if self.study.request.is_automatic and seed != 1:

@@ -36,7 +36,7 @@ _THREADS_BESIDE_A_GPU = 4
 
 
 def finished_seeds(paths: Paths) -> dict[str, set[int]]:
-    """By run name."""
+    """Return the finished seeds of each run, by run name."""
     seeds = defaultdict(set)
     for file in sorted(paths.runs(CORPUS).glob("*/seed*/metrics.json")):
         if (number := file.parent.name.removeprefix("seed")).isdecimal():
@@ -45,15 +45,15 @@ def finished_seeds(paths: Paths) -> dict[str, set[int]]:
 
 
 def finished_settings(paths: Paths) -> list[Settings]:
-    """Of the runs that learned from the documents, and whose method is still as it was."""
-    found = []
+    """Return the settings of finished runs, except ensembles and those whose method changed."""
+    finished = []
     for run, seeds in finished_seeds(paths).items():
         with suppress(LongdocError, ValueError, KeyError, TypeError):
             record = json.loads(paths.metrics(CORPUS, run, min(seeds)).read_bytes())
             settings = Settings.of(**record["settings"])
             if settings.name == run and not settings.kind.combines:
-                found.append(settings)
-    return found
+                finished.append(settings)
+    return finished
 
 
 def as_variant(settings: Settings) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def as_variant(settings: Settings) -> dict[str, Any]:
 
 
 def length_tokenizer(paths: Paths, wanted: str) -> str:
-    """The one that the finished runs used, so that all runs count the same documents as long."""
+    """Return the finished runs' tokenizer, else `wanted`, so all agree on which texts are long."""
     earlier = earlier_config(paths.root).get("length_tokenizer")
     if not earlier or not finished_seeds(paths):
         return wanted
@@ -107,7 +107,7 @@ class ComparisonStudy:
         return self._load(self._config(variants, self.seeds)).arms[STUDY]
 
     def _variants(self) -> Variants:
-        """On a GPU, a transformer reads the length that it was trained at, or else the curve's."""
+        """Return the variants. On a GPU, max_length is a finished run's, or else the curve's."""
         request, variants = self.request, dict(self.chosen)
         if not (request.is_automatic and request.on_gpu) or request.max_length:
             return variants
@@ -122,29 +122,29 @@ class ComparisonStudy:
         return variants
 
     def candidates(self) -> list[Arm]:
-        """All that may be trained, with every seed that it may get."""
+        """Return every arm that may be trained, with every seed that it may get."""
         return self._arms(self._variants())
 
     def draft(self) -> Arm | None:
-        """A quicker form of the first method, which stands in until the full one is trained."""
+        """Return a quicker form of the first method, to stand in until the full one is trained."""
         if self.request.methods or self.request.section("studies"):
             return None
         (arm,) = self._arms({FIRST_METHOD: self.chosen[FIRST_METHOD] | DRAFT_SETTINGS})
         return None if arm.settings == self.candidates()[0].settings else arm
 
-    def _kept(self, known: Sequence[Arm], taken: set[str]) -> Variants:
-        """Earlier runs that this comparison would not make itself."""
+    def _earlier_runs(self, known: Sequence[Arm], taken: set[str]) -> Variants:
+        """Return variants for the finished runs that this comparison would not make itself."""
         kept, names = {}, {arm.settings.name for arm in known}
         overrides = self.request.section("overrides")
         for settings in finished_settings(self.paths):
             if settings.name not in names and settings.changed(**overrides) == settings:
-                label = next(name for name in _labels(settings) if name not in taken)
+                label = next(name for name in _row_names(settings) if name not in taken)
                 kept[label] = as_variant(settings)
                 taken.add(label)
         return kept
 
     def _ensemble(self, variants: Variants, finished: dict[str, set[int]]) -> Variants:
-        """Of the first method and each transformer that has a model."""
+        """Return the ensemble of the first method and each transformer that has a saved model."""
         arms = self._arms(variants)
         rows = Counter(arm.variant for arm in arms)
         members = [
@@ -159,7 +159,7 @@ class ComparisonStudy:
         return {ENSEMBLE: {"method": ENSEMBLE, "members": names}} if len(members) > 1 else {}
 
     def config(self, starting: Sequence[Run] = ()) -> dict[str, Any]:
-        """For the runs that were asked for, are finished or are about to start."""
+        """Return the config for the runs that are requested, finished or about to start."""
         request, variants = self.request, self._variants()
         if request.methods:
             return self._config(variants, self.seeds)
@@ -167,7 +167,9 @@ class ComparisonStudy:
         known = [*candidates, *filter(None, [draft])]
         finished = finished_seeds(self.paths)
         begun = {*finished, *(arm.settings.name for arm, _ in starting)}
-        kept = {} if request.section("studies") else self._kept(known, {*variants, ENSEMBLE})
+        kept = (
+            {} if request.section("studies") else self._earlier_runs(known, {*variants, ENSEMBLE})
+        )
         if request.is_automatic:
             shown = {FIRST_METHOD, *(a.variant for a in candidates if a.settings.name in begun)}
             variants = {name: each for name, each in variants.items() if name in shown}
@@ -183,13 +185,13 @@ class ComparisonStudy:
         return self._load(self.workflow_config(starting))
 
     def workflow_config(self, starting: Sequence[Run] = ()) -> dict[str, Any]:
-        """With the cores shared among the runs that start together."""
+        """Return the config, with the cores shared among the runs that start together."""
         shared = max(granted_cores() // max(len(starting), 1), 1)
         threads = _THREADS_BESIDE_A_GPU if self.request.on_gpu else shared
         return overlay({"hardware": {"threads": threads}}, self.config(starting))
 
 
-def _labels(settings: Settings) -> list[str]:
-    """Names for its row, the plainest first."""
+def _row_names(settings: Settings) -> list[str]:
+    """Return possible names for a run's row, the plainest first."""
     with_backbone = f"{settings.method}-{PurePath(settings.get('backbone', '')).name}"
     return [settings.method, *[with_backbone] * settings.kind.neural, settings.name]

@@ -25,10 +25,12 @@ FIRST_METHOD, DRAFT_SETTINGS = "ngram", {"effort": "quick"}
 BASELINE, ENSEMBLE = "linear", "ensemble"
 PAPERS_METHODS = ("truncate", "longformer", "hierarchical")
 LONGEST_ADVISED = 4096
+Variants = dict[str, dict[str, Any]]
+
 # With fewer steps, fine-tuning often ends at the most frequent label.
 _FEWEST_STEPS, _BATCH_SIZE, _MOST_EPOCHS = 400, 8, 20
-Variants = dict[str, dict[str, Any]]
-# These number their positions from after the padding token's ID.
+
+# These model types start their position IDs after the padding token's ID.
 _LIKE_ROBERTA = ("roberta", "xlm-roberta", "camembert", "longformer", "mpnet")
 
 
@@ -47,14 +49,14 @@ _MULTILINGUAL_ENCODERS = (_Encoder("mMiniLM", MULTILINGUAL_MINILM, 256, 5e-5),)
 
 
 def default_backbone(on_gpu: bool) -> str:
-    """For methods that the user names."""
+    """Return the backbone for the methods that the user names."""
     return "roberta" if on_gpu else "tiny"
 
 
 def encoders_for_a_cpu(
     documents: int, is_english: bool, max_length: int | None
 ) -> dict[str, dict[str, Any]]:
-    """Variants, cheapest first. They do not depend on the time allowed, so their runs last."""
+    """Return variants, cheapest first. They ignore the time allowed, so their runs are reusable."""
     epochs = min(max(math.ceil(_FEWEST_STEPS * _BATCH_SIZE / documents), 2), _MOST_EPOCHS)
     variants = {}
     for encoder in _ENGLISH_ENCODERS if is_english else _MULTILINGUAL_ENCODERS:
@@ -86,12 +88,12 @@ def backbone_config(name: str) -> Mapping[str, Any]:
 
 
 def named_backbone(request: Request) -> str:
-    """The user's choice, or else the default for the device."""
+    """Return the backbone that the user chose, or else the default for the device."""
     name = request.backbone or default_backbone(request.on_gpu)
     return absolute(_aliases().get(name, name))
 
 
-def _situation(request: Request, corpus: CorpusFacts, is_needed: bool) -> ComparisonFacts:
+def _facts_for_methods(request: Request, corpus: CorpusFacts, is_needed: bool) -> ComparisonFacts:
     given = request.backbone and named_backbone(request)
     if request.is_automatic and not corpus.is_english:
         given = MULTILINGUAL_BACKBONE
@@ -108,7 +110,7 @@ def _tokens_at_once(config: Mapping[str, Any]) -> int:
 
 
 def with_length(variant: dict[str, Any], length: int) -> dict[str, Any]:
-    """Reading that many tokens, or as many as it can."""
+    """Return the variant set to read `length` tokens, or as many as its backbone can."""
     kind: Any = method_class(variant["method"])
     if not kind.neural or "max_length" not in kind.defaults:
         return variant
@@ -132,34 +134,34 @@ def _notes_on_length(variants: Variants, length: int) -> list[str]:
 
 
 def choose_variants(request: Request, corpus: CorpusFacts) -> tuple[Variants, list[str]]:
-    """In the order in which they are worth trying, and any notes for the user."""
-    lack = None if request.profile else why_missing(*NEURAL)
-    if lack and (request.backbone or request.tapt):
-        raise LongdocError(f"{'--backbone' if request.backbone else '--tapt'} {lack}")
-    uses_encoders = request.is_automatic and not request.on_gpu and not lack
-    transformers = () if uses_encoders or lack else PAPERS_METHODS
+    """Return the variants, in the order in which they are worth trying, and notes for the user."""
+    why_no_neural = None if request.profile else why_missing(*NEURAL)
+    if why_no_neural and (request.backbone or request.tapt):
+        raise LongdocError(f"{'--backbone' if request.backbone else '--tapt'} {why_no_neural}")
+    uses_encoders = request.is_automatic and not request.on_gpu and not why_no_neural
+    transformers = () if uses_encoders or why_no_neural else PAPERS_METHODS
     methods = request.methods or [FIRST_METHOD, BASELINE, *transformers]
     kinds = {name: method_class(name) for name in methods}
     for name, kind in kinds.items():
         require(f"`{name}`", *(NEURAL * kind.neural), *("spacy",) * kind.reads_sentences)
-    situation = _situation(request, corpus, any(kind.neural for kind in kinds.values()))
+    facts = _facts_for_methods(request, corpus, any(kind.neural for kind in kinds.values()))
     variants, notes = {}, []
     for name, kind in kinds.items():
-        if not request.methods and (reason := kind.why_unsuited(situation)):
+        if not request.methods and (reason := kind.why_unsuited(facts)):
             notes.append(f"Leaving out `{name}`: {reason}.")
         else:
-            variants[name] = {"method": name} | kind.suggested_settings(situation)
+            variants[name] = {"method": name} | kind.suggested_settings(facts)
     if uses_encoders:
         documents, length = corpus.size.train, request.max_length
         variants |= encoders_for_a_cpu(documents, corpus.is_english, length)
     if request.max_length:
         variants = {name: with_length(each, request.max_length) for name, each in variants.items()}
         notes += _notes_on_length(variants, request.max_length)
-    if lack and not request.methods:
-        notes.append(f"No transformer is tried, since that {lack}")
+    if why_no_neural and not request.methods:
+        notes.append(f"No transformer is tried, since that {why_no_neural}")
     elif not corpus.is_english and request.is_automatic:
         notes.append("The text does not look like English, so transformers are multilingual.")
-    elif not corpus.is_english and situation.backbone_config and not request.backbone:
+    elif not corpus.is_english and facts.backbone_config and not request.backbone:
         notes.append(
             "The text does not look like English, and the default backbones are English. "
             f"Consider --backbone {MULTILINGUAL_BACKBONE}."

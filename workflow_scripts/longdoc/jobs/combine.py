@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def combine(project: Project, corpus: str, run: str, seed: int | str) -> None:
-    """Does nothing if the run is finished and its members are as they were."""
+    """Make the ensemble's run, unless it is finished and its members have not changed."""
     paths, gold = project.paths, Gold(project, corpus)
     record, settings = paths.metrics(corpus, run, seed), project.runs[corpus, run]
     if record.exists() and not changed_members(paths, corpus, record):
@@ -66,7 +66,7 @@ def _member(gold: Gold, file: Path, record: dict[str, Any]) -> Member:
 def _cost(
     gold: Gold, records: list[dict[str, Any]], used: list[str], seconds: float
 ) -> dict[str, Any]:
-    """Training counts every member, and predicting only those that have a weight."""
+    """Return the cost: training counts every member, and predicting only those with a weight."""
     costs = [record["cost"] for record in records]
     predicting = [record["cost"] for record in records if record["run"] in used]
     seconds += sum(map(device_seconds, records))

@@ -45,16 +45,16 @@ def _curve(
     def predicted(scores: Scores) -> np.ndarray:
         return decide(np.vstack([scores[name] for name in names]), gold.task)
 
-    best, points = predicted(whole), []
+    with_whole, points = predicted(whole), []
     for amount, share_cut, scores in parts:
-        said = predicted(scores)
-        loss = f1_difference(truth, best, said, groups)
-        points.append(Point(amount, share_cut, f1_interval(truth, said, groups), loss))
+        predictions = predicted(scores)
+        loss = f1_difference(truth, with_whole, predictions, groups)
+        points.append(Point(amount, share_cut, f1_interval(truth, predictions, groups), loss))
         log.info("at %s: %.1f", f"{amount:,}", 100 * points[-1].quality.estimate)
     most_frequent = np.arange(truth.shape[1]) == train.gold.sum(0).argmax()
     return Curve(
         points,
-        whole=f1_interval(truth, best, groups),
+        whole=f1_interval(truth, with_whole, groups),
         majority=micro_f1(truth, np.broadcast_to(most_frequent, truth.shape)),
         trained_on=len(train.gold),
         scored_on={name: gold.counts[name] for name in names},

@@ -46,13 +46,13 @@ def _loading(name: str) -> Iterator[None]:
 
 
 def _sentencepiece_file(folder: Path) -> Path | None:
-    """The SentencePiece model, if the tokenizer has to be made from one."""
+    """Return the SentencePiece model's file, if the tokenizer has to be built from one."""
     converted = (folder / "tokenizer.json").exists()
     return None if converted else min(folder.glob("*.model"), default=None)
 
 
 def _require_sentencepiece(name: str) -> None:
-    """Without these, transformers tries another format and reports the wrong missing package."""
+    """Raise if a package for SentencePiece is missing: transformers would name the wrong one."""
     for package, module in (("sentencepiece", "sentencepiece"), ("protobuf", "google.protobuf")):
         try:
             import_module(module)
@@ -64,9 +64,9 @@ def _require_sentencepiece(name: str) -> None:
 
 
 def _restore_merges(tokenizer: Any, file: Path) -> None:
-    """transformers 5 reads BigBird's file as a unigram model even if it holds BPE.
+    """Rebuild a BPE tokenizer, such as BigBird's, that transformers 5 read as a unigram model.
 
-    It then treats merge ranks as log-probabilities, and splits words into too many pieces.
+    Read that way, merge ranks count as log-probabilities, and words split into too many pieces.
     """
     from tokenizers.models import BPE, Unigram
     from transformers.tokenization_utils_base import generate_merges
@@ -85,7 +85,7 @@ def _restore_merges(tokenizer: Any, file: Path) -> None:
 def fetch_tokenizer(project: Project, backbone: str) -> None:
     name = project.backbones[backbone]
     folder = backbone_files(name, _TOKENIZER, fetched_revision(project.paths.backbone(backbone)))
-    if pieces := _sentencepiece_file(folder):
+    if sentencepiece_model := _sentencepiece_file(folder):
         _require_sentencepiece(name)
     from transformers import AutoTokenizer
 
@@ -98,8 +98,8 @@ def fetch_tokenizer(project: Project, backbone: str) -> None:
     if len(loaded) <= len(loaded.all_special_ids):
         raise LongdocError(f"backbone '{name}' has no tokenizer files. Save its tokenizer there.")
     tokenizer = loaded.backend_tokenizer
-    if pieces:
-        _restore_merges(tokenizer, pieces)
+    if sentencepiece_model:
+        _restore_merges(tokenizer, sentencepiece_model)
     tokenizer.no_padding()
     tokenizer.no_truncation()
     # Strip the leading-space markers of BPE and SentencePiece.
@@ -116,7 +116,7 @@ def fetch_tokenizer(project: Project, backbone: str) -> None:
     write_text(target, tokenizer.to_str())
 
 
-def _place(source: Path, target: Path) -> None:
+def _place_file(source: Path, target: Path) -> None:
     """Hard-link a file in the Hub's cache, which never changes, and copy any other."""
     if source.is_symlink():
         link_or_copy(source.resolve(), target)
@@ -141,14 +141,14 @@ def fetch_weights(project: Project, backbone: str) -> None:
     with atomic(project.paths.backbone(backbone)) as scratch:
         scratch.mkdir()
         for file in (folder / "config.json", *weights, *indexes):
-            _place(file, scratch / file.name)
+            _place_file(file, scratch / file.name)
         if not is_local(name):
             (scratch / REVISION_FILE).write_text(folder.name)
         (scratch / "fingerprint").write_text(fingerprint_of(digests))
 
 
 def _hub_digest(file: Path) -> str | None:
-    """In the Hub's cache, a large file is a link to a blob that is named by its SHA-256."""
+    """Return the SHA-256 of a large file in the Hub's cache: the name of the blob it links to."""
     blob = file.readlink() if file.is_symlink() else file
     is_blob = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
     return blob.name if is_blob else None
@@ -170,7 +170,7 @@ def _safetensors_fault(file: Path) -> str | None:
 
 
 def _torch_fault(file: Path) -> str | None:
-    """Only the container is checked, since unpickling the values takes torch."""
+    """Return any fault in a torch file's container. Checking the values would need torch."""
     with file.open("rb") as opened:
         if _OLD_TORCH_MARK in opened.read(32):
             return None
@@ -182,7 +182,7 @@ def _torch_fault(file: Path) -> str | None:
 
 
 def checked_digest(backbone: str, file: Path) -> str:
-    """The file's SHA-256, unless it is damaged."""
+    """Return the file's SHA-256, or raise if the file is damaged."""
     digest, published = file_digest(file), _hub_digest(file)
     if published not in (None, digest):
         raise LongdocError(

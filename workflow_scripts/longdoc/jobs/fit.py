@@ -61,14 +61,14 @@ def fit(project: Project, corpus: str, run: str, seed: str) -> None:
 
 def _fit(gold: Gold, settings: Settings, seed: int) -> None:
     method = settings.new_method(gold.task, gold.labels)
-    code_digest(settings.kind)  # kept, in case the code is edited during the run
+    code_digest(settings.kind)  # cached now, in case the code is edited during the run
     reset_peak_resident()  # other jobs may have run in this process
     started = time.perf_counter()
     method.fit(split_of(gold, "train"), split_of(gold, "dev"), seed)
     trained, scores = time.perf_counter(), {}
     for split in gold.scored_splits:
-        given = method.scores(split_of(gold, split).texts)
-        scores[split] = checked_scores(settings.method, given, gold.counts[split], len(gold.labels))
+        raw = method.scores(split_of(gold, split).texts)
+        scores[split] = checked_scores(settings.method, raw, gold.counts[split], len(gold.labels))
     record = method.training_record()
     record["cost"] = {
         "device": cpu_name(),
@@ -82,8 +82,8 @@ def _fit(gold: Gold, settings: Settings, seed: int) -> None:
         **record["cost"],
     }
     held_out = {
-        split: checked_scores(settings.method, given, gold.counts[split], len(gold.labels))
-        for split, given in method.held_out_scores().items()
+        split: checked_scores(settings.method, raw, gold.counts[split], len(gold.labels))
+        for split, raw in method.held_out_scores().items()
     }
     keep_model(gold, method, settings, seed)
     write_run(gold, settings, seed, scores, held_out, **record)
@@ -92,7 +92,7 @@ def _fit(gold: Gold, settings: Settings, seed: int) -> None:
 def _out_of_fold(
     gold: Gold, settings: Settings, seed: int, needs_dev: bool
 ) -> dict[str, np.ndarray]:
-    """Each fold's model is tuned on dev: on its other folds, if dev is to be scored too."""
+    """Return out-of-fold scores by split. Each fold tunes on dev, less the part that it scores."""
     splits = {name: split_of(gold, name) for name in ("train", "dev")}
     folds = {"train": fold_numbers(splits["train"].gold, splits["train"].groups, FOLDS)}
     if (count := folds["train"].max() + 1) < 2:
@@ -128,7 +128,7 @@ def cross_validate(project: Project, corpus: str, run: str, seed: int | str) -> 
 
 
 def refit(project: Project, corpus: str, run: str, seed: int | str) -> None:
-    """For a method that is not neural. Does nothing if the refit is up to date."""
+    """Refit a run of a method that is not neural, unless its refit is up to date."""
     gold, settings, paths = Gold(project, corpus), project.runs[corpus, run], project.paths
     if not settings.kind.can_refit:
         raise LongdocError(f"the method '{settings.method}' cannot be refitted by this job.")
@@ -177,7 +177,7 @@ def write_refit(
     test_scores: np.ndarray | None,
     **details: Any,
 ) -> None:
-    """The model, any predictions, and then the record."""
+    """Write the refitted model, any test predictions, and last the record."""
     paths, run = gold.project.paths, (gold.corpus, settings.name, seed)
     file, splits = paths.refit(*run), splits_to_train_on(gold.project.paths, gold.corpus)
     remove(file)  # an earlier record must never describe this model

@@ -11,7 +11,7 @@ ACCELERATE_CONFIG = Path(__file__).with_name("accelerate.yaml")
 
 
 def training_command(python: str, processes: int, *, require_gpu: bool) -> list[str]:
-    """What goes before a training script. No setting of the user's own reaches accelerate."""
+    """Return the command that starts a training script, with ACCELERATE_* variables unset."""
     unset = [f"-u{name}" for name in sorted(os.environ) if name.startswith("ACCELERATE_")]
     command = ["env", *unset, "HF_HUB_OFFLINE=1"]
     command += [f"{name}={value}" for name, value in TORCH_SWITCHES.items()]

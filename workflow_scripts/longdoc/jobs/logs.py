@@ -30,7 +30,7 @@ def start_log(path: Path) -> None:
 
 
 def log_entries(path: Path) -> list[tuple[str, str]]:
-    """Return each message in a log, after its level."""
+    """Return each entry of a log as (level, message)."""
     try:
         _, *parts = _ENTRY.split(path.read_text(encoding="utf-8", errors="replace"))
     except FileNotFoundError:

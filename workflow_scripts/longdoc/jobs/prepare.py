@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 def _overlaps(corpus: Corpus) -> list[dict[str, Any]]:
-    """For each pair of splits, how many documents of the later one are in the earlier."""
+    """Count, for each pair of splits, the documents of the later one that are in the earlier."""
     ids = {split: [doc.id for doc in docs] for split, docs in corpus.splits.items()}
     # Only a document that shares its group can be a duplicate.
     sizes = Counter(group for groups in corpus.groups.values() for group in groups)
@@ -49,14 +49,14 @@ def _overlaps(corpus: Corpus) -> list[dict[str, Any]]:
         split: [hash(words) for doc in docs if (words := " ".join(doc.text.split()))]
         for split, docs in suspects.items()
     }
-    found = []
+    rows = []
     for earlier, later in combinations(corpus.splits, 2):
         if earlier.startswith("test"):
             continue  # overlap between test sets leaks nothing
         by_id, by_text = (sum(map(set(k[earlier]).__contains__, k[later])) for k in (ids, texts))
         if by_id or by_text:
-            found.append({"split": later, "also_in": earlier, "by_id": by_id, "by_text": by_text})
-    return found
+            rows.append({"split": later, "also_in": earlier, "by_id": by_id, "by_text": by_text})
+    return rows
 
 
 def audit(corpus: Corpus, info: CorpusInfo) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def audit(corpus: Corpus, info: CorpusInfo) -> dict[str, Any]:
 
 
 def content_digest(corpus: Corpus) -> str:
-    """Of the content, since the bytes of a Parquet file change with the library that wrote it."""
+    """Hash the content, since the bytes of a Parquet file depend on the library that wrote it."""
     digest = hashlib.sha256(json.dumps(corpus.labels).encode())
     for split, documents in corpus.splits.items():
         for document in documents:
@@ -84,7 +84,7 @@ def content_digest(corpus: Corpus) -> str:
 
 
 def _sample(whole: Corpus, splits: Sequence[str], limits: dict[str, int]) -> Corpus:
-    """Those splits, each cut to its limit, and with their documents' groups."""
+    """Return these splits, each sampled down to its limit, with their documents' groups."""
     kept = Corpus({}, whole.labels)
     for split in splits:
         shuffled = np.random.RandomState(0).permutation(len(whole.splits[split]))
@@ -110,10 +110,10 @@ def _origin(project: Project, corpus: str, collection: "Collection | None") -> d
 def _read(
     project: Project, corpus: str, collection: "Collection | None"
 ) -> tuple[Corpus, dict[str, Any]]:
-    """The corpus, and what its manifest says of how it was read."""
+    """Read the corpus, and return it with the manifest's fields on how it was read."""
     info = project.catalog[corpus]
     if info.task is None:
-        # Imported here, so that the built-in corpora do not wait for these.
+        # Imported here, so that the built-in corpora do not pay for these imports.
         from longdoc.readers.collection import read_collection
         from longdoc.readers.splitting import split_collection
 
@@ -137,7 +137,7 @@ def _read(
 
 
 def prepare(project: Project, corpus: str, collection: "Collection | None" = None) -> None:
-    """`collection` is the user's documents, if they have just been read."""
+    """Write a corpus's splits and manifest. Pass `collection` if it has already been read."""
     info, paths = project.catalog[corpus], project.paths
     origin = _origin(project, corpus, collection)  # first, to notice an edit during `_read`
     whole, facts = _read(project, corpus, collection)
@@ -168,7 +168,7 @@ def describe(project: Project, corpus: str) -> None:
     facts, tables = read_manifest(paths, corpus), []
     for split, count in facts["counts"].items():
         file = pq.ParquetFile(paths.prepared(corpus, split))
-        # An earlier release recorded no groups.
+        # A corpus prepared by an older release has no `group` column.
         table = file.read([n for n in ("id", "labels", "group") if n in file.schema_arrow.names])
         tables.append(table.replace_schema_metadata().add_column(0, "split", [[split] * count]))
     with atomic(paths.gold(corpus)) as scratch:
@@ -178,7 +178,7 @@ def describe(project: Project, corpus: str) -> None:
 
 
 def _lengths(project: Project, corpus: str, backbone: str, split: str) -> list[tuple[int, int]]:
-    """Each document's tokens and words."""
+    """Return each document's number of tokens and of words."""
     if project.counts_words(backbone):
         texts = read_texts(project.paths, corpus, split)
         return list(map(tokens_and_words, texts))
@@ -188,7 +188,7 @@ def _lengths(project: Project, corpus: str, backbone: str, split: str) -> list[t
 
 
 def measure_lengths(project: Project, corpus: str, backbone: str) -> None:
-    """One row per document, in the order of `gold.parquet`. Special tokens are not counted."""
+    """Write each document's length, in the order of `gold.parquet`, without special tokens."""
     rows = [
         {"split": split, "tokens": tokens, "words": words}
         for split in read_manifest(project.paths, corpus)["counts"]

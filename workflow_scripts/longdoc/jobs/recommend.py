@@ -20,7 +20,7 @@ from longdoc.study.paths import Paths
 from longdoc.study.project import Project
 from longdoc.study.runs import current_refit
 
-_CONTEXT, _MOST_LABELS = 80, 3
+_CONTEXT_CHARACTERS, _MOST_LABELS = 80, 3
 # Explaining scores a text up to some hundred times, so only so many characters are searched.
 _MOST_SEARCHED = 12_000
 
@@ -32,7 +32,7 @@ def _model_that_never_saw_test(paths: Paths, choice: dict[str, Any]) -> Path | N
 
 
 def _documents_to_show(project: Project, corpus: str) -> list[Document]:
-    """One for each label, as far as they go. Those that can be searched whole come first."""
+    """Pick test documents whose labels differ, preferring those short enough to search whole."""
     test = read_corpus(project.paths, corpus).splits["test"] if corpus != "mimic" else []
     if any(is_from_mimic(document.text) for document in test):
         return []
@@ -45,17 +45,17 @@ def _documents_to_show(project: Project, corpus: str) -> list[Document]:
 def _explained(model: Predictor, document: Document) -> dict[str, Any]:
     text = document.text
     labels = next(model.results([text]))["labels"][:_MOST_LABELS]
-    found = model.explain(text[:_MOST_SEARCHED], list(map(model.labels.index, labels)))
+    explanations = model.explain(text[:_MOST_SEARCHED], list(map(model.labels.index, labels)))
     passages = {
         label: [
             [
-                text[max(p["start"] - _CONTEXT, 0) : p["start"]],
+                text[max(p["start"] - _CONTEXT_CHARACTERS, 0) : p["start"]],
                 text[p["start"] : p["end"]][:600],
-                text[p["end"] : p["end"] + _CONTEXT],
+                text[p["end"] : p["end"] + _CONTEXT_CHARACTERS],
             ]
-            for p in of_label
+            for p in spans
         ]
-        for label, of_label in zip(labels, found, strict=True)
+        for label, spans in zip(labels, explanations, strict=True)
     }
     searched = _MOST_SEARCHED if len(text) > _MOST_SEARCHED else None
     return {"id": document.id, "gold": document.labels, "passages": passages, "searched": searched}

@@ -26,12 +26,12 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Reruns:
-    """The defaults suit the local runner. Snakemake supplies the rest."""
+    """Finds each job's triggers. The defaults suit the local runner; Snakemake passes its own."""
 
     # False in a cluster job's own Snakemake, which is told what to make.
     is_deciding: bool = True
     waits_for_canaries: Callable[[], bool] = lambda: False
-    # Has a corpus prepared first, if that is due, and then asks for the triggers again.
+    # Makes Snakemake prepare the corpus first, if that is due, and then ask for the triggers again.
     wait_for_corpus: Callable[[str], object] = lambda corpus: None
     # Marks inputs that must exist, and whose times do not count.
     ancient: Callable[[list[Path]], list[Any]] = list
@@ -43,7 +43,7 @@ class Reruns:
             return [*job.inputs(), *source_files(*job.sources), *self._stamp(job)]
         self._check_backbones(job)
         if not job.record.exists():
-            return self._to_start(job)
+            return self._inputs_to_start(job)
         corpus = job.wildcards.get("corpus")
         if corpus and job.needs.has_raw(corpus):
             self.wait_for_corpus(corpus)  # preparing it may move the record aside
@@ -57,10 +57,10 @@ class Reruns:
             self._announced.add(job)
             names = " and ".join(changed_members(job.paths, job.corpus, job.record))
             log.warning("%s will be combined again, since %s changed.", job.record.parent, names)
-        return self._to_start(job) + stamp
+        return self._inputs_to_start(job) + stamp
 
-    def _to_start(self, job: Job) -> list[Path]:
-        # A file that is asked for by name is held to the budget too.
+    def _inputs_to_start(self, job: Job) -> list[Path]:
+        # The budget also applies to a file that the user asks for by name.
         if isinstance(job, DeviceJob) and not job.project.allows(job.record):
             raise LongdocError(
                 f"{job.record} is not in the plan for a budget of {job.project.config.budget:g} "

@@ -1,4 +1,4 @@
-"""The local runner: makes jobs of the table on this machine, without Snakemake.
+"""The local runner: runs the table's jobs on this machine, without Snakemake.
 
 Every job runs in a child process, so it can be stopped at any moment. Jobs that load torch get a
 process each. The others share one, since its imports take longer than most of them.
@@ -35,16 +35,16 @@ Process = subprocess.Popen[bytes]
 
 
 def _slots(job: Job) -> list[dict[str, str]]:
-    """Return the variables of each place in which a job like this can run beside others."""
+    """Return the environment variables of each slot in which such jobs can run side by side."""
     cores, hardware = granted_cores(), job.project.config.hardware
     if not isinstance(job, DeviceJob):
         return [{}]
-    gpus, each = usable_gpus(), hardware.processes
+    gpus, per_job = usable_gpus(), hardware.processes
     threads = min(hardware.threads, cores)
     slots: list[dict[str, str]] = [{} for _ in range(cores // threads)]
     if gpus:
-        firsts = range(0, max(len(gpus) - each + 1, 1), each)
-        slots = [{"CUDA_VISIBLE_DEVICES": ",".join(gpus[at : at + each])} for at in firsts]
+        firsts = range(0, max(len(gpus) - per_job + 1, 1), per_job)
+        slots = [{"CUDA_VISIBLE_DEVICES": ",".join(gpus[at : at + per_job])} for at in firsts]
         threads = max(cores // len(slots), 1)
     names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
     return [slot | dict.fromkeys(names, str(threads)) for slot in slots]
@@ -65,7 +65,7 @@ def _failure(job: Job, status: int, has_deadline: bool) -> LongdocError:
 
 
 class LocalRunner:
-    """Use it in a `with` block. A deadline is a time of `time.time`, by which all has ended."""
+    """Runs jobs, inside a `with` block. A deadline is the Unix time by which they must end."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn, self._reruns = warn, Reruns()
@@ -145,7 +145,7 @@ class LocalRunner:
         ]
 
     def _start(self, job: Job, slot: dict[str, str], deadline: float) -> Process:
-        # A costly job that finds its record takes itself to be done.
+        # Delete a costly job's old outputs, or it would see its record and do nothing.
         for file in (job.log, *(job.outputs() if job.is_costly else ())):
             remove(file)
         snapshot = job.project.snapshot()
@@ -165,7 +165,7 @@ class LocalRunner:
     def _spawn(
         self, paths: Paths, command: list[str], variables: dict[str, str], stdout: int | None = None
     ) -> Process:
-        """Start a process in the results folder, which can import all that this one can."""
+        """Start a process in the results folder, with this process's import path."""
         variables = variables | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         paths.log("output").parent.mkdir(parents=True, exist_ok=True)
         with paths.log("output").open("ab") as output:

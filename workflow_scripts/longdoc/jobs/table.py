@@ -44,11 +44,11 @@ class Job:
 
     needs: Needs = field(compare=False, repr=False)
 
-    rule: ClassVar[str]  # one that starts with _ cannot clash with a study's name
-    function: ClassVar[str]  # under `longdoc`
-    # None is longdoc's own Python.
+    rule: ClassVar[str]  # a name that starts with _ cannot clash with a study's name
+    function: ClassVar[str]  # "module:function", relative to the `longdoc` package
+    # None means the Python that runs longdoc itself.
     environment: ClassVar[Literal["data", "train", "report"] | None] = "data"
-    # On a cluster. Downloads need the login node's network, and small jobs are spared the queue.
+    # On a cluster, downloads need the login node's network, and small jobs skip the queue there.
     on_login_node: ClassVar[bool] = False
     takes_threads: ClassVar[bool] = False
     variables: ClassVar[dict[str, str]] = {}
@@ -75,7 +75,7 @@ class Job:
 
     @classmethod
     def choices(cls, needs: Needs) -> Choices:
-        """Return the values that a wildcard may take, where not just any will do."""
+        """Return the values that a wildcard may take, for each one that is restricted."""
         return {}
 
     @classmethod
@@ -171,13 +171,13 @@ class CorpusJob(Job):
     corpus: str
 
     def _unless_copied(self, source: Path) -> list[Path]:
-        """A file under `runs/` needs no source on a machine that does not have the corpus."""
+        """Return `[source]`, or nothing if the output was copied here without its corpus."""
         has_corpus = self.needs.has_raw(self.corpus) or self.paths.manifest(self.corpus).exists()
         return [source] if has_corpus or not self.record.exists() else []
 
 
 class Prepare(CorpusJob):
-    """Moves the corpus's runs aside if its content has changed, so all else waits for it."""
+    """Prepares a corpus. All else waits, since it moves the runs aside if the content changed."""
 
     rule, function = "prepare", "jobs.prepare:prepare"
     splits: ClassVar[tuple[str, ...]] = SPLITS
@@ -295,7 +295,7 @@ class DeviceJob(Job):
     is_one_pass: ClassVar[bool] = False  # a measurement, on one device
 
     def device_seconds(self, prices: Prices) -> float:
-        """Return what it costs to make from the start, over all its devices."""
+        """Return the seconds that the job takes from the start, summed over its devices."""
         corpus = self.wildcards["corpus"]
         return prices.of(corpus, self.settings[0], self.is_masked_lm).device_seconds
 
@@ -309,7 +309,7 @@ class DeviceJob(Job):
 
 @dataclass(frozen=True)
 class RunCanary(DeviceJob):
-    """On SLURM, no other job on a device is submitted before its canary passes."""
+    """A short trial on a node. On SLURM, no other device job is submitted before its own passes."""
 
     canary: str
     rule, function = "_canary", "jobs.neural.canary:run_canary"
@@ -403,7 +403,7 @@ class RunJob(CorpusJob):
     run: str
     seed: str
     takes_threads = is_costly = True
-    traits: ClassVar[dict[str, bool]]  # of the methods that it serves
+    traits: ClassVar[dict[str, bool]]  # the attributes of the methods that it serves
     log_folder: ClassVar[str] = "train"
 
     @classmethod
@@ -455,7 +455,7 @@ class Combine(RunJob):
         return [*self.member_records(), *self.needs.facts(self.corpus)]
 
     def is_outdated(self) -> bool:
-        """Return whether a member was deleted or trained again, and all of them can be had."""
+        """Return whether a member was deleted or trained again, and every member can be made."""
         inputs = self.inputs()
         return (
             not self.project.config.partial
@@ -540,7 +540,7 @@ class ReportJob(Job):
         """Return the config, which results are shown, and the state of the optional ones."""
         root, config = self.paths.root, self.project.config
         shown = config.model_dump_json(exclude={"data_dir", "results_dir", "hardware", "cluster"})
-        # As inputs, the stale ones among these would be made again unasked.
+        # These are watched and not inputs, since a stale input would be made again unasked.
         optional = ("*/seed*/refit/refit.json", f"*/seed*/{CROSS_VALIDATED}", "curves/*.json")
         files = (f for each in optional if config.recommend for f in root.glob(f"runs/*/{each}"))
         inputs = [file.relative_to(root).as_posix() for file in self.inputs()]
@@ -548,8 +548,9 @@ class ReportJob(Job):
 
 
 class Recommend(ReportJob):
-    """Writes `model/` too. As an output, that would be deleted before its successor exists."""
+    """Recommends a model, and exports it to `model/`."""
 
+    # `model/` is not an output, or Snakemake would delete it before the new one exists.
     rule, function = "recommend", "jobs.recommend:write_recommendation"
 
     def outputs(self) -> list[Path]:

@@ -36,7 +36,7 @@ def _unwind_on_sigterm() -> None:
 def _cause(error: Exception, log_file: Path) -> str:
     if isinstance(error, LongdocError):
         return str(error)
-    # By the message, since libraries in Rust and C++ raise their own exception types.
+    # Match the message, since libraries in Rust and C++ raise their own exception types.
     if "No space left" in str(error) or "quota exceeded" in str(error):
         return (
             f"the disk is full ({error}). Free some space and start again: finished work is kept."
@@ -50,7 +50,7 @@ def _cause(error: Exception, log_file: Path) -> str:
     )
 
 
-def _run(words: list[str]) -> None:
+def _run(argv: list[str]) -> None:
     """Call a job's function with the project and the wildcards. Exit if it fails."""
     functions = {kind.rule: kind.function for kind in KINDS}
     parser = argparse.ArgumentParser()
@@ -58,7 +58,7 @@ def _run(words: list[str]) -> None:
     parser.add_argument("--settings", type=Path, required=True)
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("wildcards", nargs="*", metavar="NAME=VALUE")
-    arguments = parser.parse_intermixed_args(words)
+    arguments = parser.parse_intermixed_args(argv)
     try:
         start_log(arguments.log)
         log.info("started on %s", platform.node())

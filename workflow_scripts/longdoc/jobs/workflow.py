@@ -1,4 +1,4 @@
-"""The other runner: Snakemake, started on longdoc's workflow."""
+"""Starts Snakemake on longdoc's workflow."""
 
 import math
 import subprocess
@@ -11,11 +11,11 @@ from longdoc.base.deadline import DEADLINE
 from longdoc.base.install import require, workflow_root
 from longdoc.errors import OutOfTimeError
 
-_SECONDS_TO_CANCEL = 60  # its cluster jobs
+_SECONDS_TO_CANCEL = 60  # for Snakemake to cancel its cluster jobs
 
 
 def profile_folder(name: str) -> Path:
-    """Snakemake looks for a profile in the current folder. A copy of `slurm` there wins."""
+    """Return a profile's folder. `slurm` is longdoc's own, unless the current folder has one."""
     return workflow_root() / name if name == "slurm" and not Path(name).is_dir() else Path(name)
 
 
@@ -27,17 +27,17 @@ def snakemake_command(arguments: list[str]) -> list[str]:
     for index in range(1, len(arguments)):
         if arguments[index - 1 : index + 1] == ["--profile", "slurm"]:
             arguments[index] = str(profile_folder("slurm"))
-    places = [
+    locations = [
         f"--snakefile={root / 'Snakefile'}",
         f"--workflow-profile={root / 'profiles/default'}",
     ]
-    return [sys.executable, "-m", "snakemake", *places, *arguments]
+    return [sys.executable, "-m", "snakemake", *locations, *arguments]
 
 
 def run_snakemake(
     arguments: list[str], folder: Path | None = None, deadline: float = math.inf
 ) -> int:
-    """Return its exit status. Training saves a checkpoint before `deadline`, a Unix time."""
+    """Run Snakemake and return its exit status. Training saves before `deadline`, a Unix time."""
     require("the workflow", "snakemake")
     process = processes.start(snakemake_command(arguments), {DEADLINE: str(deadline)}, cwd=folder)
     try:

@@ -1,4 +1,4 @@
-"""Tables about the corpora themselves."""
+"""The papers' tables and figure about the corpora themselves."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -62,7 +62,7 @@ def subtoken_statistics(results: Results, name: str) -> Table:
 
 
 def _park_cells(results: Results, name: str, corpus: str) -> list[Cell]:
-    """Three counts of documents, the labels, the tokens and the share that is long."""
+    """Return cells for the three splits' sizes, the labels, the tokens and the long share."""
     keys = [*((split, "documents") for split in SPLITS), ("all", "labels")]
     keys += [("all", "bert_tokens"), ("all", "percent_long")]
     cells = [Cell(_NOT_PREPARED, missing=True) for _ in keys]

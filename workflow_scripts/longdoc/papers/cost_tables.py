@@ -13,7 +13,7 @@ _RATES = {"train": "train_docs_per_s", "test": "predict_docs_per_s"}
 
 
 def _timed(results: Results, name: str) -> tuple[list[Arm], list[dict[str, Any]], str]:
-    """The arms of the target's first study on its first corpus, their timings, and a note."""
+    """Return the arms of the table's first study on its first corpus, their timings, and a note."""
     project = results.project
     study = project.studies_behind(name)[0]
     (corpus, timing), _ = project.timing(study)

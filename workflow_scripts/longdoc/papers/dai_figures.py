@@ -20,14 +20,14 @@ from longdoc.study.results import Results
 _PAIRED = ", with a paired 95% interval over documents and seeds."
 
 
-def _points(results: Results, arm: Arm) -> np.ndarray:
+def _dev_percents(results: Results, arm: Arm) -> np.ndarray:
     return 100 * results.values(arm, "dev", "micro_f1")
 
 
 def _mark_difference(results: Results, axes: Axes, position: int, before: Arm, after: Arm) -> None:
-    found = difference(results, after, before, "dev")
-    if found.estimate is not None:
-        text = f"Δ = {signed(found.estimate)}\n({found.interval_text})"
+    delta = difference(results, after, before, "dev")
+    if delta.estimate is not None:
+        text = f"Δ = {signed(delta.estimate)}\n({delta.interval_text})"
         where = axes.get_xaxis_transform()
         axes.text(position, 0.97, text, transform=where, ha="center", va="top", size=5.8, color=INK)
 
@@ -62,7 +62,7 @@ def by_setting(results: Results, name: str) -> Figure:
     def draw(axes: Axes, arms: list[Arm]) -> None:
         header, keys = key_columns(name, arms)
         for position, arm in enumerate(arms):
-            draw_violin(axes, position, _points(results, arm), 0)
+            draw_violin(axes, position, _dev_percents(results, arm), 0)
         name_positions(axes, [", ".join(key) for key in keys])
         axes.set_xlabel(", ".join(header))
 
@@ -72,7 +72,7 @@ def by_setting(results: Results, name: str) -> Figure:
 def _split_violins(
     results: Results, name: str, key: str, sides: tuple[str, str], by_variant: bool
 ) -> Figure:
-    """The runs without `key` on the left of each violin, and those with it on the right."""
+    """Draw violins with the runs without `key` on the left, and those with it on the right."""
 
     def draw(axes: Axes, arms: list[Arm]) -> None:
         pairs: dict[str, dict[bool, Arm]] = defaultdict(dict)
@@ -82,7 +82,7 @@ def _split_violins(
             pairs[others][is_on] = arm
         for position, pair in enumerate(pairs.values()):
             for is_on, side in ((False, -1), (True, 1)):
-                points = _points(results, pair[is_on]) if is_on in pair else np.zeros(0)
+                points = _dev_percents(results, pair[is_on]) if is_on in pair else np.zeros(0)
                 draw_violin(axes, position, points, int(is_on), side)
             if len(pair) == 2:
                 _mark_difference(results, axes, position, pair[False], pair[True])
@@ -107,7 +107,7 @@ def structure(results: Results, name: str) -> Figure:
     def draw(axes: Axes, arms: list[Arm]) -> None:
         for position, arm in enumerate(arms):
             is_structural = arm.settings.get("split") == "structure"
-            draw_violin(axes, position, _points(results, arm), int(is_structural))
+            draw_violin(axes, position, _dev_percents(results, arm), int(is_structural))
             if position:
                 _mark_difference(results, axes, position, arms[0], arm)
         places = [
@@ -120,7 +120,7 @@ def structure(results: Results, name: str) -> Figure:
 
 
 def attention_patterns(results: Results, name: str) -> Figure:
-    """Drawn from the function that makes the model's own masks."""
+    """Draw the attention patterns, using the function that makes the model's own masks."""
     positions, nothing = np.arange(7), np.zeros(7, bool)
     is_global = np.isin(positions, evenly_spaced(7, 1))
     local = local_attention_mask(positions, positions, nothing, radius=1)

@@ -30,8 +30,8 @@ def metrics(results: Results, name: str) -> Table:
     table = Table(caption(name), ["Corpus", *header, *columns.values()], 1 + len(header))
     quoted = {k[1:3]: None for k in published() if k[0] == name and k[2].startswith(_QUOTED)}
     for corpus, setting in quoted:
-        found = (published().get((name, corpus, setting, split, metric)) for metric in columns)
-        cells = [Cell(theirs.text, theirs.value) if theirs else Cell("–") for theirs in found]
+        reported = (published().get((name, corpus, setting, split, metric)) for metric in columns)
+        cells = [Cell(theirs.text, theirs.value) if theirs else Cell("–") for theirs in reported]
         model = f"{setting.removeprefix(_QUOTED)}, quoted"
         table.add(results.title(corpus), model, *["–"] * (len(header) - 1), *cells)
     for arm, key in zip(arms, keys, strict=True):

@@ -9,7 +9,7 @@ from longdoc.study.targets import TABLES_AND_FIGURES, caption
 
 
 def mark_column(cells: list[Cell]) -> None:
-    """The best in bold, the second underlined, and whatever is below the first row shaded."""
+    """Make the best cell bold, underline the second, and shade those that score below the first."""
     shown = [None if cell.value is None else round(cell.value, 2) for cell in cells]
     ranked = sorted({value for value in shown if value is not None}, reverse=True)
     for cell, value in zip(cells, shown, strict=True):
@@ -23,8 +23,8 @@ def _compare_with_first(
 ) -> None:
     for arm, cell in zip(arms[1:], cells[1:], strict=True):
         if arm and arms[0] and cell.value is not None and cells[0].value is not None:
-            found = difference(results, arm, arms[0], split, len(arms) - 1)
-            cell.comparison = found.cell().text
+            delta = difference(results, arm, arms[0], split, len(arms) - 1)
+            cell.comparison = delta.cell().text
 
 
 def quality(results: Results, name: str) -> Table:
@@ -37,14 +37,14 @@ def quality(results: Results, name: str) -> Table:
         if split == "test" and "test_unseen" in results.project.catalog[corpus].splits:
             splits[f"{results.title(corpus)}, unseen"] = "test_unseen"
         for title, part in splits.items():
-            found = [by_place.get((corpus, model)) for model in models]
+            column_arms = [by_place.get((corpus, model)) for model in models]
             metric = results.headline(corpus)
             columns[title] = [
                 result_cell(results, name, arm, part, metric, 2) if arm else Cell("–")
-                for arm in found
+                for arm in column_arms
             ]
             mark_column(columns[title])
-            _compare_with_first(results, found, columns[title], part)
+            _compare_with_first(results, column_arms, columns[title], part)
     table = Table(caption(name), ["Model", *columns])
     for row in zip(models, *columns.values(), strict=True):
         table.add(*row)

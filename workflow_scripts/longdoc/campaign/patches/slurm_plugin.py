@@ -29,7 +29,7 @@ class StatusFilter:
         self._stuck_for: Counter[str] = Counter()
 
     def __call__(self, reported: dict[str, str] | None, watched: list[str]) -> dict[str, str]:
-        """A state for each watched job, as one that the plugin acts on."""
+        """Return a state for each watched job, mapped to one that the plugin acts on."""
         if reported is None:
             return dict.fromkeys(watched, "PENDING")
         states = {}
@@ -47,7 +47,7 @@ class StatusFilter:
 
 
 def _canary_log(job: Any) -> tuple[Path, int] | None:
-    """With its time of writing, since a job that never starts leaves an older try's in place."""
+    """Return a canary's log and its mtime: a job that never starts leaves an older try's log."""
     if job.name != "_canary" or not (log := Path(job.log[0])).exists():
         return None
     return log, log.stat().st_mtime_ns
@@ -63,7 +63,10 @@ def _canary_error(job: Any, log: Path) -> str | None:
 
 
 def watch_jobs(progress_of: Callable[[Any], object], on_submit: Callable[[str], None]) -> None:
-    """`progress_of(job)` changes when a job has got further. `on_submit` gets the jobs' name."""
+    """Patch the plugin's executor.
+
+    `progress_of(job)` changes when a job has got further. `on_submit` gets the jobs' name.
+    """
     import snakemake_executor_plugin_slurm as plugin
 
     executor, query = plugin.Executor, plugin.query_job_status
@@ -92,7 +95,7 @@ def watch_jobs(progress_of: Callable[[Any], object], on_submit: Callable[[str], 
 
     @patch
     def run_job(self: Any, job: Any) -> None:
-        """The plugin calls this in a thread of its own, so waiting here holds up no other work."""
+        """Submit a job. The plugin calls this in its own thread, so waiting blocks nothing else."""
         rule, wildcards = f"rule_{job.name}", plugin.get_job_wildcards(job)
 
         def sbatch() -> str | None:
@@ -160,6 +163,7 @@ def watch_jobs(progress_of: Callable[[Any], object], on_submit: Callable[[str], 
 
 
 def keep_slurm_conf() -> None:
+    """Pass SLURM_CONF on to `srun`, from which the jobstep plugin hides it."""
     if "SLURM_CONF" not in os.environ:
         return
     import snakemake_executor_plugin_slurm_jobstep as plugin

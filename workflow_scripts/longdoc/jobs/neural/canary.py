@@ -49,9 +49,9 @@ def _try_out(project: Project, canary: Canary) -> None:
         token_budget=hardware.token_budget,
         title=f"{canary.title}, at {longest} tokens",
     )
-    brief = replace(run, length=short, title=f"{canary.title}, at {short} tokens")
-    speeds = {short: _speeds(brief, accelerator)}
-    # Beside the runs' checkpoints, so that it is their disk that is tried.
+    short_run = replace(run, length=short, title=f"{canary.title}, at {short} tokens")
+    speeds = {short: _speeds(short_run, accelerator)}
+    # Write beside the runs' checkpoints, to test the disk that they will use.
     scratch = paths.checkpoints / f"_canary-{canary.name}"
     if accelerator.is_main_process:
         remove(scratch)

@@ -22,15 +22,16 @@ from longdoc.neural.tokens import PARAGRAPH, Tokenized, Vocabulary
 
 # In a late epoch every method does all its work. CogLTX does less in the first two.
 LATE_EPOCH = 10
-_FIRST_WORD, _SENTENCE, _PARAGRAPH = 10, 25, 100
+
+_FIRST_WORD_ID, _SENTENCE_TOKENS, _PARAGRAPH_TOKENS = 10, 25, 100
 # fp16's loss scale starts at 2**16, and halves at each step that overflows.
 _MOST_OVERFLOWS = 17
 
 
 def random_document(length: int, vocabulary_size: int, rng: np.random.Generator) -> Tokenized:
-    tokens = rng.integers(_FIRST_WORD, vocabulary_size, length)
-    breaks = np.where(np.arange(length) % _PARAGRAPH == 0, PARAGRAPH, 0)
-    ends = np.unique([*range(_SENTENCE, length, _SENTENCE), length])
+    tokens = rng.integers(_FIRST_WORD_ID, vocabulary_size, length)
+    breaks = np.where(np.arange(length) % _PARAGRAPH_TOKENS == 0, PARAGRAPH, 0)
+    ends = np.unique([*range(_SENTENCE_TOKENS, length, _SENTENCE_TOKENS), length])
     return Tokenized(tokens, breaks, length, tokens, ends, rng.permutation(len(ends)))
 
 
@@ -63,8 +64,8 @@ class SyntheticRun:
         documents = [random_document(length, vocabulary.size, rng) for length in lengths]
         if self.tapt:
             longest = min(settings.max_length, model.encoder.max_length)
-            firsts = [pieces_of([document], longest)[0] for document in documents]
-            return Pretraining(model, firsts, vocabulary)
+            first_pieces = [pieces_of([document], longest)[0] for document in documents]
+            return Pretraining(model, first_pieces, vocabulary)
         method.assemble(transformer, vocabulary)
         data = Labelled(documents, np.arange(count)[:, None] % self.labels == range(self.labels))
         return method.objective(data, data, lambda _: documents[0].tokens[:3])
@@ -79,7 +80,7 @@ class SyntheticRun:
 
 
 def take_steps(trainer: Trainer, count: int) -> list[float]:
-    """Take so many steps with finite gradients, on the one batch. Returns the seconds of each."""
+    """Take `count` steps with finite gradients on the one batch, and return each one's seconds."""
     batch, seconds = np.arange(len(trainer.objective)), []
     for _ in range(count + _MOST_OVERFLOWS):
         started = time.perf_counter()
@@ -93,7 +94,7 @@ def take_steps(trainer: Trainer, count: int) -> list[float]:
 
 
 def time_prediction(trainer: Trainer) -> float | None:
-    """Seconds to score the batch, whose scores must be finite. None for TAPT."""
+    """Return the seconds to score the batch, whose scores must be finite. None for TAPT."""
     if not isinstance(trainer.objective, Classification):
         return None
     started = time.perf_counter()
@@ -102,7 +103,7 @@ def time_prediction(trainer: Trainer) -> float | None:
 
 
 def measure_speeds(trainer: Trainer) -> dict[str, Any]:
-    """Documents (pieces, for TAPT) a second. The first step and prediction only warm up."""
+    """Measure documents (pieces, for TAPT) a second, after one step and prediction to warm up."""
     count, step_seconds = len(trainer.objective), min(take_steps(trainer, 3)[1:])
     time_prediction(trainer)
     predict_seconds = time_prediction(trainer)

@@ -56,9 +56,9 @@ class TrainingJob:
 
     @contextmanager
     def claimed(self, record: Path, digest: str | None = None) -> Iterator[Checkpoints | None]:
-        """The run's checkpoints, or None if another process has finished it.
+        """Lock the run and yield its checkpoints, or None if another process has finished it.
 
-        Those made with another `digest`, by default the data's, are not used.
+        Checkpoints made with another `digest`, by default the data's, are not used.
         """
         digest = digest or self.gold.description["digest"]
         is_first = self.accelerator.is_main_process
@@ -84,7 +84,7 @@ class TrainingJob:
         return Labelled(self.documents(settings, split), self.gold.matrix(split))
 
     def weights(self, settings: Settings) -> Path:
-        """The folder that a run starts from."""
+        """Return the folder of the weights that a run starts from."""
         if settings.tapt:
             return self.paths.tapt_model(self.corpus, settings.pretraining().name)
         return self.paths.backbone(backbone_slug(settings.backbone))
@@ -138,7 +138,7 @@ def fine_tune(project: Project, corpus: str, run: str, seed: str) -> None:
 def _fine_tune(job: TrainingJob, settings: Settings, seed: int, checkpoints: Checkpoints) -> None:
     log.info("%s on %s", settings.in_use(), job.hardware()["device"])
     gold = job.gold
-    code_digest(settings.kind)  # kept, in case the code is edited during the run
+    code_digest(settings.kind)  # cached now, in case the code is edited during the run
     method = job.method(settings, seed, f"{settings.name} seed {seed}", checkpoints)
     dev = split_of(gold, "dev")
     method.fit(split_of(gold, "train"), dev, seed)
@@ -229,7 +229,7 @@ def _pretrain(job: TrainingJob, settings: Settings, checkpoints: Checkpoints) ->
 
 
 def measure_masked_lm(project: Project, corpus: str, backbone: str) -> None:
-    """The loss of the backbone as it comes, on the test split."""
+    """Record the masked-LM loss of the unadapted backbone on the test split."""
     settings = plain_masked_lm(project.backbones[backbone])
     job = TrainingJob(project, corpus)
     trainer = _masked_lm_trainer(job, settings, "test", backbone)

@@ -42,7 +42,7 @@ def reading(path: Path, fix: str = REPLACE_HINT) -> Iterator[list[str]]:
 
 
 def members(path: Path, pattern: str) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each file, in an archive or a folder, that matches `pattern`."""
+    """Yield the name and content of each file in an archive or folder that matches `pattern`."""
     wanted = re.compile(pattern)
 
     def is_wanted(name: str) -> bool:
@@ -76,13 +76,13 @@ def members(path: Path, pattern: str) -> Iterator[tuple[str, bytes]]:
 
 
 def only_member(path: Path, pattern: str) -> bytes:
-    found = list(members(path, pattern))
-    if len(found) != 1:
+    matches = list(members(path, pattern))
+    if len(matches) != 1:
         raise LongdocError(
-            f"{path} should hold one file that matches {pattern}, and holds {len(found)}. "
+            f"{path} should hold one file that matches {pattern}, and holds {len(matches)}. "
             f"{REPLACE_HINT}"
         )
-    return found[0][1]
+    return matches[0][1]
 
 
 def decoded(path: Path, content: bytes) -> str:
@@ -94,6 +94,6 @@ def decoded(path: Path, content: bytes) -> str:
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank. `splitlines` would also break at a form feed or U+2028."""
+    """Number the non-blank lines. `splitlines` would also break at a form feed or U+2028."""
     lines = text.split("\n" if "\n" in text else "\r")
     return ((n, line.removesuffix("\r")) for n, line in enumerate(lines, 1) if line.strip())

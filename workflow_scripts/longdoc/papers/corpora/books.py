@@ -15,7 +15,7 @@ _MIN_WORDS = 10
 
 
 def all_books(path: Path) -> Iterator[Document]:
-    """Every book, with or without genres."""
+    """Yield every book, with or without genres."""
     for number, line in numbered_lines(decoded(path, only_member(path, r"booksummaries\.txt$"))):
         cells = line.split("\t")
         if len(cells) != _COLUMNS:

@@ -14,7 +14,7 @@ from longdoc.study.catalog import SOURCES, RawFile
 
 
 def _count(source: str, role: str, path: Path) -> Mapping[str, int]:
-    """Uses the corpus's own reader, so a file that passes here can be prepared."""
+    """Count documents with the corpus's own reader, so a file that passes can be prepared."""
     match source:
         case "hyperpartisan" if role == "splits":
             return {split: len(ids) for split, ids in hyperpartisan.split_ids(path).items()}
@@ -39,12 +39,12 @@ def _count(source: str, role: str, path: Path) -> Mapping[str, int]:
 
 
 def missing_documents(source: str, role: str, path: Path) -> str | None:
-    """Reads the whole file, and says which counts are too low. Raises if it is damaged."""
-    found = _count(source, role, path)
+    """Read the whole file, and say which counts are too low. Raise if it is damaged."""
+    actual = _count(source, role, path)
     short = [
-        f"{found.get(part, 0):,} of {count:,} documents in {part}"
+        f"{actual.get(part, 0):,} of {count:,} documents in {part}"
         for part, count in SOURCES[source][role].counts
-        if found.get(part, 0) < count
+        if actual.get(part, 0) < count
     ]
     return f"it is incomplete, with only {', '.join(short)}" if short else None
 
@@ -53,8 +53,8 @@ def checksum_mismatch(file: RawFile, path: Path) -> str | None:
     if not file.checksum:
         return None
     algorithm, expected = file.checksum.split(":")
-    found = file_digest(path, algorithm)
-    return None if found == expected else f"its {algorithm} is {found}, and should be {expected}"
+    actual = file_digest(path, algorithm)
+    return None if actual == expected else f"its {algorithm} is {actual}, and should be {expected}"
 
 
 def check_raw_file(source: str, path: Path, counts: bool = True) -> None:

@@ -74,7 +74,7 @@ def _size(path: Path) -> int:
 
 
 def _version_file(partial: Path) -> Path:
-    """Sent back as If-Range, so that halves of two different versions are never joined."""
+    """Return the file that holds the If-Range value, which keeps two versions from being joined."""
     return partial.with_name(f"{partial.name}.version")
 
 
@@ -106,7 +106,7 @@ def _transfer(url: str, partial: Path) -> None:
 
 
 def _from_server(url: str, partial: Path) -> None:
-    """urllib3 retries a request, but does not resume an interrupted response."""
+    """Download a URL, resuming an interrupted response. urllib3 only retries whole requests."""
     stalls, furthest = 0, _size(partial)
     while True:
         try:
@@ -120,7 +120,7 @@ def _from_server(url: str, partial: Path) -> None:
 
 
 def _pip(*arguments: str) -> None:
-    """pip knows the user's package index. Nothing is installed or run."""
+    """Call pip, which knows the user's package index. No package is installed or run."""
     command = [sys.executable, "-m", "pip", "--disable-pip-version-check", *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
@@ -155,7 +155,7 @@ def _all_failed(manual_path: Path, causes: dict[str, str]) -> LongdocError:
 
 def fetch(source: str, role: str, target: Path, manual_path: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    # One per URL, since mirrors may pack it differently. Readers need the file's extension.
+    # One partial file per URL, since mirrors may pack it differently. Readers need its extension.
     partials = {
         url: target.with_name(f".partial-{short_hash(url)}-{target.name}")
         for url in SOURCES[source][role].addresses
@@ -194,7 +194,7 @@ def _probe(url: str) -> None:
 
 
 def reachable_url(file: RawFile, data_dir: Path = Path("<data_dir>")) -> str:
-    """The first of the file's URLs that responds. Its copy may still be incomplete."""
+    """Return the first of the file's URLs that responds. Its copy may still be incomplete."""
     source = next((name for name, files in SOURCES.items() if file in files.values()), "<source>")
     manual_path = data_dir / source / file.name
     if not file.addresses:

@@ -35,7 +35,7 @@ def _document(place: str, content: bytes, inverted: bool, file_stem: str = "") -
 
 
 def all_acts(acts: Path, inverted: bool = False) -> Iterator[tuple[str, Document]]:
-    """Each act with its split. If both editions are there, only the first is read."""
+    """Yield each act with its split. If both editions are there, only the first is read."""
     if acts.name in ("train", "train.jsonl"):
         acts = acts.parent
     has_act_files = False
@@ -53,10 +53,10 @@ def all_acts(acts: Path, inverted: bool = False) -> Iterator[tuple[str, Document
 
 
 def read(acts: Path, inverted: bool = False) -> Corpus:
-    found: dict[str, list[Document]] = {split: [] for split in SPLITS}
+    splits: dict[str, list[Document]] = {split: [] for split in SPLITS}
     for split, document in all_acts(acts, inverted):
-        found[split].append(document)
-    return Corpus({s: sorted(docs, key=lambda doc: f"{doc.id}.json") for s, docs in found.items()})
+        splits[split].append(document)
+    return Corpus({s: sorted(docs, key=lambda doc: f"{doc.id}.json") for s, docs in splits.items()})
 
 
 def read_inverted(acts: Path) -> Corpus:

@@ -37,9 +37,9 @@ def read(reviews: Path, tokenizer: Path) -> Corpus:
     from tokenizers import Tokenizer
 
     # A token averages four characters, so short reviews can be dropped without tokenising them.
-    found = [review for review in all_reviews(reviews) if len(review.text) > 2 * LONG_TOKENS]
-    encoded = Tokenizer.from_file(str(tokenizer)).encode_batch_fast([r.text for r in found])
-    long = [r for r, tokens in zip(found, encoded, strict=True) if len(tokens) > LONG_TOKENS]
+    candidates = [review for review in all_reviews(reviews) if len(review.text) > 2 * LONG_TOKENS]
+    encoded = Tokenizer.from_file(str(tokenizer)).encode_batch_fast([r.text for r in candidates])
+    long = [r for r, tokens in zip(candidates, encoded, strict=True) if len(tokens) > LONG_TOKENS]
     long = [long[i] for i in np.random.RandomState(0).permutation(len(long))]
     dev_start, test_start = round(len(long) * 0.6), round(len(long) * 0.75)
     return Corpus(

@@ -27,7 +27,8 @@ from longdoc.readers.documents import Corpus, Document
 
 COPY_AGAIN = "Copy the file from PhysioNet again."
 _BLOCK_BYTES = 4 << 20
-# Their published list. They counted repeated codes, so recounting would give different labels.
+
+# Mullenbach et al.'s list. They counted repeated codes, so recounting would give other labels.
 TOP_50 = frozenset(
     """038.9 244.9 250.00 272.0 272.4 276.1 276.2 285.1 285.9 287.5 305.1 311 33.24 36.15 37.22
     37.23 38.91 38.93 39.61 39.95 401.9 403.90 410.71 412 414.01 424.0 427.31 428.0 45.13 486 496
@@ -48,7 +49,7 @@ def _header(path: Path) -> list[str]:
 
 
 def _ends_inside_quotes(path: Path, last_cell: str) -> bool:
-    """Arrow accepts a file that stops in the middle of its last cell. Gzip has its own check."""
+    """Return whether the file stops inside its last cell, which Arrow accepts and gzip does not."""
     if _is_gzip(path) or not set(last_cell) & set('\n",'):
         return False
     with path.open("rb") as file:
@@ -57,7 +58,7 @@ def _ends_inside_quotes(path: Path, last_cell: str) -> bool:
 
 
 def batches(path: Path, columns: tuple[str, ...]) -> Iterator[pa.RecordBatch]:
-    """Those columns as text, under their upper-case names, whatever case the file has."""
+    """Yield these columns as text, under upper-case names, whatever case the file has."""
     header = _header(path)
     spelled = {name.strip().upper(): name for name in header}
     for column in columns:
@@ -67,8 +68,8 @@ def batches(path: Path, columns: tuple[str, ...]) -> Iterator[pa.RecordBatch]:
     fault: list[str] = []
 
     def note_fault(row: Any) -> str:
-        found = f"{row.actual_columns} columns instead of {row.expected_columns}"
-        fault.append(f"row {row.number}: it has {found}")
+        mismatch = f"{row.actual_columns} columns instead of {row.expected_columns}"
+        fault.append(f"row {row.number}: it has {mismatch}")
         return "error"
 
     rows, last_cell = 1, ""
@@ -110,7 +111,7 @@ def procedure_code(code: str) -> str:
 
 
 class _Characters(dict[int, str]):
-    """For `str.translate`: digits to 0, and all but word characters and line ends to a space."""
+    """A `str.translate` table: digits to 0, all but word characters and line ends to a space."""
 
     def __missing__(self, point: int) -> str:
         character = chr(point)
@@ -123,7 +124,7 @@ _CHARACTERS = _Characters()
 
 
 def normalise(note: str) -> str:
-    """Lower-case words with their digits zeroed, and a blank line between paragraphs."""
+    """Return lower-case words with their digits zeroed, and a blank line between paragraphs."""
     paragraphs: list[list[str]] = [[]]
     for line in note.lower().split("\n"):
         # Test the raw line: a line of dashes is empty once cleaned, but ends no paragraph.
@@ -146,7 +147,7 @@ def admission_ids(path: Path) -> list[str]:
 
 
 def _rows(path: Path, column: str, ids: pa.Array, category: str = "") -> Iterator[tuple[str, str]]:
-    """(admission, that column) for the wanted admissions."""
+    """Yield (admission ID, value of `column`) for the wanted admissions."""
     for batch in batches(path, ("HADM_ID", column, *(["CATEGORY"] if category else []))):
         # pandas saves a column of integers with gaps as 123.0.
         admissions = pc.replace_substring_regex(batch["HADM_ID"], r"\.0$", "")
@@ -172,5 +173,5 @@ def read(notes: Path, diagnoses: Path, procedures: Path, **lists: Path) -> Corpu
     def document(id_: str) -> Document:
         return Document(id_, "\n\n".join(filter(None, texts[id_])), sorted(codes[id_] & TOP_50))
 
-    found = {split: [document(i) for i in ids if i in texts] for split, ids in splits.items()}
-    return Corpus(found, sorted(TOP_50))
+    documents = {split: [document(i) for i in ids if i in texts] for split, ids in splits.items()}
+    return Corpus(documents, sorted(TOP_50))

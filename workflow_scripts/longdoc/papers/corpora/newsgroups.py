@@ -30,7 +30,7 @@ def _in_loader_order(posts: list[Document]) -> list[Document]:
 
 
 def all_posts(path: Path) -> Iterator[tuple[str, str, str, bytes]]:
-    """The part (train or test), group, number and content of each."""
+    """Yield each post's part (train or test), group, number and content."""
     for name, content in members(
         path.parent if path.name == "20news-bydate-train" else path, _POST
     ):
@@ -39,18 +39,18 @@ def all_posts(path: Path) -> Iterator[tuple[str, str, str, bytes]]:
 
 
 def read(posts: Path) -> Corpus:
-    found: dict[str, list[Document]] = {"train": [], "test": []}
+    parts: dict[str, list[Document]] = {"train": [], "test": []}
     for part, group, number, content in all_posts(posts):
         text = clean(content.decode("latin-1"))
-        found[part].append(Document(f"{part}/{group}/{number}", text, [group]))
-    for part, documents in found.items():
+        parts[part].append(Document(f"{part}/{group}/{number}", text, [group]))
+    for part, documents in parts.items():
         if len(documents) < 2:
             raise LongdocError(f"{posts} lacks the posts in 20news-bydate-{part}/. {REPLACE_HINT}")
-    train, dev = train_test_split(_in_loader_order(found["train"]), test_size=0.1, random_state=21)
-    return Corpus({"train": train, "dev": dev, "test": _in_loader_order(found["test"])})
+    train, dev = train_test_split(_in_loader_order(parts["train"]), test_size=0.1, random_state=21)
+    return Corpus({"train": train, "dev": dev, "test": _in_loader_order(parts["test"])})
 
 
 def read_original(posts: Path) -> Corpus:
-    """The full training set. It includes the dev set, so that cannot be used to select models."""
+    """Read the corpus with its full training set. That includes dev, so dev cannot pick models."""
     splits = read(posts).splits
     return Corpus(splits | {"train": splits["train"] + splits["dev"]})
