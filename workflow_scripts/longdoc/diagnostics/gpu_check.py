@@ -1,4 +1,4 @@
-"""`longdoc gpu-check`: holds attention and training to their oracles, on random weights."""
+"""`longdoc gpu-check`: tests attention and training against references, on random weights."""
 
 import math
 import multiprocessing
@@ -40,6 +40,7 @@ _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _FP32_TOLERANCE = 1e-4
 # In 16 bits the two round differently, so ours may be this much further from fp32 than stock is.
 _TIMES_STOCK_ERROR = 2.0
+
 Check = dict[str, str]
 _REPORT_IT = "Attach this file to a bug report. Meanwhile, try another hardware.precision."
 
@@ -57,7 +58,7 @@ ON_GPU, ON_CPU = Size(4, 768, 4096, 512, 8), Size(2, 32, 768, 32, 2)
 
 
 def random_config(model_type: str, size: Size) -> Any:
-    own: dict[str, dict[str, Any]] = {
+    by_type: dict[str, dict[str, Any]] = {
         "roberta": {"max_position_embeddings": 514},
         "longformer": {"max_position_embeddings": size.tokens + 2, "attention_window": size.window},
         "modernbert": {"cls_token_id": 5, "sep_token_id": 6},
@@ -72,7 +73,7 @@ def random_config(model_type: str, size: Size) -> Any:
         pad_token_id=1,
         bos_token_id=5,
         eos_token_id=6,
-        **own.get(model_type, {}),
+        **by_type.get(model_type, {}),
     )
 
 
@@ -85,8 +86,8 @@ def random_backbone(model_type: str, size: Size, scratch: Path) -> Path:
     return folder
 
 
-def _distance(found: Tensor, exact: Tensor) -> float:
-    return ((found - exact).norm() / exact.norm()).item()
+def _relative_error(actual: Tensor, exact: Tensor) -> float:
+    return ((actual - exact).norm() / exact.norm()).item()
 
 
 def equals_stock(model_type: str, size: Size, device: torch.device, precision: str) -> str:
@@ -125,10 +126,12 @@ def equals_stock(model_type: str, size: Size, device: torch.device, precision: s
         return [states.detach(), torch.cat(gradients)]
 
     exact, dtype = outcome(False, None), _DTYPES.get(precision)
-    errors = list(map(_distance, outcome(True, dtype), exact))
+    errors = list(map(_relative_error, outcome(True, dtype), exact))
     limits = [_FP32_TOLERANCE] * 2
     if dtype:
-        limits = [_TIMES_STOCK_ERROR * e for e in map(_distance, outcome(False, dtype), exact)]
+        limits = [
+            _TIMES_STOCK_ERROR * e for e in map(_relative_error, outcome(False, dtype), exact)
+        ]
     detail = "relative error against stock in fp32: " + ", ".join(
         f"{name} {error:.1e} (limit {limit:.1e})"
         for name, error, limit in zip(("states", "gradients"), errors, limits, strict=True)
@@ -139,7 +142,7 @@ def equals_stock(model_type: str, size: Size, device: torch.device, precision: s
 
 
 def synthetic_runs(size: Size, scratch: Path) -> dict[str, SyntheticRun]:
-    """Every neural method as it comes, the variants with kernels of their own, and TAPT."""
+    """Return runs of each neural method at its defaults, special-kernel variants, and TAPT."""
 
     def run(method: str, model_type: str, tapt: bool = False, **given: Any) -> SyntheticRun:
         settings = Settings.of(method, batch_size=size.batch, **given)
@@ -171,7 +174,7 @@ def trains(run: SyntheticRun, accelerator: Accelerator) -> str:
 
 @contextmanager
 def _half_the_memory(trainer: Trainer) -> Iterator[str]:
-    """Leaves room for half of the activations that a step needs."""
+    """Leave room for half of the activations that a step needs."""
     where = trainer.accelerator.device
     if where.type != "cuda":
         most, summed_loss = trainer.token_budget // 2, trainer.objective.summed_loss
@@ -225,8 +228,8 @@ def resumes(run: SyntheticRun, accelerator: Accelerator, scratch: Path) -> str:
         resumed = run.trainer(accelerator)
         resumed.resume(checkpoints)
         take_steps(resumed, 2)
-    expected, found = state_of(whole)[0], state_of(resumed)[0]
-    if differing := [name for name in expected if not torch.equal(expected[name], found[name])]:
+    expected, actual = state_of(whole)[0], state_of(resumed)[0]
+    if differing := [name for name in expected if not torch.equal(expected[name], actual[name])]:
         raise LongdocError(
             f"{len(differing)} tensors differ from an undisturbed run's, such as {differing[0]}"
         )
@@ -247,7 +250,7 @@ def _attempt(name: str, check: Callable[[], str]) -> Check:
 
 
 def checks_in(precision: str, scratch: Path, is_first: bool) -> tuple[list[Check], Any]:
-    """The findings and, from the first precision, the benchmark."""
+    """Run the checks in one precision. Return the findings and, if `is_first`, the benchmark."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     accelerator = device.start_accelerator(precision)
@@ -307,8 +310,8 @@ def _gpu_works() -> str:
 def _device_check(driver: str | None) -> Check:
     fix = "Install a build of torch that suits this GPU and driver: see `cluster.cuda`."
     if torch.cuda.is_available():
-        found = _attempt("GPU", _gpu_works)
-        return found | {"fix": fix} if found["status"] == "failed" else found
+        check = _attempt("GPU", _gpu_works)
+        return check | {"fix": fix} if check["status"] == "failed" else check
     if driver:
         seen = f"driver {driver} is there, and torch {torch.__version__} sees no GPU"
         return _finding("GPU", "failed", seen, fix)
@@ -335,13 +338,13 @@ def run_checks() -> dict[str, Any]:
             # accelerate fixes a process's precision, and a CUDA error spoils the whole process.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 try:
-                    found, timed = process.submit(
+                    findings, timed = process.submit(
                         checks_in, precision, Path(scratch), is_first
                     ).result()
                 except BrokenExecutor:
-                    found = [_finding(precision, "failed", "the process died", _REPORT_IT)]
+                    findings = [_finding(precision, "failed", "the process died", _REPORT_IT)]
                     timed = None
-            checks, benchmark, is_first = checks + found, benchmark or timed, False
+            checks, benchmark, is_first = checks + findings, benchmark or timed, False
     return {
         "device": device.device_name(torch.device("cuda" if on_gpu else "cpu")),
         "driver": driver,

@@ -6,7 +6,7 @@ from typing import Any
 from longdoc.methods.interface import ComparisonFacts
 from longdoc.methods.truncate import Truncate
 
-_TOKENS_IN_BLOCKS = 10 * 64  # three nearby, three random and two global, which also see all
+_TOKENS_IN_BLOCKS = 10 * 64  # blocks: 3 nearby, 3 random, and 2 global, which also see all
 
 
 class BigBird(Truncate):

@@ -13,7 +13,7 @@ from typing import Any
 from longdoc.base.files import short_hash
 from longdoc.methods.interface import Method
 
-# Of longdoc, only these bear on a result. A plug-in's whole package may.
+# Only these parts of longdoc can affect a result. Any part of a plug-in's package can.
 _RELEVANT = tuple(
     f"longdoc.{name}."
     for name in ("base.text", "methods", "neural", "stats.metrics", "stats.folds")
@@ -25,7 +25,7 @@ _FOR_NEURAL = ("longdoc.neural.tokenizer", "longdoc.neural.loop")
 
 
 def _source_file(module: str) -> Path | None:
-    """Found without importing the module, which might load torch."""
+    """Return a relevant module's source file, without importing it, which might load torch."""
     top, *parts = module.split(".")
     if top == "longdoc" and (module in _BOOKKEEPING or not f"{module}.".startswith(_RELEVANT)):
         return None
@@ -51,7 +51,8 @@ def _is_docstring(node: Any) -> bool:
 
 
 def _outline(node: Any) -> Any:
-    """Unlike `ast.dump`, this leaves out empty fields, which differ between Python versions."""
+    """Return a syntax tree as lists and dicts, without docstrings."""
+    # Unlike `ast.dump`, this leaves out empty fields, which differ between Python versions.
     if isinstance(node, list):
         return [_outline(item) for item in node if not _is_docstring(item)]
     if not isinstance(node, ast.AST):
@@ -62,7 +63,7 @@ def _outline(node: Any) -> Any:
 
 @cache
 def code_digest(method: type[Method]) -> str:
-    """Of the syntax trees of its modules and those they import from their own packages.
+    """Hash the syntax trees of a method's modules and those they import from their own packages.
 
     Comments, docstrings and layout make no difference.
     """
@@ -81,7 +82,7 @@ def code_digest(method: type[Method]) -> str:
 
 
 def _seed_ranges(seeds: list[int]) -> str:
-    """Such as `1-3, 5`."""
+    """Format seeds as ranges, such as `1-3, 5`."""
     runs = groupby(enumerate(sorted(seeds)), lambda pair: pair[1] - pair[0])
     ranges = ([seed for _, seed in run] for _, run in runs)
     return ", ".join(f"{r[0]}-{r[-1]}" if len(r) > 1 else str(r[0]) for r in ranges)

@@ -20,22 +20,25 @@ from longdoc.neural.tokens import ModelInput, Tokenized, Vocabulary, inverse_doc
 if TYPE_CHECKING:
     from torch import Tensor
 
-_PER_BLOCK, _AT_LINE_END, _AT_STOP, _AT_COMMA, _ELSEWHERE = 4, 0, 1, 2, 8
+_PER_BLOCK, _AT_LINE_END, _AT_STOP, _AT_COMMA, _ELSEWHERE = 4, 0, 1, 2, 8  # costs of a cut
+
 _K1, _B = 1.5, 0.75  # BM25's usual values
 _WITHIN_OF_BEST = 0.15
 _TOP_TERMS = 10
 _UNINFORMATIVE = {"true", "false", "yes"}
+
 Blocks = list[np.ndarray]
 Memories = list[tuple[Blocks, np.ndarray]]
-_KEPT = 3
-_RISE, _FALL = 0.2, 0.05  # in the reasoner's loss, when a block is taken away
-_LOWEST, _HIGHEST = -1, 2
-_FIRST_EPOCH_WITH_CHANGES = 2  # from 0
+
+_BLOCKS_KEPT = 3
+_LOSS_RISE, _LOSS_FALL = 0.2, 0.05  # of the reasoner, when a block is taken away
+_MIN_RELEVANCE, _MAX_RELEVANCE = -1, 2
+_FIRST_EPOCH_WITH_CHANGES = 2  # counted from 0
 _BLOCK_FULLNESS = 0.8  # blocks end at punctuation, short of segment_length
 
 
 def cut_costs(document: Tokenized, vocabulary: Vocabulary) -> np.ndarray:
-    """The cost of ending a block after each token."""
+    """Return the cost of ending a block after each token."""
     costs = np.full(len(document.tokens), _ELSEWHERE)
     costs[np.isin(document.tokens, vocabulary.commas)] = _AT_COMMA
     costs[np.isin(document.tokens, vocabulary.stops)] = _AT_STOP
@@ -45,7 +48,7 @@ def cut_costs(document: Tokenized, vocabulary: Vocabulary) -> np.ndarray:
 
 
 def split_blocks(document: Tokenized, vocabulary: Vocabulary, most: int) -> list[np.ndarray]:
-    """Blocks of at most `most` tokens. An empty document is one empty block."""
+    """Split into blocks of at most `most` tokens. An empty document is one empty block."""
     best, came_from = [0], [0]
     candidates = deque([0])  # possible starts of the current block, cheapest first
     for end, cost in enumerate(cut_costs(document, vocabulary).tolist(), 1):
@@ -64,7 +67,7 @@ def split_blocks(document: Tokenized, vocabulary: Vocabulary, most: int) -> list
 
 
 def _top_terms(documents: Sequence[Tokenized], gold: np.ndarray, size: int) -> list[np.ndarray]:
-    """Per label, the tokens whose mean TF-IDF most exceeds their mean in the training set."""
+    """Return, per label, the tokens whose mean TF-IDF most exceeds their training-set mean."""
     from scipy import sparse  # here, since `gpu-check` must run without it
 
     idf = inverse_document_frequency(documents, size)
@@ -88,7 +91,7 @@ def label_queries(
     gold: np.ndarray,
     vocabulary_size: int,
 ) -> list[np.ndarray]:
-    """Each label's name as tokens or, if the name is uninformative, its top TF-IDF terms."""
+    """Return each label's name as tokens or, if the name is uninformative, its top TF-IDF terms."""
     names = [set(re.findall(r"[^\W\d_]{3,}", label.lower())) - _UNINFORMATIVE for label in labels]
     terms = [] if all(names) else _top_terms(documents, gold, vocabulary_size)
 
@@ -100,7 +103,7 @@ def label_queries(
 
 
 def initial_relevance(blocks: list[np.ndarray], query: np.ndarray) -> np.ndarray:
-    """1 for each block whose BM25, among its document's blocks, is close to the best."""
+    """Return 1 for each block whose BM25 is close to the best in its document, and else 0."""
     counts = np.array([(block[:, None] == query).sum(0) for block in blocks])
     lengths = np.array([len(block) for block in blocks])[:, None]
     frequency = (counts > 0).sum(0)
@@ -128,7 +131,7 @@ class CogLTX(NeuralMethod):
     def tokens_read(cls, settings: Mapping[str, Any], length: float) -> float:
         memory = min(length, settings["max_length"])
         blocks = memory / (_BLOCK_FULLNESS * settings["segment_length"])
-        # Four samples. Two are read again without each block in turn: forward only, so a third.
+        # Four samples. Two are reread without each block in turn, forward only: a third the cost.
         return (4 + 2 * blocks / 3) * memory
 
     @classmethod
@@ -137,7 +140,7 @@ class CogLTX(NeuralMethod):
         if length <= memory:
             return length
         # The judge reads all blocks, a memory, and all again beside those kept. Then the reasoner.
-        kept = min(_KEPT * _BLOCK_FULLNESS * settings["segment_length"], memory / 2)
+        kept = min(_BLOCKS_KEPT * _BLOCK_FULLNESS * settings["segment_length"], memory / 2)
         return length + memory + (length - kept) * memory / (memory - kept) + memory
 
     @classmethod
@@ -166,7 +169,7 @@ class CogLTX(NeuralMethod):
         return ModelInput([np.append(block, self.vocabulary.sep) for block in blocks])
 
     def fill(self, blocks: Blocks, candidates: Iterable[int]) -> np.ndarray:
-        """A memory of the candidates, in their order, until one does not fit."""
+        """Return a memory: the candidate blocks, taken in their order until one does not fit."""
         order = np.array(list(dict.fromkeys(candidates)), int)
         return np.sort(order[np.cumsum([len(blocks[number]) for number in order]) <= self.room])
 
@@ -180,7 +183,7 @@ class CogLTX(NeuralMethod):
         return self.network.head(self.network.encoder.first_states(self._sequences(memories)))
 
     def judge_tokens(self, memories: Memories) -> list[Tensor]:
-        """Per memory, a logit for each token after [CLS]."""
+        """Return, per memory, the judge's logit for each token after [CLS]."""
         import torch
 
         from longdoc.neural.encoder import group_by_budget
@@ -194,10 +197,10 @@ class CogLTX(NeuralMethod):
 
     @staticmethod
     def block_scores(blocks: Blocks, memory: np.ndarray, logits: Tensor) -> np.ndarray:
-        """The mean over each block's tokens."""
+        """Return each block's score: the mean probability over its tokens."""
         lengths = np.array([len(blocks[number]) for number in memory])
-        chances = logits.detach().sigmoid().cpu().numpy()
-        return np.add.reduceat(chances, np.cumsum(lengths) - lengths) / lengths
+        probabilities = logits.detach().sigmoid().cpu().numpy()
+        return np.add.reduceat(probabilities, np.cumsum(lengths) - lengths) / lengths
 
     def _best_beside(self, blocks: Blocks, kept: np.ndarray) -> np.ndarray:
         """Score every other block beside the kept ones, and fill the memory with the best."""
@@ -217,7 +220,7 @@ class CogLTX(NeuralMethod):
             return np.arange(len(blocks))
         memory = self._best_beside(blocks, np.zeros(0, int))
         scores = self.block_scores(blocks, memory, self.judge_tokens([(blocks, memory)])[0])
-        keep = min(_KEPT, self.room // self.settings["segment_length"] - 1)
+        keep = min(_BLOCKS_KEPT, self.room // self.settings["segment_length"] - 1)
         return self._best_beside(blocks, memory[np.argsort(-scores, kind="stable")[:keep]])
 
     def encode(self, inputs: list[ModelInput]) -> Tensor:
@@ -311,8 +314,8 @@ class JudgeAndReasonerTraining(Classification):
             losses = self._reason([(index, kept) for kept in (memory, *without)]).cpu().numpy()
         self.model.train()
         rise = losses[1:] - losses[0]
-        changed = relevance[memory] + (rise >= _RISE) - (rise <= -_FALL)
-        relevance[memory] = np.clip(changed, _LOWEST, _HIGHEST)
+        changed = relevance[memory] + (rise >= _LOSS_RISE) - (rise <= -_LOSS_FALL)
+        relevance[memory] = np.clip(changed, _MIN_RELEVANCE, _MAX_RELEVANCE)
 
     def summed_loss(self, contents: list[Any], epoch: int) -> Tensor:
         estimates = {draw.index: self.estimates[draw.index].copy() for draw in contents}

@@ -23,12 +23,13 @@ _LABELS_FITTED = 64  # for each document, those that the best member ranks highe
 RIDGE = 0.05
 ENTRY_PENALTY = 3.0  # an L1 penalty on all members but the best, which keeps a useless one out
 LEAST_WEIGHT = 0.05  # of the best member, so that the scores always rank the labels
+
 _RECORD, _MEMBERS = "ensemble.json", "members"
 _FOLDS = 5
 
 
 def log_scores(scores: np.ndarray, task: Task, kept: int | None = None) -> np.ndarray:
-    """Log-odds if multi-label, and otherwise log-probabilities.
+    """Return log-odds if the task is multi-label, and otherwise log-probabilities.
 
     A run with many labels stores only each document's `kept` best scores and those of 0.5 or
     more. The others get one value, so that stored and fresh scores give the same result.
@@ -47,7 +48,7 @@ class Weights:
     offsets: np.ndarray  # one for each label
 
     def scores(self, logs: Sequence[np.ndarray], task: Task) -> np.ndarray:
-        """From each member's `log_scores`."""
+        """Return the ensemble's scores, given each member's `log_scores`."""
         from scipy import special
 
         total = self.offsets + sum(w * each for w, each in zip(self.members, logs, strict=True))
@@ -56,7 +57,7 @@ class Weights:
 
 
 def _quality(gold: np.ndarray, logs: np.ndarray, task: Task) -> float:
-    """Micro-F1 plus macro-F1."""
+    """Return micro-F1 plus macro-F1."""
     predicted = decide(logs, task, threshold=0)
     sizes = gold.sum(0) + predicted.sum(0)
     by_label = 2 * (gold & predicted).sum(0)[sizes > 0] / sizes[sizes > 0]
@@ -64,8 +65,9 @@ def _quality(gold: np.ndarray, logs: np.ndarray, task: Task) -> float:
 
 
 def _regression(inputs: np.ndarray, gold: np.ndarray, task: Task) -> np.ndarray:
-    """`inputs` is (documents, labels, columns): the best member, the others, and two terms for
-    the labels' base rates, whose coefficients may have either sign."""
+    """Fit a penalised logistic regression, and return a weight for each column of `inputs`."""
+    # `inputs` is (documents, labels, columns): the best member, the others, and two terms for
+    # the labels' base rates, whose coefficients may have either sign.
     from scipy import optimize, special
 
     others = inputs.shape[2] - 3
@@ -90,7 +92,7 @@ def _regression(inputs: np.ndarray, gold: np.ndarray, task: Task) -> np.ndarray:
 def fit_weights(
     logs: Sequence[np.ndarray], gold: np.ndarray, task: Task, frequencies: np.ndarray
 ) -> Weights:
-    """From each member's held-out `log_scores`, and each label's count in the training set."""
+    """Fit weights to the members' held-out `log_scores`, given the labels' training counts."""
     best = int(np.argmax([_quality(gold, each, task) for each in logs]))
     order = [best, *(member for member in range(len(logs)) if member != best)]
     members, offsets = np.zeros(len(logs)), np.zeros(gold.shape[1])
@@ -127,7 +129,7 @@ def cross_fitted_scores(
     frequencies: np.ndarray,
     folds: np.ndarray,
 ) -> np.ndarray:
-    """Each document's scores, by weights that were fitted without its fold."""
+    """Return each document's scores, from weights that were fitted without its fold."""
     scores = np.zeros(gold.shape, np.float32)
     for fold in np.unique(folds):
         out = folds == fold
@@ -162,18 +164,18 @@ class Ensemble(Method):
 
     @classmethod
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float:
-        """Without its members' time."""
+        """Estimate the seconds to fit the weights, not counting the members' time."""
         return 1 + size.documents * size.labels * 2e-7
 
     def _logs(self, scores: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [log_scores(each, self.task, self.kept) for each in scores]
 
     def combined(self, scores: Sequence[np.ndarray]) -> np.ndarray:
-        """From the scores of each of `members`."""
+        """Combine the scores of each of `members` into the ensemble's scores."""
         return self.weights.scores(self._logs(scores), self.task)
 
     def fit(self, train: Split, dev: Split, seed: int) -> None:
-        """Afterwards, `members` holds only those that have a weight."""
+        """Fit the weights, and drop from `members` those whose weight is 0."""
         from longdoc.stats.folds import fold_numbers
 
         splits = [split for split in (train, dev) if split.name in self.fitted_on]
@@ -214,7 +216,7 @@ class Ensemble(Method):
                 self._methods[member["run"]].recall_choices(member)
 
     def refit(self, documents: Split, seed: int) -> None:
-        """A neural member stays as it is, and so do the weights."""
+        """Refit the members that allow it. Neural members and the weights stay as they are."""
         self.refitted_members = [
             run for run, method in self._methods.items() if method.can_refit and not method.neural
         ]
@@ -223,12 +225,12 @@ class Ensemble(Method):
                 self._methods[run].refit(documents, seed)
 
     def scores_and_truncation(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
-        """A text counts as truncated if no member read all of it."""
+        """Return the scores, and for each text whether no member read all of it."""
         scores, truncated = [], []
         for run, method in self._methods.items():
             with blaming(name := self._settings[run].method):
-                given, cuts = method.scores_and_truncation(texts)
-            scores.append(checked_scores(name, given, len(texts), len(self.label_names)))
+                member_scores, cuts = method.scores_and_truncation(texts)
+            scores.append(checked_scores(name, member_scores, len(texts), len(self.label_names)))
             truncated.append(cuts)
         return self.combined(scores), list(map(all, zip(*truncated, strict=True)))
 

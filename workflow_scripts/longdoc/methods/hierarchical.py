@@ -60,7 +60,7 @@ class Hierarchical(NeuralMethod):
         network.head = self.standard_head()
 
     def _segments(self, document: Tokenized) -> tuple[list[np.ndarray], bool]:
-        """The segments before [CLS] is added, and whether they leave any tokens out."""
+        """Return the segments before [CLS] is added, and whether they leave any tokens out."""
         length, limit = self.settings["segment_length"], self.settings["max_length"]
         if self.settings["split"] == "structure":
             segments = [p[: length - 1] for p in paragraphs(document)[: max(limit // length, 1)]]

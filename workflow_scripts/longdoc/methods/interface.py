@@ -48,7 +48,7 @@ class Split:
         return list(map(composed, self._read_texts()))
 
     def part(self, chosen: np.ndarray) -> "Split":
-        """Not public. `chosen` has a boolean for each document."""
+        """Return the documents for which the boolean array `chosen` is true. Not public."""
         texts = [self.texts[index] for index in np.flatnonzero(chosen)]
         return Split(self.name, lambda: texts, self.gold[chosen], self.groups[chosen])
 
@@ -58,7 +58,7 @@ class Split:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """A number for each document. Those that share one must stay in one fold."""
+        """A group number for each document. Documents that share one must stay in one fold."""
         if self._groups is not None:
             return self._groups
         first: dict[bytes, int] = {}
@@ -106,7 +106,7 @@ class Method(ABC):
 
     @abstractmethod
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        """(documents, labels), between 0 and 1."""
+        """Return scores between 0 and 1, as a (documents, labels) array."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -131,7 +131,7 @@ class Method(ABC):
 
     @classmethod
     def for_task(cls, settings: Mapping[str, Any], task: str, label_names: list[str]) -> Self:
-        """An instance that has all three before any `__init__` of a subclass runs."""
+        """Return an instance whose settings, task and labels are set before any `__init__` runs."""
         method = cls.__new__(cls)
         method.settings, method.task, method.label_names = dict(settings), task, label_names
         cls.__init__(method)
@@ -143,7 +143,7 @@ class Method(ABC):
 
     @classmethod
     def ignored_settings(cls, settings: Mapping[str, Any]) -> set[str]:
-        """Those that make no difference, given the others. They are no part of a run's name."""
+        """Return the settings that have no effect, given the others. A run's name omits them."""
         return set()
 
     @classmethod  # noqa: B027
@@ -156,41 +156,41 @@ class Method(ABC):
 
     @classmethod
     def why_unsuited(cls, situation: ComparisonFacts) -> str | None:
-        """The reason to leave it out of a comparison, unless the user asks for it."""
+        """Return any reason to leave the method out of a comparison, unless the user names it."""
         return None
 
     @classmethod
     def tokens_read(cls, settings: Mapping[str, Any], length: float) -> float:
-        """Tokens through an encoder, for one training pass over a document of that length."""
+        """Return the tokens encoded in one training pass over a document of that length."""
         return 0
 
     @classmethod
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float | None:
-        """Roughly, for a method that is not neural, on cores of a 2 GHz Xeon. None if unknown."""
+        """Estimate a non-neural method's fitting time on 2 GHz Xeon cores. None means unknown."""
         return None
 
     def held_out_scores(self) -> dict[str, np.ndarray]:
-        """After `fit`: for "train", "dev" or both, scores that no fitting or tuning saw."""
+        """Return scores that no fitting or tuning saw, for "train", "dev" or both, after `fit`."""
         return {}
 
     def recall_choices(self, record: Mapping[str, Any]) -> None:  # noqa: B027
-        """Before `refit`: take from the run's record what an earlier format did not save."""
+        """Take from the run's record what an earlier model format did not save, before `refit`."""
 
     def refit(self, documents: Split, seed: int) -> None:
-        """After `load`, if `can_refit`: learn from these, and keep what was chosen in `fit`."""
+        """Train again on `documents` with the choices of `fit`. Needs `can_refit` and `load`."""
         raise NotImplementedError
 
     def refit_record(self) -> dict[str, Any]:
-        """After `refit`, return any facts for its record, such as parts that were left alone."""
+        """Return any facts for the record of a `refit`, such as parts that were left alone."""
         return {}
 
     def scores_and_truncation(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
-        """`scores`, and for each text whether some of it was left out."""
+        """Return `scores`, and for each text whether some of it was left out."""
         return self.scores(texts), [False] * len(texts)
 
     def reads_only_start_of(self, text: str) -> bool:
         return False
 
     def training_record(self) -> dict[str, Any]:
-        """After `fit`: what was `selected` on dev, the learning `curve`, and any `cost`."""
+        """Return what was `selected` on dev, the learning `curve` and any `cost`, after `fit`."""
         return {"selected": {}, "curve": [], "cost": {}}

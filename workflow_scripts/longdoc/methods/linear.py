@@ -31,7 +31,9 @@ _JOINERS = r"\u200c\u200d"
 _PHRASE_SCRIPTS = (
     r"\u0e80-\u0eff\u1000-\u109f\u1780-\u17ff\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9ff\uaa60-\uaadf"
 )
+
 _TERMS, _CHOICES_FILE = "terms.json", "choices.json"
+
 _MOST_FEATURES = 500_000
 _MOST_WEIGHTS = 200_000_000  # features times labels: 0.8 GB
 # The SVM's C. The usual value comes first, so that it wins a tie.
@@ -42,7 +44,7 @@ _CHOICES = ("c", "margin_threshold")
 
 
 def _pattern_with_marks() -> str:
-    """`re` has no class for combining marks, and its word characters leave them out."""
+    """Return a word pattern that keeps combining marks, which no class of `re` covers."""
     characters = map(chr, chain(range(0x20000), range(0xE0100, 0xE01F0)))
     marks = "".join(c for c in characters if unicodedata.category(c).startswith("M"))
     inner = re.sub(f"[{UNSPACED}{_PHRASE_SCRIPTS}]", "", marks) + _JOINERS
@@ -60,8 +62,9 @@ def _pattern(rule: int) -> re.Pattern[str]:
 
 
 def word_splitter(rule: int) -> Callable[[str], list[str]]:
-    """Finds words of two or more characters, and single characters of Thai, Chinese and Japanese.
+    """Return a function that splits a text into words.
 
+    A word is two or more characters, or a single character of Thai, Chinese or Japanese.
     Rule 1 cuts a word at any combining mark but Devanagari's. Rule 2 keeps marks and joiners.
     """
     return _pattern(rule).findall
@@ -82,7 +85,7 @@ class SavedTfidf:
         return np.array(list(self._columns), object)
 
     def _counts(self, text: str) -> Counter[Any]:
-        """By column."""
+        """Count the text's known terms, by column."""
         words = self._words(text.lower())
         counts = Counter(map(self._columns.get, words))
         for length in range(2, self._ngrams + 1):
@@ -97,9 +100,9 @@ class SavedTfidf:
         columns: list[int] = []
         counts: list[int] = []
         ends = [0]
-        for found in map(self._counts, texts):
-            columns += found.keys()
-            counts += found.values()
+        for text_counts in map(self._counts, texts):
+            columns += text_counts.keys()
+            counts += text_counts.values()
             ends.append(len(columns))
         indices, row = np.array(columns, np.int32), np.repeat(np.arange(len(texts)), np.diff(ends))
         values = (1 + np.log(counts)) * self.idf_[indices]
@@ -122,7 +125,7 @@ class Linear(Method):
 
     @classmethod
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float:
-        """Fitted to timings with 50 to 2,000 documents and 3 to 1,000 labels."""
+        """Estimate the time, from timings with 50 to 2,000 documents and 3 to 1,000 labels."""
         svms = len(_COSTS) * min(size.labels, _MOST_LABELS_TRIED)
         svms += size.labels if size.labels > _MOST_LABELS_TRIED else 0
         characters = size.characters * settings["ngrams"]
@@ -210,7 +213,7 @@ class Linear(Method):
         self.weights[-1] -= self.choices["margin_threshold"]
 
     def _tune(self, gold: np.ndarray, margins: np.ndarray) -> tuple[float, float]:
-        """The micro-F1 and the threshold that `fit` would find on these documents."""
+        """Return the micro-F1 and the threshold that `fit` would find on these documents."""
         if self.task == "multiclass":
             return micro_f1(gold, decide(margins, self.task)), 0.0
         if self.task == "binary":
@@ -220,7 +223,7 @@ class Linear(Method):
         return micro_f1(gold, margins >= threshold), threshold
 
     def held_out_scores(self) -> dict[str, np.ndarray]:
-        """Where C is chosen on a sample of the labels, only the threshold is cross-fitted."""
+        """Return cross-fitted dev scores. A C chosen on a sample of labels is not cross-fitted."""
         return {"dev": self._scores_of(self._untuned.scores)}
 
     def training_record(self) -> dict[str, Any]:
@@ -241,7 +244,7 @@ class Linear(Method):
         return special.expit(np.hstack([-margins, margins]) if self.task == "binary" else margins)
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
-        """They rank as the margins do, but are not calibrated."""
+        """Return scores that rank as the margins do, but are not calibrated."""
         return self._scores(self.features.transform(texts))
 
     def save(self, folder: Path) -> None:

@@ -19,7 +19,7 @@ def _fit(rows: sparse.csr_matrix, wanted: np.ndarray, cost: float, seed: int) ->
 
 
 def fit_label(rows: sparse.csr_matrix, wanted: np.ndarray, cost: float, seed: int) -> np.ndarray:
-    """The weights, and then the bias.
+    """Fit one label's SVM, and return its weights followed by its bias.
 
     Only documents inside the margin shape an SVM. So a rare label is fitted on its positives and
     the hardest negatives, which are added to until no other document lies inside the margin.
@@ -48,7 +48,8 @@ def _fit_labels(rows: sparse.csr_matrix, gold: np.ndarray, cost: float, seed: in
 def fit_weights(
     rows: sparse.csr_matrix, gold: np.ndarray, cost: float, seed: int, processes: int = 1
 ) -> np.ndarray:
-    """(features + 1, labels). Processes, since liblinear's threads would share one generator."""
+    """Fit an SVM for each label, and return the weights as (features + 1, labels)."""
+    # Processes, not threads, since liblinear's threads would share one random generator.
     labels = gold.shape[1]
     groups = [
         slice(start, start + _LABELS_PER_TASK) for start in range(0, labels, _LABELS_PER_TASK)

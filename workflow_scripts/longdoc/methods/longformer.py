@@ -23,7 +23,7 @@ from longdoc.neural.tokens import (
 _TOKENS_PER_GLOBAL = 13  # it is one more key, and its own query costs one for each of 12 heads
 
 
-def _even(window: int) -> int:
+def _check_even(window: int) -> int:
     if window % 2:
         raise ValueError(f"window is {window}, but must be even: half lies on each side")
     return window
@@ -41,7 +41,11 @@ class Longformer(Truncate):
     defaults |= {"head": "linear", "tapt_length": 4096, "tapt_batch_size": 8, "tapt_epochs": 6}
     setting_rules = Truncate.setting_rules | {
         "window": Setting(
-            int, "Width of local attention, both sides together.", in_name="w", check=_even, ge=2
+            int,
+            "Width of local attention, both sides together.",
+            in_name="w",
+            check=_check_even,
+            ge=2,
         ),
         "globals": Setting(
             int, "Tokens with global attention, `[CLS]` included.", in_name="g", ge=1

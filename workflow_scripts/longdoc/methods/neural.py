@@ -56,11 +56,11 @@ class NeuralMethod(Method):
 
     @abstractmethod
     def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> ModelInput:
-        """The token sequences to encode. `rng` is given in training only."""
+        """Return the token sequences to encode. `rng` is given in training only."""
 
     @abstractmethod
     def encode(self, inputs: list[ModelInput]) -> "Tensor":
-        """The logits, as (documents, network.outputs)."""
+        """Return the logits, as (documents, network.outputs)."""
 
     # The rest is not public.
 
@@ -88,24 +88,24 @@ class NeuralMethod(Method):
 
     @classmethod
     def tokens_scored(cls, settings: Mapping[str, Any], length: float) -> float:
-        """Tokens through an encoder, to predict for a document of that length."""
+        """Return the tokens encoded to predict for a document of that length."""
         return cls.tokens_read(settings, length)
 
     @classmethod
     def tokens_attended(cls, settings: Mapping[str, Any], length: float) -> float:
-        """How many tokens each token's attention is computed over."""
+        """Return how many tokens each token's attention is computed over."""
         return min(length, settings.get("segment_length", settings.get("max_length", length)))
 
     @classmethod
     def longest_document(cls, settings: Mapping[str, Any]) -> int:
-        """The length at which to try its memory."""
+        """Return the document length at which to test the method's memory use."""
         return settings.get("max_length", neural_settings.LONG_DOCUMENT)
 
     def convert_backbone(self, transformer: Any, for_tapt: bool = False) -> Any:
         return transformer
 
     def objective(self, train: Labelled, dev: Labelled, tokenize: Tokenize) -> Classification:
-        """Called once before training. The place to take statistics from the training set."""
+        """Return the training objective. Called once, so take training-set statistics here."""
         return Classification(self.network, train, dev)
 
     def require_positions(self, setting: str) -> None:
@@ -220,8 +220,8 @@ class NeuralMethod(Method):
             room = self.settings["max_length"] - 2
             long = [index for index, each in enumerate(documents) if len(each.tokens) > room]
             chosen = [texts[index] for index in long]
-            found = self._text_encoder.encode_sentences(chosen, rank_all(chosen)) if long else []
-            for index, fields in zip(long, found, strict=True):
+            encoded = self._text_encoder.encode_sentences(chosen, rank_all(chosen)) if long else []
+            for index, fields in zip(long, encoded, strict=True):
                 documents[index] = replace(documents[index], **fields)  # type: ignore[arg-type]
         return [self.read(document, None) for document in documents]
 

@@ -75,7 +75,7 @@ HEAD = Setting(
 
 
 def suggested(situation: ComparisonFacts) -> dict[str, Any]:
-    """The papers' advice on a GPU, and what fits on a CPU."""
+    """Return the settings that the papers advise on a GPU, or those that fit on a CPU."""
     _, width = layers_and_width(situation.backbone_config)
     settings: dict[str, Any] = {"backbone": situation.backbone, "tapt": situation.tapt}
     # A small model needs a higher rate, and a small corpus needs more steps than 16 a batch gives.

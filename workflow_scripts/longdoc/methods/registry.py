@@ -41,16 +41,16 @@ _STAND_INS: dict[str, type[Method]] = {}
 
 
 class BrokenPluginError(LongdocError):
-    """It is installed, and cannot be used."""
+    """A plug-in is installed, but cannot be used."""
 
 
 @cache
 def _entry_points() -> dict[str, list[metadata.EntryPoint]]:
-    found: dict[str, list[metadata.EntryPoint]] = {}
+    by_name: dict[str, list[metadata.EntryPoint]] = {}
     for point in metadata.entry_points(group=GROUP):
         if point.name not in BUILT_IN:
-            found.setdefault(point.name, []).append(point)
-    return found
+            by_name.setdefault(point.name, []).append(point)
+    return by_name
 
 
 def method_names() -> list[str]:
@@ -113,7 +113,8 @@ def describe_plugin(name: str) -> dict[str, Any]:
 
 
 def expect_plugin(name: str, description: dict[str, Any]) -> None:
-    """In a job. In a locked environment, which lacks the plug-in, its runs keep their names."""
+    """Check, in a job, that a plug-in matches its description, or register a stand-in for it."""
+    # A locked environment lacks the plug-in. The stand-in lets its runs keep their names.
     if name not in _entry_points():
         base = (
             resolve_name("longdoc.methods.neural:NeuralMethod") if description["neural"] else Method

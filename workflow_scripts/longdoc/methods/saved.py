@@ -62,7 +62,7 @@ def _check_files(folder: Path, checksums: dict[str, str]) -> None:
 
 
 def load_model(folder: Path, is_checked: bool = False) -> tuple[Method, dict[str, Any]]:
-    """The method, ready to score, and the card. With `is_checked`, it skips the checksums."""
+    """Return the method, ready to score, and its card. `is_checked` skips the checksums."""
     card = read_record(folder / MODEL_FILE, MODEL_FORMAT)
     try:
         _check_files(folder, {} if is_checked else card.get("sha256", {}))

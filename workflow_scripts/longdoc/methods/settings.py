@@ -19,13 +19,13 @@ def is_folder(backbone: str) -> bool:
 
 
 def split_revision(backbone: str) -> tuple[str, str | None]:
-    """`name@revision` names a branch, tag or commit on the Hub. A folder has none."""
+    """Split a Hub `name@revision` into its name and branch, tag or commit. A folder has none."""
     name, sign, revision = backbone.partition("@")
     return (name, revision) if sign and not is_folder(backbone) else (backbone, None)
 
 
 def backbone_identity(backbone: str) -> str:
-    """A Hub name, or a folder's own name: where the folder lies is no part of a run."""
+    """Return a Hub name, or a folder's own name: where the folder lies is no part of a run."""
     return f"local/{PurePath(backbone).name}" if is_folder(backbone) else backbone
 
 
@@ -98,12 +98,12 @@ class Settings(Mapping[str, Any]):
         return self.kind.for_task(self, task, label_names)
 
     def changed(self, **changes: Any) -> "Settings":
-        """With those of the changes that the method has a setting for."""
+        """Return a copy with the changes, ignoring any that the method has no setting for."""
         changed = Settings.of(self.method, **self._values | changes)
         return changed.combining(self.members) if self.members else changed
 
     def combining(self, members: Iterable["Settings"]) -> "Settings":
-        """Its `members` become the names of these runs, so that its own name follows from them."""
+        """Return a copy whose `members` are these runs' names, so that its name depends on them."""
         runs = dict(sorted({member.name: member for member in members}.items()))
         values = self._values | {"members": "+".join(runs)}
         return Settings(self.method, values, tuple(runs.values()))
@@ -113,7 +113,7 @@ class Settings(Mapping[str, Any]):
         return self.kind.neural and self["tapt"]
 
     def pretraining(self) -> "Settings":
-        """The TAPT that this run starts from. It is the same for every window, head and rate."""
+        """Return the settings of this run's TAPT, the same for every window, head and rate."""
         return Settings.of(
             self.kind.tapt_method,
             backbone=self["backbone"],
@@ -131,9 +131,10 @@ class Settings(Mapping[str, Any]):
 
     @cached_property
     def name(self) -> str:
-        """Holds the values that differ from the defaults, so a built-in default must never change.
+        """The run's name, made from the values that differ from the defaults.
 
-        A plug-in's defaults may, so its name holds all its own settings, and its version.
+        A built-in default must therefore never change. A plug-in's defaults may, so its name
+        holds all its own settings, and its version.
         """
         kind, defaults = self.kind, self.kind.all_defaults()
         named = {key: value for key, value in self.items() if value != defaults[key]}
@@ -151,5 +152,5 @@ class Settings(Mapping[str, Any]):
 
 
 def plain_masked_lm(backbone: str) -> Settings:
-    """For measuring a backbone's masked-LM loss as it comes."""
+    """Return the settings for measuring a backbone's masked-LM loss before any training."""
     return Settings.of("truncate", backbone=backbone)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def take_sentences(sentences: Sequence[np.ndarray], order: np.ndarray, room: int) -> np.ndarray:
-    """Sentences in that order until they exceed `room` tokens, then put back in document order."""
+    """Take sentences in `order` until they exceed `room` tokens, and join them in text order."""
     totals = np.cumsum([len(sentences[number]) for number in order])
     taken = np.sort(order[: np.searchsorted(totals, room, "right") + 1])
     return np.concatenate([np.zeros(0, int), *(sentences[number] for number in taken)])

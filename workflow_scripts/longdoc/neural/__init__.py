@@ -1,1 +1,1 @@
-"""Tokens, networks and the one training loop. It knows no method."""
+"""Tokens, networks and the one training loop. Nothing here depends on a particular method."""

@@ -1,4 +1,4 @@
-"""Self-attention over packed sequences, and its form for an accelerator."""
+"""Self-attention over packed sequences: the choice of kernel, and the batched kernel for GPUs."""
 
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ _MOST_CALLS_ON_ACCELERATOR = 2
 
 
 def _stacked(rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The rows as a matrix, each filled up with its last entry, and which entries are real."""
+    """Return the rows as a matrix, each padded with its last entry, and which entries are real."""
     lengths = np.array([len(row) for row in rows])
     width = -(-lengths.max() // 8) * 8  # the fused kernels want a mask aligned like this
     column = np.minimum(np.arange(width), lengths[:, None] - 1)
@@ -34,7 +34,7 @@ def _stacked(rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _plan(packing: Packing, radius: int | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Query rows (n, q), key rows (n, k), the mask, and where the real queries are."""
+    """Return query rows (n, q), key rows (n, k), the mask, and where the real queries are."""
     block = max(packing.lengths) if radius is None else min(max(radius, 64), 256)
     tiles = packing.tiles(radius, block)
     query_rows, real_queries = _stacked([np.r_[tile.queries] for tile in tiles])
@@ -80,7 +80,8 @@ class AttentionWeights(NamedTuple):
 def attend(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, radius: int | None, rate: float
 ) -> Tensor:
-    """All (tokens, heads, d). A token sees `radius` tokens each way and the global ones, or all."""
+    """Attend to `radius` tokens each way and the global ones, or to all if `radius` is None."""
+    # The query, key, value and result are all (tokens, heads, d).
     if radius is not None and radius + 1 > packing.positions.max():
         radius = None
     is_cpu_bf16 = query.device.type == "cpu" and query.dtype == torch.bfloat16
@@ -118,7 +119,7 @@ def attend_from_few(
     packing: Packing,
     rate: float,
 ) -> Tensor:
-    """Full attention for a few queries (n, heads, d), `counts` of them from each sequence.
+    """Compute full attention for a few queries (n, heads, d), `counts` of them from each sequence.
 
     The key weights are folded into the queries, and the value weights are applied to the
     weighted sums, so no token is projected.
@@ -154,7 +155,7 @@ def attend_from_few(
 def attend_from_first(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, radius: int | None, rate: float
 ) -> Tensor:
-    """As `attend` with no global tokens, for a query from each sequence's first token only."""
+    """Attend as `attend` does with no global tokens, but from each sequence's first token only."""
     sizes = [count * length for count, length in packing.runs]
     seen = slice(None if radius is None else radius + 1)
     queries = query.unsqueeze(2).split([count for count, _ in packing.runs])
@@ -170,7 +171,7 @@ def attend_from_first(
 def self_attention(
     weights: AttentionWeights, hidden: Tensor, packing: Packing, first_only: bool
 ) -> Tensor:
-    """The context (tokens, width) of every token, or of each sequence's first."""
+    """Return the context (tokens, width) of every token, or of each sequence's first."""
     local, heads, rate, radius, for_globals = weights
 
     def from_few(rows: Tensor, counts: list[int]) -> Tensor:

@@ -18,8 +18,8 @@ def draw_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.
 def slice_batch(
     sizes: Sequence[int], budget: int, rank: int = 0, ranks: int = 1
 ) -> list[list[int]]:
-    """This process's micro-batches, as indices into `sizes`. Longest first, so that equally
-    long documents lie together and a budget that is too high fails early."""
+    """Return this process's micro-batches, as indices into `sizes`."""
+    # Longest first, so that equal lengths lie together and too high a budget fails early.
     loads, mine = [0] * ranks, []
     for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
         lightest = loads.index(min(loads))

@@ -19,7 +19,7 @@ from longdoc.base.formats import CHECKPOINT_FORMAT, PROGRESS_FILE, PROGRESS_FORM
 from longdoc.errors import LongdocError
 
 log = logging.getLogger(__name__)
-_KEPT = 2
+_CHECKPOINTS_KEPT = 2
 State = tuple[dict[str, Tensor], dict[str, Any]]
 
 
@@ -43,18 +43,18 @@ class Checkpoints:
         self._longest_gap = 0.0
 
     def due(self) -> tuple[bool, bool]:
-        """Whether to save now, and whether to stop afterwards. Ask between steps."""
+        """Return whether to save now, and whether to stop afterwards. Call it between steps."""
         now = time.monotonic()
         self._longest_gap, self._asked_at = max(self._longest_gap, now - self._asked_at), now
         stop = now + self._longest_gap + self._reserve >= self._deadline
         return stop or now - self._saved_at >= self.every_seconds, stop
 
     def _files(self) -> list[Path]:
-        """Newest first."""
+        """Return the checkpoint files, newest first."""
         return sorted(self.folder.glob("step-*.safetensors"), reverse=True)
 
     def save(self, step: int, state: State | None) -> None:
-        """Processes other than the first pass None, and only restart their clocks."""
+        """Write a checkpoint. Processes other than the first pass None, and only reset clocks."""
         started = time.monotonic()
         if state:
             tensors = {k: v.detach().to("cpu", copy=True).contiguous() for k, v in state[0].items()}
@@ -63,7 +63,7 @@ class Checkpoints:
             )
             with atomic(self.folder / f"step-{step:012d}.safetensors") as scratch:
                 save_file(tensors, scratch, {"facts": facts, "crc32": _checksum(tensors, facts)})
-            for old in self._files()[_KEPT:]:
+            for old in self._files()[_CHECKPOINTS_KEPT:]:
                 old.unlink()
         self._saved_at = self._asked_at = time.monotonic()
         self._reserve = max(self._reserve, 2 * (self._saved_at - started))
@@ -86,7 +86,7 @@ class Checkpoints:
         return (tensors, facts) if facts["data_digest"] == self.data_digest else None
 
     def load(self) -> State | None:
-        """The newest state that is whole, and of this data."""
+        """Return the newest undamaged state that was trained on this data, or None."""
         for path in self._files():
             if state := self._read(path):
                 return state

@@ -31,7 +31,7 @@ def onednn_is_faster(dtype: torch.dtype) -> bool:
 
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
-    """left @ right.T + bias"""
+    """Return `left @ right.T + bias`, computed by oneDNN."""
     after: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
     return torch.ops.mkldnn._linear_pointwise(left, right, bias, *after)
 
@@ -77,7 +77,7 @@ def _suits_onednn(rows: Tensor, weight: Tensor) -> bool:
 
 
 def dense(layer: nn.Module, rows: Tensor, activation: Any = None) -> Tensor:
-    """`activation(layer(rows))`, for (rows, width). A wrapped layer, as by LoRA, is called."""
+    """Return `activation(layer(rows))` for (rows, width). A wrapped layer (LoRA) is just called."""
     if type(layer) is nn.Linear and _suits_onednn(rows, layer.weight):
         bias = None if layer.bias is None else in_compute_precision(layer.bias)
         factors = in_compute_precision(rows).contiguous(), in_compute_precision(layer.weight), bias
@@ -90,7 +90,7 @@ def dense(layer: nn.Module, rows: Tensor, activation: Any = None) -> Tensor:
 
 
 def batched_product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right`, for (batch, n, k) and (batch, k, m), outside autocast.
+    """Return `left @ right`, for (batch, n, k) and (batch, k, m), outside autocast.
 
     `right` or its transpose must be contiguous, or oneDNN is a hundred times slower.
     """
@@ -100,7 +100,7 @@ def batched_product(left: Tensor, right: Tensor) -> Tensor:
 
 
 def in_compute_precision(values: Tensor) -> Tensor:
-    """Cast once, where autocast would cast, and keep a copy, for each layer that reads it."""
+    """Cast to autocast's dtype once. Autocast would keep a copy for each layer that reads it."""
     device = values.device.type
     return (
         values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
@@ -108,7 +108,7 @@ def in_compute_precision(values: Tensor) -> Tensor:
 
 
 def fp32_on_cpu(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """For small products of many shapes: a CPU compiles a 16-bit kernel for each shape."""
+    """Make `function` compute in fp32 on a CPU, which compiles a 16-bit kernel for each shape."""
 
     @wraps(function)
     def in_fp32(first: Tensor, *rest: Any) -> Tensor:

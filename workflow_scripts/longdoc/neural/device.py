@@ -29,7 +29,7 @@ def best_precision() -> str:
 
 
 def bound_kernel_caches() -> None:
-    """oneDNN keeps a kernel for each shape, and every packed batch has a new one."""
+    """Limit oneDNN's caches: it keeps a kernel per shape, and each packed batch has a new shape."""
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "128")
 
@@ -76,7 +76,7 @@ def device_name(device: torch.device) -> str:
 
 
 def peak_memory_bytes(device: torch.device) -> int:
-    """On a CPU, that of the whole process."""
+    """Return the peak memory use of the GPU or, on a CPU, of the whole process."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device)
     return peak_resident_bytes()

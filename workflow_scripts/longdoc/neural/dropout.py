@@ -28,14 +28,14 @@ class Masks:
         self.scale = _LEVELS / (_LEVELS - self._dropped)
 
     def draw(self, size: int) -> np.ndarray | None:
-        """Which elements are kept, or None if all are."""
+        """Return which elements are kept, or None if all are."""
         if not self._dropped:
             return None
         return self._bits.random_raw((size + 3) // 4).view(np.uint16)[:size] >= self._dropped
 
 
 def apply_mask(kept: np.ndarray | None, tensor: Tensor) -> None:
-    """In place, to a contiguous tensor, and without the scale."""
+    """Zero the dropped elements of a contiguous tensor, in place, without scaling the rest."""
     if kept is not None:
         # As integers, since NumPy has no bf16, and torch would first convert the mask.
         bits = tensor.view(-1).view(_INTEGERS[tensor.itemsize]).numpy()

@@ -18,7 +18,7 @@ _MOST_PADDING = 0.15
 
 
 def similar_lengths(lengths: Sequence[int]) -> list[list[int]]:
-    """Batches of indices, longest first, that each need little padding."""
+    """Return batches of indices, longest first, that each need little padding."""
     batches: list[list[int]] = []
     longest = tokens = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
@@ -31,7 +31,7 @@ def similar_lengths(lengths: Sequence[int]) -> list[list[int]]:
 
 
 def stock_states(transformer: Any, tokens: Tensor, packing: Packing) -> Tensor:
-    """(tokens, width), the sequences laid end to end."""
+    """Run transformers' own forward pass. Return (tokens, width), the sequences end to end."""
     if not family_of(transformer).can_be_padded:
         runs = tokens.split([count * length for count, length in packing.runs])
         outputs = [
@@ -52,7 +52,7 @@ def stock_states(transformer: Any, tokens: Tensor, packing: Packing) -> Tensor:
 
 
 def group_by_budget(sizes: Sequence[int], budget: int) -> list[slice]:
-    """Consecutive groups within the budget. An item that exceeds it is a group of its own."""
+    """Split items into consecutive groups within the budget. A larger item is a group by itself."""
     groups, start, total = [], 0, 0
     for index, size in enumerate(sizes):
         if index > start and total + size > budget:
@@ -81,7 +81,7 @@ class Encoder(nn.Module):
     def first_states(
         self, sequences: list[np.ndarray], global_positions: list[np.ndarray] | None = None
     ) -> Tensor:
-        """(sequences, width): the last hidden state of each sequence's first token."""
+        """Return the last hidden state of each sequence's first token, as (sequences, width)."""
         groups = group_by_budget([len(sequence) for sequence in sequences], self.token_budget)
         parts = []
         for group in groups:
@@ -101,13 +101,13 @@ class Encoder(nn.Module):
         global_positions: list[np.ndarray] | None = None,
         rows: np.ndarray | None = None,
     ) -> Tensor:
-        """(tokens, width), the sequences laid end to end; or those `rows` of it."""
+        """Return the last hidden states (tokens, width), sequences end to end, or only `rows`."""
         packing = self._packing(sequences, global_positions)
         return self._encode(sequences, packing, None if rows is None else packing.tensor(rows))
 
     @property
     def _any_parameter(self) -> Tensor:
-        """Tells `checkpoint` the device whose random state it must replay."""
+        """A parameter, which tells `checkpoint` the device whose random state it must replay."""
         return next(self.parameters())
 
     def _first(
@@ -144,7 +144,7 @@ class Encoder(nn.Module):
 
 
 def per_document(rows: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
-    """Rows as (documents, most rows, width), and a mask of the real ones."""
+    """Return rows padded to (documents, most rows, width), and a mask of the real ones."""
     padded = pad_sequence(list(rows.split(counts)), batch_first=True)
     limits = torch.tensor(counts, device=rows.device).unsqueeze(1)
     return padded, torch.arange(padded.shape[1], device=rows.device) < limits

@@ -21,9 +21,9 @@ def keep_epoch_scores(folder: Path, epoch: int, scores: np.ndarray, task: Task) 
 def untuned_scores(
     folder: Path, epochs: int, gold: np.ndarray, groups: np.ndarray, task: Task
 ) -> dict[str, np.ndarray]:
-    """For each fold of dev, the scores of the epoch that is best on the other folds.
+    """Return, for each fold of dev, the scores of the epoch that is best on the other folds.
 
-    Empty if an epoch's scores are missing, as after resuming from an earlier release's checkpoint.
+    Return {} if an epoch's scores are missing, as after resuming an earlier release's checkpoint.
     """
     files = [_file(folder, epoch) for epoch in range(1, epochs + 1)]
     if not all(file.exists() for file in files):

@@ -79,18 +79,18 @@ def layers_and_width(config: Mapping[str, Any]) -> tuple[int, int]:
 
 
 def first_position(transformer: Any) -> int:
-    """RoBERTa and Longformer number positions from after the padding token's ID."""
+    """Return the first position's ID. RoBERTa and Longformer count from after the padding ID."""
     return getattr(transformer.embeddings, "padding_idx", -1) + 1
 
 
 def pooler_layer(transformer: Any) -> Any:
-    """The dense layer over [CLS], or None."""
+    """Return the dense layer over [CLS], or None."""
     pooler = getattr(transformer, "pooler", None)
     return getattr(pooler, "dense", pooler)
 
 
 def masked_lm_head(with_head: Any) -> list[Any] | None:
-    """The head of a transformers masked-LM model, or None if it is of an unknown kind."""
+    """Return the head of a transformers masked-LM model, or None if it is of an unknown kind."""
     for names in _MASKED_LM_HEADS:
         if all(hasattr(with_head, name) for name in names):
             return [getattr(with_head, name) for name in names]
@@ -98,12 +98,12 @@ def masked_lm_head(with_head: Any) -> list[Any] | None:
 
 
 def in_bert_terms(transformer: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The weights and the config of a backbone that can be converted, under BERT's names."""
+    """Return the weights and the config of a convertible backbone, under BERT's names."""
     config, weights = transformer.config, dict(transformer.state_dict())
     if family_of(transformer).layout == "bert":
         return weights, {key: getattr(config, key) for key in _BERT_CONFIG_KEYS}
-    for own, berts in _DISTILBERT_NAMES.items():
-        weights = {name.replace(own, berts): value for name, value in weights.items()}
+    for old_name, new_name in _DISTILBERT_NAMES.items():
+        weights = {name.replace(old_name, new_name): value for name, value in weights.items()}
     # DistilBERT has no token types and no pooler. They start as a new BERT's would, or at zero.
     new, width = weights["embeddings.LayerNorm.bias"].new_zeros, config.dim
     weights["embeddings.token_type_embeddings.weight"] = new(1, width)
@@ -121,5 +121,5 @@ def in_bert_terms(transformer: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def tokens_in_tile(window: int) -> int:
-    """What a token is multiplied with, since windowed attention works on blocks of tokens."""
+    """Return how many keys a token is multiplied with, as windowed attention works in blocks."""
     return window + min(max(window // 2, 64), 256)

@@ -13,7 +13,7 @@ from longdoc.neural.packing import Packing
 
 
 def _distinct_padding(padding: Tensor, inputs: list[Tensor | None]) -> tuple[Tensor, Tensor]:
-    """One flat index for each distinct padding token, and which of those each one equals."""
+    """Return a flat index for each distinct padding token, and which of those each token equals."""
     places = padding.flatten().nonzero().squeeze(1)
     if inputs[0] is None or not len(places):  # embeddings were given, and any may differ
         return places, torch.arange(len(places), device=places.device)
@@ -32,7 +32,7 @@ def _layer(
 
 
 class LongformerModel(transformers.LongformerModel):
-    """It keeps its parent's name, which `save_pretrained` writes into the config."""
+    """Longformer with longdoc's attention. It keeps the name, which `save_pretrained` records."""
 
     def forward(
         self,

@@ -14,11 +14,11 @@ from longdoc.neural.packing import Packing
 
 
 def _rate(module: Any) -> float:
-    """The rate in force of a dropout module, or of the identity that stands in for one."""
+    """Return the rate in force of a dropout module, or of the identity that stands in for one."""
     return getattr(module, "p", 0.0) if module.training else 0.0
 
 
-def _add(linear: Any, values: Tensor, rate: float, residual: Tensor) -> Tensor:
+def _add_residual(linear: Any, values: Tensor, rate: float, residual: Tensor) -> Tensor:
     return dropout(dense(linear, values), rate).to(residual.dtype).add_(residual)
 
 
@@ -33,7 +33,7 @@ class PackedLayers(ABC):
 
     @abstractmethod
     def attention(self, layer: Any, hidden: Tensor, packing: Packing, first_only: bool) -> Tensor:
-        """The context of every token, or of each sequence's first."""
+        """Return the context of every token, or of each sequence's first."""
 
     @abstractmethod
     def after_attention(self, layer: Any, context: Tensor, hidden: Tensor) -> Tensor: ...
@@ -44,7 +44,7 @@ class PackedLayers(ABC):
     def run(
         self, layer: Any, hidden: Tensor, packing: Packing, rows: Tensor | None = None
     ) -> Tensor:
-        """The layer's output at `rows`, or everywhere."""
+        """Return the layer's output at `rows`, or everywhere."""
         first_only = rows is packing.first_rows
         context = self.attention(layer, hidden, packing, first_only)
         if rows is not None:
@@ -54,7 +54,7 @@ class PackedLayers(ABC):
 
 
 class BertLayers(PackedLayers):
-    """Also RoBERTa, XLM-R, MiniLM and Longformer."""
+    """The layers of BERT, RoBERTa, XLM-R, MiniLM and Longformer."""
 
     def __init__(self, transformer: Any) -> None:
         super().__init__(transformer)
@@ -84,9 +84,9 @@ class BertLayers(PackedLayers):
 
     def after_attention(self, layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
         first, second = layer.attention.output, layer.output
-        hidden = first.LayerNorm(_add(first.dense, context, _rate(first.dropout), hidden))
+        hidden = first.LayerNorm(_add_residual(first.dense, context, _rate(first.dropout), hidden))
         inner = dense(layer.intermediate.dense, hidden, layer.intermediate.intermediate_act_fn)
-        return second.LayerNorm(_add(second.dense, inner, _rate(second.dropout), hidden))
+        return second.LayerNorm(_add_residual(second.dense, inner, _rate(second.dropout), hidden))
 
 
 class DistilBertLayers(PackedLayers):
@@ -110,13 +110,13 @@ class DistilBertLayers(PackedLayers):
 
     def after_attention(self, layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
         ffn = layer.ffn
-        hidden = layer.sa_layer_norm(_add(layer.attention.out_lin, context, 0.0, hidden))
+        hidden = layer.sa_layer_norm(_add_residual(layer.attention.out_lin, context, 0.0, hidden))
         inner = dense(ffn.lin1, hidden, ffn.activation)
-        return layer.output_layer_norm(_add(ffn.lin2, inner, _rate(ffn.dropout), hidden))
+        return layer.output_layer_norm(_add_residual(ffn.lin2, inner, _rate(ffn.dropout), hidden))
 
 
 class ModernBertLayers(PackedLayers):
-    """Rotary positions, local and global layers in turn, norms first, and a gated MLP."""
+    """ModernBERT's layers: rotary positions, local and global in turn, norms first, gated MLP."""
 
     def __init__(self, transformer: Any) -> None:
         super().__init__(transformer)
@@ -140,7 +140,7 @@ class ModernBertLayers(PackedLayers):
         return kernel(_rotate(query, cos, sin), key, value, packing, radius, rate).flatten(1)
 
     def _rotation(self, kind: str, hidden: Tensor, packing: Packing) -> Any:
-        """Each token's cosines and sines, as (tokens, 1, d)."""
+        """Return each token's cosines and sines, as (tokens, 1, d)."""
         name = ("rotation", kind)
         if name not in packing.cache:
             positions = packing.tensor(packing.positions).unsqueeze(0)
@@ -152,22 +152,22 @@ class ModernBertLayers(PackedLayers):
 
     def after_attention(self, layer: Any, context: Tensor, hidden: Tensor) -> Tensor:
         mlp = layer.mlp
-        hidden = _add(layer.attn.Wo, context, _rate(layer.attn.out_drop), hidden)
+        hidden = _add_residual(layer.attn.Wo, context, _rate(layer.attn.out_drop), hidden)
         inner, gate = dense(mlp.Wi, layer.mlp_norm(hidden)).chunk(2, -1)
-        return _add(mlp.Wo, dropout(mlp.act(inner) * gate, _rate(mlp.drop)), 0.0, hidden)
+        return _add_residual(mlp.Wo, dropout(mlp.act(inner) * gate, _rate(mlp.drop)), 0.0, hidden)
 
     def final_norm(self, hidden: Tensor) -> Tensor:
         return self.transformer.final_norm(hidden)
 
 
 def _rotate(values: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """`sin` has its first half negated."""
+    """Apply rotary position embeddings. `sin` must have its first half negated."""
     wide = values.float()
     return torch.addcmul(wide * cos, wide.roll(wide.shape[-1] // 2, -1), sin).to(values.dtype)
 
 
 def packed_layers(transformer: Any) -> PackedLayers | None:
-    """None for a backbone that only its stock forward pass can run."""
+    """Return the backbone's packed layers, or None if only its stock forward pass can run it."""
     layouts: dict[str | None, Any] = {
         "bert": BertLayers,
         "distilbert": DistilBertLayers,

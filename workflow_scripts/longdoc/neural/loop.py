@@ -31,7 +31,7 @@ KeepScores = Callable[[int, np.ndarray], None]  # an epoch, and its scores on de
 _LEAST_BUDGET = 256
 _SECONDS_BETWEEN_REPORTS = 10
 # Documents whose inputs are held, and sorted by length, at one time.
-_POOL = 512
+_POOL_DOCUMENTS = 512
 
 
 @dataclass
@@ -105,7 +105,7 @@ class Trainer:
         ]
 
     def backward(self, examples: list[Example], epoch: int) -> float:
-        """Leave this process's share of the mean loss's gradient in the model. Returns its loss."""
+        """Leave this process's share of the mean loss's gradient in the model. Return its loss."""
         self.model.train()
         self.optimizer.zero_grad()
         # Dropout follows from the step's number, so there is no random state to carry along.
@@ -167,7 +167,7 @@ class Trainer:
         log.info("epoch %d: train loss %.4f, dev %s", epoch, loss, dev)
 
     def _keep_dev_predictions(self, keep_scores: KeepScores | None) -> None:
-        """Before any checkpoint of a later step, so that a resumed run finds every epoch's."""
+        """Save dev scores before any later checkpoint, so that a resumed run has every epoch's."""
         scores, epoch = self.objective.dev_predictions, len(self.progress.curve)
         if keep_scores and scores is not None and self.accelerator.is_main_process:
             keep_scores(epoch, scores)
@@ -211,7 +211,8 @@ class Trainer:
             )
 
     def resume(self, checkpoints: Checkpoints) -> None:
-        """Apart from `fit`, so that the loaded copy of the weights is freed before training."""
+        """Restore the newest checkpoint, if there is one."""
+        # Separate from `fit`, so that the loaded copy of the weights is freed before training.
         if state := checkpoints.load():
             restore(self, state)
             log.info("going on from step %d", self.progress.step)
@@ -255,10 +256,10 @@ def sum_gradients(model: nn.Module, accelerator: Accelerator) -> None:
     if accelerator.num_processes == 1:
         return
     parameters = list(model.parameters())
-    mine = torch.tensor([p.grad is not None for p in parameters], device=accelerator.device)
+    has_gradient = torch.tensor([p.grad is not None for p in parameters], device=accelerator.device)
     pending = []
     for parameter, used in zip(
-        parameters, accelerator.reduce(mine.int(), "sum").tolist(), strict=True
+        parameters, accelerator.reduce(has_gradient.int(), "sum").tolist(), strict=True
     ):
         if used:
             if parameter.grad is None:
@@ -299,7 +300,7 @@ def restore(trainer: "Trainer", state: State) -> None:
 
 @torch.no_grad()
 def predict(trainer: Trainer, documents: Sequence[Tokenized], exact: bool = True) -> np.ndarray:
-    """(documents, labels). Each document is scored once, by one of the processes.
+    """Return scores as (documents, labels). Each document is scored once, by one process.
 
     Exact scores are computed in fp32, so that they depend on neither the batch nor the device.
     """
@@ -313,8 +314,8 @@ def predict(trainer: Trainer, documents: Sequence[Tokenized], exact: bool = True
         return scores
 
     pools = []
-    for start in range(0, len(documents), _POOL):
-        inputs = [model.read(document) for document in documents[start : start + _POOL]]
+    for start in range(0, len(documents), _POOL_DOCUMENTS):
+        inputs = [model.read(document) for document in documents[start : start + _POOL_DOCUMENTS]]
         mine = trainer.within_memory(partial(score, inputs))
         pools.append(accelerator.reduce(mine, "sum").cpu().numpy())
     if not all(np.isfinite(pool).all() for pool in pools):

@@ -16,7 +16,7 @@ from longdoc.neural.loop import Trainer
 from longdoc.neural.objectives import Example, Objective
 from longdoc.neural.tokens import Tokenized, Vocabulary, even_segments
 
-_MASKED = 0.15
+_MASKED_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Masked:
 
 class MaskedLM(nn.Module):
     def __init__(self, transformer: Any, with_head: Any) -> None:
-        """`with_head` is a transformers masked-LM model. Only its head is used."""
+        """Join `transformer` to the head of `with_head`, a transformers masked-LM model."""
         super().__init__()
         parts = masked_lm_head(with_head)
         if parts is None:
@@ -44,7 +44,7 @@ class MaskedLM(nn.Module):
         self.head = nn.Sequential(*parts)
 
     def forward(self, pieces: list[Masked]) -> Tensor:
-        """The loss, summed over all masked tokens."""
+        """Return the loss, summed over all masked tokens."""
         starts = np.cumsum([0, *(len(piece.tokens) for piece in pieces)])
         rows = np.concatenate(
             [s + piece.positions for s, piece in zip(starts, pieces, strict=False)]
@@ -57,15 +57,15 @@ class MaskedLM(nn.Module):
 
 
 def pieces_of(documents: Sequence[Tokenized], length: int) -> list[np.ndarray]:
-    """Consecutive pieces that leave room for [CLS] and [SEP]."""
+    """Cut the documents into consecutive pieces that leave room for [CLS] and [SEP]."""
     cut = (even_segments(document.tokens, length - 2, 0) for document in documents)
     return [piece for pieces in cut for piece in pieces if len(piece)]
 
 
 def mask(piece: np.ndarray, vocabulary: Vocabulary, rng: np.random.Generator) -> Masked:
-    """15% of the tokens: of those, 80% are masked, 10% replaced at random and 10% left alone."""
+    """Choose 15% of the tokens: mask 80% of them, replace 10% at random and leave 10% alone."""
     tokens = vocabulary.wrap(piece, len(piece) + 2)
-    count = max(rng.binomial(len(piece), _MASKED), 1)
+    count = max(rng.binomial(len(piece), _MASKED_SHARE), 1)
     positions = 1 + np.sort(rng.choice(len(piece), count, replace=False))
     answers, fate = tokens[positions], rng.random(count)
     replaced = np.where(fate < 0.9, rng.integers(vocabulary.size, size=count), answers)
@@ -95,7 +95,7 @@ class Pretraining(Objective):
 
 @torch.no_grad()
 def held_out_loss(trainer: Trainer, pieces: list[np.ndarray], vocabulary: Vocabulary) -> float:
-    """The mean loss per masked token. The masks are the same at every call."""
+    """Return the mean loss per masked token. The masks are the same at every call."""
     trainer.model.eval()
     total, count = torch.zeros((), device=trainer.accelerator.device), 0
     for batch in draw_batches(len(pieces), 256, seed=0, epoch=0):

@@ -36,7 +36,7 @@ class Network(nn.Module):
         return self._encode(inputs)
 
     def losses(self, logits: Tensor, gold: np.ndarray) -> Tensor:
-        """One loss per document. `gold` is (documents, labels), of ones and zeros."""
+        """Return one loss per document. `gold` is (documents, labels), of ones and zeros."""
         logits, wanted = logits.float(), torch.from_numpy(gold).to(logits.device, torch.float32)
         if self.task == "multiclass":
             return functional.cross_entropy(logits, wanted.argmax(1), reduction="none")
@@ -45,7 +45,7 @@ class Network(nn.Module):
         return each.sum(1) if self.label_loss == "sum" else each.mean(1)
 
     def scores(self, inputs: list[ModelInput]) -> Tensor:
-        """(documents, labels), between 0 and 1."""
+        """Return scores between 0 and 1, as (documents, labels)."""
         logits = self(inputs).float()
         if self.task == "multiclass":
             return logits.softmax(1)
@@ -55,7 +55,7 @@ class Network(nn.Module):
 
 
 def pooler(encoder: Encoder) -> nn.Module:
-    """The backbone's dense layer and tanh over [CLS], or new ones if it has none."""
+    """Return the backbone's dense layer and tanh over [CLS], or new ones if it has none."""
     dense = pooler_layer(encoder.transformer)
     if not isinstance(dense, nn.Linear):
         dense = nn.Linear(encoder.width, encoder.width)
@@ -84,7 +84,7 @@ class LabelWiseAttention(nn.Module):
         self.beta = nn.Linear(width, outputs, bias=False)
 
     def forward(self, states: Tensor, counts: list[int]) -> Tensor:
-        """`states` holds `counts` rows for each document, end to end."""
+        """Return the logits. `states` holds `counts` rows for each document, end to end."""
         states = self.dropout(states)
         # Beta is applied to each state and not to their weighted sum, which is the same thing.
         parts = zip(self.u(states).split(counts), self.beta(states).split(counts), strict=True)

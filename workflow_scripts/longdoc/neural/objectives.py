@@ -39,10 +39,10 @@ class Objective(ABC):
     def summed_loss(self, contents: list[Any], epoch: int) -> "Tensor": ...
 
     def after_step(self, gather: Callable[[list[Any]], list[Any]]) -> None:  # noqa: B027
-        """The place to change `state`. `gather` joins a list from every process."""
+        """Update `state` after a step, if need be. `gather` joins a list from every process."""
 
     def dev_score(self, trainer: "Trainer") -> float | None:
-        """Higher is better. With None, the last epoch's weights are the result."""
+        """Return the dev score (higher is better), or None to keep the last epoch's weights."""
         return None
 
 
@@ -69,7 +69,7 @@ class Classification(Objective):
         return self.model.losses(logits, self.train.gold[[index for index, _ in contents]]).sum()
 
     def dev_score(self, trainer: "Trainer") -> float:
-        """Micro-F1, which is accuracy when each document has one label."""
+        """Return micro-F1, which is accuracy when each document has one label."""
         from longdoc.neural.loop import predict
 
         self.dev_predictions = predict(trainer, self.dev.documents, exact=False)

@@ -63,7 +63,7 @@ class Packing:
         return [(len(list(equal)), length) for length, equal in groupby(self.lengths)]
 
     def tiles(self, radius: int | None, block: int) -> list[Tile]:
-        """Of `block` queries, which see `radius` tokens each way and the global ones, or all."""
+        """Return tiles of `block` queries, which see the globals and `radius` each way, or all."""
         tiles = []
         for start, end in pairwise(self.starts.tolist()):
             everywhere = start + np.flatnonzero(self.is_global[start:end])
@@ -76,7 +76,7 @@ class Packing:
         return tiles
 
     def visible(self, queries: Tensor, keys: Tensor, radius: int) -> Tensor:
-        """Which of the rows `keys` (..., k) each of the rows `queries` (..., q) attends to."""
+        """Return which of the rows `keys` (..., k) each row of `queries` (..., q) attends to."""
         positions, is_global = self._on_device
         return local_attention_mask(positions[queries], positions[keys], is_global[keys], radius)
 

@@ -55,7 +55,7 @@ def load_transformer(folder: Path, settings: Mapping[str, Any], kind: str = "Aut
 
 
 def _with_more_positions(model: Any, method: str, max_length: int) -> tuple[dict[str, Tensor], Any]:
-    """The weights, with the positions repeated to at least that length, and the config."""
+    """Return the weights, with the positions repeated to at least that length, and the config."""
     if not family_of(model).can_convert:
         raise LongdocError(
             f"the method `{method}` needs a backbone of its own kind, a BERT, a RoBERTa or a "
@@ -69,7 +69,7 @@ def _with_more_positions(model: Any, method: str, max_length: int) -> tuple[dict
 
 
 def as_longformer(model: Any, max_length: int, window: int) -> Any:
-    """The model as a Longformer with that window in every layer, and at least that length."""
+    """Convert to a Longformer with that window in every layer, and at least that length."""
     state, shared = _with_more_positions(model, "longformer", max_length)
     unused = state[_POSITIONS].new_zeros(shared["pad_token_id"] + 1, shared["hidden_size"])
     state[_POSITIONS] = torch.cat([unused, state[_POSITIONS]])
@@ -102,7 +102,7 @@ def as_bigbird(model: Any, max_length: int) -> Any:
 
 
 def _in_fp32(function: Any) -> Any:
-    """Under autocast, the block-sparse code mixes two precisions in one tensor, and fails."""
+    """Run `function` in fp32. Under autocast, the block-sparse code mixes precisions and fails."""
 
     def in_fp32(*arguments: Any, **named: Any) -> Any:
         wide = [x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in arguments]
@@ -113,7 +113,8 @@ def _in_fp32(function: Any) -> Any:
 
 
 def choose_mode_per_call(transformer: Any) -> None:
-    """Left alone, one short input switches the model to full attention for good."""
+    """Make BigBird choose between sparse and full attention at each call."""
+    # Left alone, one short input switches the model to full attention for good.
     config, layers = transformer.config, transformer.encoder.layer
     longest_for_full = (5 + 2 * config.num_random_blocks) * config.block_size
     # Both kinds are built once. They share their weights, and swapping them costs nothing.

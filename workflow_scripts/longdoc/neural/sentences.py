@@ -52,7 +52,7 @@ def pipeline() -> Any:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Cut after a full stop if there is one, else after a space."""
+    """Yield pieces short enough to parse, cut after a full stop if possible, else after a space."""
     start = 0
     while len(text) - start > _PIECE_CHARACTERS:
         limit = start + _PIECE_CHARACTERS
@@ -64,7 +64,7 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 def rank_sentences(text: str) -> RankedSentences:
-    """The order of pytextrank's summary over all phrases, in time linear in the text."""
+    """Rank sentences as pytextrank's summary over all phrases does, in time linear in the text."""
     nlp, text = pipeline(), _collapsed(text)
     if not text:
         return RankedSentences(np.zeros(0, int), np.zeros(0, int))

@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
 
 def head_rows(rows: Tensor, heads: int) -> Tensor:
-    """For token rows (tiles, n), those of (tokens * heads, d) in the order (tiles, heads, n)."""
+    """Map token rows (tiles, n) to rows of (tokens * heads, d), in the order (tiles, heads, n)."""
     return (heads * rows.unsqueeze(1) + torch.arange(heads).unsqueeze(1)).flatten()
 
 
@@ -76,7 +76,7 @@ def plan_tiles(packing: Packing, radius: int | None, heads: int, dtype: torch.dt
 
 
 def _by_stack(laid_out: Tensor, plan: Plan, heads: int) -> list[Tensor]:
-    """Views of (tiles * heads, queries, d)."""
+    """Return a view for each stack, as (tiles * heads, queries, d)."""
     parts = zip(laid_out.split(plan.sizes), plan.stacks, strict=True)
     return [part.unflatten(0, (len(stack.tiles) * heads, -1)) for part, stack in parts]
 
@@ -84,7 +84,7 @@ def _by_stack(laid_out: Tensor, plan: Plan, heads: int) -> list[Tensor]:
 def _stacks(
     query: Tensor, key: Tensor, value: Tensor, plan: Plan
 ) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
-    """Each stack's scaled queries, keys, values and probabilities."""
+    """Yield each stack's scaled queries, keys, values and probabilities."""
     heads, size = query.shape[1:]
     query, key, value = (x.flatten(0, 1) for x in (query, key, value))
     scaled = query.index_select(0, plan.sources).mul_(size**-0.5)

@@ -16,7 +16,7 @@ _CHARACTERS_AT_ONCE = 1_000_000
 
 
 def _lines(text: str) -> Iterator[tuple[str, int]]:
-    """Each line that has words, with its white space collapsed, and LINE or PARAGRAPH."""
+    """Yield each line that has words, with its white space collapsed, and LINE or PARAGRAPH."""
     begins = PARAGRAPH
     for line in text.splitlines():
         if words := line.split():
@@ -37,7 +37,7 @@ class TextEncoder:
         self.vocabulary = Vocabulary(**json.loads(described))
 
     def encode_pieces(self, documents: Sequence[list[str]]) -> Iterator[list[Encoding]]:
-        """Per document, the tokens of its pieces joined by spaces, piece by piece."""
+        """Yield, per document, each piece's tokens, as if the pieces were joined by spaces."""
         start = 0
         while start < len(documents):
             end, characters = start, 0
@@ -55,7 +55,7 @@ class TextEncoder:
             start = end
 
     def encode(self, texts: Sequence[str]) -> list[Tokenized]:
-        """White space is collapsed, as in both papers. Line and paragraph breaks are noted."""
+        """Tokenize with white space collapsed, as in both papers. Mark lines and paragraphs."""
         lines = [list(_lines(composed(text))) for text in texts]
         encoded = self.encode_pieces([[line for line, _ in document] for document in lines])
         documents = []
@@ -72,13 +72,13 @@ class TextEncoder:
     def encode_sentences(
         self, texts: Sequence[str], ranked: Sequence[RankedSentences]
     ) -> list[dict[str, np.ndarray]]:
-        """Per document, the fields of `Tokenized` that are about sentences."""
-        sentences = [found.texts(text) for text, found in zip(texts, ranked, strict=True)]
+        """Return, per document, the fields of `Tokenized` that are about sentences."""
+        sentences = [document.texts(text) for text, document in zip(texts, ranked, strict=True)]
         return [
             {
                 "sentence_tokens": joined_ids(pieces),
                 "sentence_ends": np.cumsum([len(piece) for piece in pieces], dtype=int),
-                "ranking": found.ranking,
+                "ranking": document.ranking,
             }
-            for found, pieces in zip(ranked, self.encode_pieces(sentences), strict=True)
+            for document, pieces in zip(ranked, self.encode_pieces(sentences), strict=True)
         ]

@@ -20,7 +20,7 @@ class Vocabulary:
     commas: Sequence[int] = ()
 
     def wrap(self, tokens: np.ndarray, length: int) -> np.ndarray:
-        """[CLS], the tokens and [SEP], truncated to `length` in total."""
+        """Return [CLS], the tokens and [SEP], truncated to `length` in total."""
         return np.concatenate([[self.cls], tokens[: length - 2], [self.sep]])
 
 
@@ -58,7 +58,7 @@ class ModelInput:
 
 
 def even_segments(tokens: np.ndarray, length: int, shared: int) -> list[np.ndarray]:
-    """Pieces of `length` tokens, each starting with the last `shared` of the one before."""
+    """Cut into pieces of `length` tokens, each repeating the last `shared` of the one before."""
     stride = max(length - shared, 1)
     starts = range(0, max(len(tokens) - length, 0) + stride, stride)
     return [tokens[start : start + length] for start in starts]
@@ -72,7 +72,7 @@ def paragraphs(document: Tokenized) -> list[np.ndarray]:
 
 
 def local_attention_mask(queries: Any, keys: Any, is_global: Any, radius: int) -> Any:
-    """The mask (..., q, k) of local attention, from positions. For arrays and tensors alike."""
+    """Return local attention's mask (..., q, k), from positions given as arrays or tensors."""
     return (abs(queries[..., None] - keys[..., None, :]) <= radius) | is_global[..., None, :]
 
 
@@ -88,7 +88,7 @@ def inverse_document_frequency(documents: Sequence[Tokenized], size: int) -> np.
 
 
 def by_tfidf(sequence: np.ndarray, idf: np.ndarray, count: int) -> np.ndarray:
-    """[CLS], and the first position of each of the tokens with the highest TF-IDF."""
+    """Return the position of [CLS], and the first position of each token of highest TF-IDF."""
     tokens, first, times = np.unique(sequence[1:-1], return_index=True, return_counts=True)
     best = np.lexsort((first, -times * idf[tokens]))[: count - 1]
     return np.sort(np.append(0, 1 + first[best]))

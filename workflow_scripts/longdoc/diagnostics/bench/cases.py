@@ -35,7 +35,7 @@ class Case:
         count = self.documents * scale
         if self.length:
             return [self.length - 2] * count
-        # The middle of each of `count` equal shares: a sample without the luck of the draw.
+        # The middle of each of `count` equal shares: evenly spaced quantiles, not a random draw.
         shares = (np.arange(count) + 0.5) / count
         return np.interp(shares, np.linspace(0, 1, 21), _HYPERPARTISAN).astype(int).tolist()
 

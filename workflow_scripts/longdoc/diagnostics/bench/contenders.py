@@ -26,8 +26,10 @@ from longdoc.neural.objectives import Classification, Labelled
 from longdoc.neural.packing import Packing
 from longdoc.neural.tokens import ModelInput, Tokenized, Vocabulary
 
-# Sorting a whole corpus leaves little padding. Batches this even stand in for that.
+# Sorting a whole corpus leaves little padding. To mimic that, a batch's shortest sequence
+# must be at least this share of its longest.
 _SHORTEST_SHARE = 0.9
+
 Product = tuple[int, int, int]  # rows, inputs and outputs
 _BASE_SIZE = {
     "bert": {"vocab_size": 30522},
@@ -72,7 +74,7 @@ def use_onednn(model: nn.Module) -> None:
 
 class StockEncoder(Encoder):
     def __init__(self, transformer: Any, pad_to: int | None) -> None:
-        """With no `pad_to`, batches are sorted and padded to their longest."""
+        """Pad to `pad_to` or, without it, sort into batches and pad each to its longest."""
         super().__init__(transformer)
         self.pad_to = pad_to
 
@@ -137,7 +139,8 @@ def _radii(config: Any) -> list[int | None]:
 
 
 def products(config: Any, reads: list[Read]) -> list[Product]:
-    """Attention's products count as rows of a square dense one, which no kernel beats per FLOP."""
+    """Return the shapes of the matrix products that one forward pass cannot avoid."""
+    # Attention's products count as rows of a square dense one, which no kernel beats per FLOP.
     width, heads = config.hidden_size, config.num_attention_heads
     inner = getattr(config, "intermediate_size", None) or config.hidden_dim
     is_modern = config.model_type == "modernbert"
@@ -151,21 +154,21 @@ def products(config: Any, reads: list[Read]) -> list[Product]:
 
     # With the key and value weights folded into it, a query costs `heads` times as much.
     *earlier, _ = _radii(config)
-    of_globals = sum(r.length * r.global_tokens * heads for r in reads)
-    found = []
+    global_pairs = sum(r.length * r.global_tokens * heads for r in reads)
+    shapes = []
     for radius in earlier:
         pairs = sum(visible_pairs(r.length, radius) for r in reads)
-        found += layer(tokens, [tokens] * 2, pairs + of_globals)
+        shapes += layer(tokens, [tokens] * 2, pairs + global_pairs)
     if not masked:  # rotated keys cannot be folded
-        return found + layer(len(reads), [tokens] * is_modern, tokens * heads)
-    found += layer(masked, [tokens] * 2, sum(r.length * (r.masked or 0) for r in reads))
-    return [*found, (masked, width, width), (masked, width, config.vocab_size)]
+        return shapes + layer(len(reads), [tokens] * is_modern, tokens * heads)
+    shapes += layer(masked, [tokens] * 2, sum(r.length * (r.masked or 0) for r in reads))
+    return [*shapes, (masked, width, width), (masked, width, config.vocab_size)]
 
 
 def build_floor(
     config: Any, reads: list[Read], accelerator: Accelerator
 ) -> tuple[nn.Module, Callable[[bool], None]]:
-    """Its weights, and what runs the products, with their backward pass or without."""
+    """Return the floor's weights, and a function that runs its products, with backward or not."""
     device = accelerator.device
     groups = group_by_budget([r.length for r in reads], default_token_budget(device, config))
     counts = Counter(product for group in groups for product in products(config, reads[group]))
@@ -241,13 +244,13 @@ def _as_the_papers_ran_it(model: Any, case: Case, documents: list[Tokenized]) ->
 def _reads(objective: Any, count: int) -> list[Read]:
     reads = []
     for index in range(count):
-        given = objective.example(index, np.random.default_rng(0)).content
-        if isinstance(given, Masked):
-            reads.append(Read(len(given.tokens), masked=len(given.positions)))
+        content = objective.example(index, np.random.default_rng(0)).content
+        if isinstance(content, Masked):
+            reads.append(Read(len(content.tokens), masked=len(content.positions)))
         else:
-            positions = given[1].global_positions
+            positions = content[1].global_positions
             global_tokens = 0 if positions is None else len(positions)
-            reads += [Read(len(each), global_tokens) for each in given[1].sequences]
+            reads += [Read(len(each), global_tokens) for each in content[1].sequences]
     return reads
 
 
@@ -261,7 +264,7 @@ def build_contender(who: str, case: Case, shape: Shape, accelerator: Accelerator
     lengths = case.lengths(shape.scale)
     if who == PAPER and case.paper_pads_long:
         lengths = lengths[: shape.scale]  # padded to 4,096, every document costs the same
-    # The last is for warming up.
+    # The last document is for warming up.
     documents = [Tokenized.plain(rng.integers(10, config.vocab_size, n)) for n in (*lengths, 30)]
     count = len(lengths)
 

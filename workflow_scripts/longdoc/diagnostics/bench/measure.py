@@ -17,7 +17,7 @@ from longdoc.neural import device
 from longdoc.neural.dense import onednn_is_faster
 
 
-def _memory(contender: Contender, mode: str, where: torch.device) -> dict[str, float]:
+def _memory(contender: Contender, mode: str, torch_device: torch.device) -> dict[str, float]:
     weights = {p.untyped_storage().data_ptr() for p in contender.model.parameters()}
     saved: dict[int, int] = {}
     most_saved = 0
@@ -37,18 +37,21 @@ def _memory(contender: Contender, mode: str, where: torch.device) -> dict[str, f
 
     contender.model.zero_grad()
     gc.collect()
-    device.reset_peak_memory(where)
-    held = device.peak_memory_bytes(where)
+    device.reset_peak_memory(torch_device)
+    before = device.peak_memory_bytes(torch_device)
     with torch.autograd.graph.saved_tensors_hooks(pack, unpack):
         contender.work[mode]()
-    return {"peak_bytes": device.peak_memory_bytes(where) - held, "saved_bytes": most_saved}
+    return {
+        "peak_bytes": device.peak_memory_bytes(torch_device) - before,
+        "saved_bytes": most_saved,
+    }
 
 
-def _docs_per_s(contender: Contender, mode: str, where: torch.device) -> float:
+def _docs_per_s(contender: Contender, mode: str, torch_device: torch.device) -> float:
     started = time.perf_counter()
     contender.work[mode]()
-    if where.type == "cuda":
-        torch.cuda.synchronize(where)
+    if torch_device.type == "cuda":
+        torch.cuda.synchronize(torch_device)
     speed = contender.documents / (time.perf_counter() - started)
     contender.model.zero_grad()
     return speed
@@ -75,11 +78,11 @@ def _case(
 
 
 def _targets(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    found = {(r["case"], r["contender"], r["mode"], key): r[key] for r in rows for key in r}
+    figures = {(r["case"], r["contender"], r["mode"], key): r[key] for r in rows for key in r}
     judged = []
     for target in TARGETS:
-        if target.numerator in found and found.get(target.denominator):
-            ratio = found[target.numerator] / found[target.denominator]
+        if target.numerator in figures and figures.get(target.denominator):
+            ratio = figures[target.numerator] / figures[target.denominator]
             met = ratio >= target.bound if target.at_least else ratio <= target.bound
             bound = f"{'≥' if target.at_least else '≤'} {target.bound:g}"
             judged.append({"target": target.text, "bound": bound, "ratio": ratio, "met": met})

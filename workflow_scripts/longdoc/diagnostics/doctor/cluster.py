@@ -36,16 +36,17 @@ _FLAGS = {
     "gres": "gres",
 }
 _SECONDS_TO_ANSWER = 60
+
 NAME = "probe job"
 UNCHECKED = "so the shared folder, its locks and the GPU are unchecked."
-_MINUTES, _MEGABYTES = 10, 4000
+_PROBE_MINUTES, _PROBE_MEGABYTES = 10, 4000
 _POLL_SECONDS = 2.0
-_LATENCY_SECONDS = 60.0  # a network file system may take so long to show a new file
+_LATENCY_SECONDS = 60.0  # a network file system may take this long to show a new file
 _OUTPUT, _SET_UP = "output", "longdoc: the set-up is done"
 
 
 def slurm(*command: str) -> subprocess.CompletedProcess[str]:
-    """A command that is missing or silent has failed like any other."""
+    """Run a SLURM command. One that is missing or times out is returned as a failure."""
     try:
         return subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS_TO_ANSWER)
     except subprocess.TimeoutExpired:
@@ -77,23 +78,24 @@ class SlurmRequest:
 
 
 def largest_requests(scope: Scope, attempts: int) -> list[SlurmRequest]:
-    """Requests grow with each try. The one for training, if there is any, comes last."""
+    """Return the largest CPU request, then any training request, as they are on the last try."""
+    # Requests grow with each try.
     config, cluster = scope.project.config, scope.project.config.cluster
     corpora = list(filter(scope.needs.obtainable, scope.corpora)) or scope.corpora
     minutes = max((requests.minutes(cluster, c, None, attempts) for c in corpora), default=1)
     memory = max((requests.megabytes(cluster, c, None, attempts) for c in corpora), default=1000)
-    found = [SlurmRequest(config, "CPU job", 0, minutes, memory)]
+    slurm_requests = [SlurmRequest(config, "CPU job", 0, minutes, memory)]
     if scope.trains:
         neural = (arm for arm in scope.arms if arm.settings.kind.neural)
         sizes = [requests.megabytes(cluster, arm.corpus, arm.settings, attempts) for arm in neural]
         largest = cluster.max_minutes, max([memory, *sizes])
-        found.append(SlurmRequest(config, "training job", cluster.gpus, *largest))
-    return found
+        slurm_requests.append(SlurmRequest(config, "training job", cluster.gpus, *largest))
+    return slurm_requests
 
 
 def refused(name: str, request: SlurmRequest, stderr: str) -> Check:
-    refusal, words = explain(stderr), last_lines(stderr)
-    detail = f"sbatch refuses `{' '.join(request.flags())}`: {words}"
+    refusal, message = explain(stderr), last_lines(stderr)
+    detail = f"sbatch refuses `{' '.join(request.flags())}`: {message}"
     if refusal.kind == "submit_limit":
         return skipped(name, detail, "Try again when some of your jobs have ended.")
     if refusal.kind == "unavailable":
@@ -103,12 +105,13 @@ def refused(name: str, request: SlurmRequest, stderr: str) -> Check:
 
 
 def _qos_lifts_time_limit(qos: str | None) -> bool:
-    asked = "sacctmgr", "--noheader", "--parsable2", "show", "qos", qos or "", "format=Flags"
-    return bool(qos) and "PartitionTimeLimit" in slurm(*asked).stdout
+    command = "sacctmgr", "--noheader", "--parsable2", "show", "qos", qos or "", "format=Flags"
+    return bool(qos) and "PartitionTimeLimit" in slurm(*command).stdout
 
 
 def check_time_limit(request: SlurmRequest) -> Check:
-    """Unless a site sets EnforcePartLimits, sbatch takes an over-long job, which never starts."""
+    """Check that the partition's time limit allows the request."""
+    # Unless a site sets EnforcePartLimits, sbatch accepts an over-long job, which never starts.
     name, cluster = f"time limit of a {request.kind}", request.config.cluster
     listed = slurm("sinfo", "--noheader", "--all", "--format=%P %l")
     if listed.returncode:
@@ -145,27 +148,27 @@ def check_request(request: SlurmRequest) -> Iterator[Check]:
 
 
 def _script(setup: str | None, folder: Path, python: str | None) -> str:
-    """Snakemake's own Python runs the probe, as it starts every job."""
+    """Return the probe's batch script. It uses Snakemake's own Python, which starts every job."""
     probe = [*isolation.command(sys.executable, "longdoc.diagnostics.doctor.probe"), str(folder)]
     announced = ["sh", "-c", f'echo "{_SET_UP}"; exec "$@"', "sh", *probe, *filter(None, [python])]
     return f"#!/bin/bash\n{shlex.join(with_setup(setup, announced))}\n"
 
 
 def _inputs(project: Project) -> list[str]:
-    """What jobs read from outside the results folder."""
+    """Return the paths that jobs read from outside the results folder."""
     paths = [Path.cwd(), workflow_root(), project.raw.data_dir]
     for options in map(project.options, project.corpora_of(project.selected)):
         paths += [Path(p).expanduser() for p in (options.path, options.dev, options.test) if p]
     return [str(path.absolute()) for path in paths if path.exists()]
 
 
-def _await(job: str, folder: Path, wait: int) -> Check | None:
-    """None once the job has ended. Else the reason for giving it up."""
+def _await_job(job: str, folder: Path, wait: int) -> Check | None:
+    """Wait for the job. Return None once it has ended, or the reason for giving up on it."""
     submitted, started, reason = time.monotonic(), None, "no answer from squeue"
     while REPORT not in os.listdir(folder):
-        asked = slurm("squeue", "--noheader", "--jobs", job, "--format=%T %r")
-        state, _, why = asked.stdout.strip().partition(" ")
-        if "Invalid job id" in asked.stderr or not (asked.returncode or state):
+        squeue = slurm("squeue", "--noheader", "--jobs", job, "--format=%T %r")
+        state, _, why = squeue.stdout.strip().partition(" ")
+        if "Invalid job id" in squeue.stderr or not (squeue.returncode or state):
             return None
         if state == "PENDING":
             reason = why
@@ -175,7 +178,9 @@ def _await(job: str, folder: Path, wait: int) -> Check | None:
             started = started or time.monotonic()
         elif state:
             return None
-        if time.monotonic() > (started + 60 * (_MINUTES + 1) if started else submitted + wait):
+        if time.monotonic() > (
+            started + 60 * (_PROBE_MINUTES + 1) if started else submitted + wait
+        ):
             late = "did not end in time" if started else f"did not start in {wait} s ({reason})"
             detail = f"Job {job} {late} and was cancelled, {UNCHECKED}"
             return skipped(NAME, detail, "Try again with a longer --wait.")
@@ -184,11 +189,11 @@ def _await(job: str, folder: Path, wait: int) -> Check | None:
 
 
 def _await_report(folder: Path) -> None:
-    give_up = time.monotonic() + _LATENCY_SECONDS
+    deadline = time.monotonic() + _LATENCY_SECONDS
     # Listing a folder is what makes NFS look again.
-    while REPORT not in (names := os.listdir(folder)) and time.monotonic() < give_up:
+    while REPORT not in (names := os.listdir(folder)) and time.monotonic() < deadline:
         if _OUTPUT in names and _SET_UP not in (folder / _OUTPUT).read_text(errors="replace"):
-            give_up = min(give_up, time.monotonic() + 2 * _POLL_SECONDS)
+            deadline = min(deadline, time.monotonic() + 2 * _POLL_SECONDS)
         time.sleep(_POLL_SECONDS)
 
 
@@ -210,7 +215,7 @@ def _without_report(project: Project, job: str, output: Path) -> Check:
     )
 
 
-def _judged(project: Project, request: SlurmRequest, report: Path) -> Iterator[Check]:
+def _judge_report(project: Project, request: SlurmRequest, report: Path) -> Iterator[Check]:
     seen, cluster, root = (
         json.loads(report.read_bytes()),
         project.config.cluster,
@@ -239,9 +244,11 @@ def _judged(project: Project, request: SlurmRequest, report: Path) -> Iterator[C
 def check_node(
     project: Project, like: SlurmRequest, python: str | None, wait: int
 ) -> Iterator[Check]:
-    """The probe goes where the job `like` would, and asks for little so that it starts soon."""
+    """Run a probe job where the job `like` would run. It asks for little, so as to start soon."""
     request = replace(
-        like, minutes=min(like.minutes, _MINUTES), megabytes=min(like.megabytes, _MEGABYTES)
+        like,
+        minutes=min(like.minutes, _PROBE_MINUTES),
+        megabytes=min(like.megabytes, _PROBE_MEGABYTES),
     )
     project.paths.root.mkdir(parents=True, exist_ok=True)
     with (
@@ -263,7 +270,7 @@ def check_node(
             return
         job = sent.stdout.split()[-1].partition(";")[0]
         try:
-            given_up = _await(job, folder, wait)
+            given_up = _await_job(job, folder, wait)
         finally:
             if not (folder / REPORT).exists():
                 slurm("scancel", job)
@@ -272,6 +279,6 @@ def check_node(
             return
         _await_report(folder)
         if (folder / REPORT).exists():
-            yield from _judged(project, request, folder / REPORT)
+            yield from _judge_report(project, request, folder / REPORT)
         else:
             yield _without_report(project, job, folder / _OUTPUT)

@@ -1,4 +1,4 @@
-"""conda, and the environments that jobs run in."""
+"""Checks conda, and the environments that jobs run in."""
 
 import json
 import re
@@ -18,13 +18,13 @@ from longdoc.errors import LongdocError, last_lines
 from longdoc.jobs.table import modules_of
 from longdoc.study.project import Project
 
-_OLDEST_CONDA = (24, 7, 1)  # Snakemake's demand
+_OLDEST_CONDA = (24, 7, 1)  # the oldest that Snakemake accepts
 _INSTALL = "Put conda 24.7.1 or later on PATH, by `module load` or from Miniforge."
 
 
 @dataclass
 class Pythons:
-    """The Python of each environment that was built. This one stands in for the others."""
+    """The Python of each environment that was built. The running Python stands in for the rest."""
 
     for_cluster: bool
     built: dict[str, str] = field(default_factory=dict)
@@ -51,7 +51,8 @@ def _conda() -> Check:
 
 
 def _build(project: Project, name: str, profile: Path) -> str:
-    """By Snakemake itself and with the profile, so that the campaign finds it ready."""
+    """Build an environment, and return the path of its Python."""
+    # Snakemake itself builds it, with the profile, so that the campaign finds it ready.
     file = environment_files(project)[name]
     with tempfile.TemporaryDirectory() as folder:
         answer, config = Path(folder, "python"), Path(folder, "config.json")
@@ -65,8 +66,8 @@ def _build(project: Project, name: str, profile: Path) -> str:
             command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
         )
         if done.returncode:
-            condas_words = done.stdout.rpartition("Output:")[2]
-            raise LongdocError(f"{file} could not be built: {last_lines(condas_words, 12)}")
+            conda_output = done.stdout.rpartition("Output:")[2]
+            raise LongdocError(f"{file} could not be built: {last_lines(conda_output, 12)}")
         return answer.read_text().strip()
 
 
@@ -84,7 +85,7 @@ def _environment(project: Project, name: str, profile: Path, pythons: Pythons) -
 
 
 def check_environments(scope: Scope, profile: Path, pythons: Pythons) -> Iterator[Check]:
-    """Notes the environments that work in `pythons`."""
+    """Check conda and each environment, and record those that work in `pythons`."""
     yield (conda := _conda())
     fix = "Build it on a node that reaches conda-forge and PyPI, with some 10 GB of disk free."
     for name in environment_files(scope.project):

@@ -29,7 +29,7 @@ from longdoc.diagnostics.doctor.scope import Scope
 from longdoc.errors import LongdocError, described
 from longdoc.study.project import Project, read_config
 
-_CORRECT = "Correct that, and run doctor again."
+_GENERAL_FIX = "Correct that, and run doctor again."
 
 
 def _requests(requests: list[SlurmRequest]) -> Iterator[Check]:
@@ -50,7 +50,7 @@ def _probe(scope: Scope, like: SlurmRequest, python: str | None, wait: int) -> I
 
 
 def examine(load: Callable[[], Project], profile: Path | None, wait: int) -> Iterator[Check]:
-    """`profile` is the folder of a Snakemake profile, and `wait` the seconds a probe may queue."""
+    """Yield each check. `profile` is a Snakemake profile; a probe may queue for `wait` seconds."""
     try:
         scope = Scope(project := load())
     except (LongdocError, OSError) as error:
@@ -66,19 +66,19 @@ def examine(load: Callable[[], Project], profile: Path | None, wait: int) -> Ite
     on_slurm = site.get("executor") == "slurm"
     uses_conda = "conda" in site.get("software-deployment-method", ())
     pythons, sizes = Pythons(for_cluster=on_slurm), list[int]()
-    yield from guarded("results folder", _CORRECT, check_results(project))
+    yield from guarded("results folder", _GENERAL_FIX, check_results(project))
     if on_slurm:
         requests = largest_requests(scope, attempts=1 + site.get("retries", 0))
-        yield from guarded("SLURM", _CORRECT, _requests(requests))
-    yield from guarded("corpora", _CORRECT, check_corpora(scope))
+        yield from guarded("SLURM", _GENERAL_FIX, _requests(requests))
+    yield from guarded("corpora", _GENERAL_FIX, check_corpora(scope))
     if profile and uses_conda:
-        yield from guarded("conda", _CORRECT, check_environments(scope, profile, pythons))
+        yield from guarded("conda", _GENERAL_FIX, check_environments(scope, profile, pythons))
     fix = "Install spaCy's model, or leave out the methods textrank and random."
     yield from guarded("spaCy", fix, check_spacy(scope, pythons))
-    yield from guarded("backbones", _CORRECT, check_backbones(scope, pythons, sizes))
-    yield from guarded("disk", _CORRECT, check_disk(project, sizes))
+    yield from guarded("backbones", _GENERAL_FIX, check_backbones(scope, pythons, sizes))
+    yield from guarded("disk", _GENERAL_FIX, check_disk(project, sizes))
     if on_slurm:
         python = pythons.built.get("train") if uses_conda else sys.executable
-        yield from guarded(NAME, _CORRECT, _probe(scope, requests[-1], python, wait))
+        yield from guarded(NAME, _GENERAL_FIX, _probe(scope, requests[-1], python, wait))
     elif scope.trains:
-        yield from guarded("GPU", _CORRECT, gpus.check_own_gpu(pythons.of("train")))
+        yield from guarded("GPU", _GENERAL_FIX, gpus.check_own_gpu(pythons.of("train")))

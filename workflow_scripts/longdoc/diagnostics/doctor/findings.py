@@ -28,7 +28,7 @@ def failed(name: str, cause: object, fix: str) -> Check:
 
 
 def guarded(name: str, fix: str, findings: Iterable[Check]) -> Iterator[Check]:
-    """A generator's findings. Its error becomes one more, so that the later checks still run."""
+    """Yield the findings. An exception becomes a failed check, so that later checks still run."""
     try:
         yield from findings
     except Exception as error:

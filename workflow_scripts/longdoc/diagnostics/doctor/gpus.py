@@ -1,4 +1,4 @@
-"""A machine's driver and GPUs, against torch's build."""
+"""Checks a machine's driver and GPUs against torch's build."""
 
 import re
 import shutil
@@ -13,10 +13,10 @@ from longdoc.errors import LongdocError
 
 
 def survey(python: str | None) -> dict[str, Any]:
-    """What this machine has, as far as it can be learnt. `python` is the one that trains."""
+    """Return what can be learnt of the driver, the GPUs and the torch that `python` trains with."""
     facts: dict[str, Any] = {}
     try:
-        # One at a time, since an old driver does not know the last.
+        # One at a time, since an old driver does not know compute_cap.
         for field in ("driver_version", "name", "compute_cap"):
             facts[field] = nvidia_smi(field)
     except LongdocError as error:
@@ -30,7 +30,8 @@ def survey(python: str | None) -> dict[str, Any]:
 
 
 def has_kernels(architectures: list[str], capability: tuple[int, ...]) -> bool:
-    """Machine code runs on later GPUs of its own generation, and PTX on any later GPU."""
+    """Return whether a build for these architectures runs on a GPU of this compute capability."""
+    # Machine code runs on later GPUs of its own generation, and PTX on any later GPU.
     for kind, major, minor, only in re.findall(
         r"(sm|compute)_(\d+)(\d)(a?)", " ".join(architectures)
     ):
@@ -76,7 +77,7 @@ def _gpu(model: str, stated: str, cuda: int, built_for: list[str], on_cluster: b
 
 
 def judge(facts: dict[str, Any], cuda: int, on_cluster: bool, required: bool) -> Iterator[Check]:
-    """`facts` is a survey. Unless a GPU is `required`, its absence is no failure."""
+    """Yield checks of what `survey` returned. A missing GPU fails only if it is `required`."""
     absent = failed if required else skipped
     fix = "Check cluster.gpu_partition, cluster.gpu_flag and cluster.setup." * on_cluster
     torch, findings = facts.get("torch", {}), []
@@ -104,7 +105,7 @@ def judge(facts: dict[str, Any], cuda: int, on_cluster: bool, required: bool) ->
 
 
 def check_own_gpu(python: str) -> Iterator[Check]:
-    """Where torch cannot use the GPU, it would train on the processor and say little."""
+    """Check this machine's GPU. If torch cannot use it, training quietly falls back to the CPU."""
     if not shutil.which("nvidia-smi"):
         yield skipped("GPU", "This machine has no NVIDIA driver.")
         return

@@ -28,16 +28,16 @@ _SPARE_BYTES = 1e9  # prepared corpora, tokens, logs and figures
 _TRIALS = "longdoc.diagnostics.doctor.trials"
 
 
-def _nearest(folder: Path) -> Path:
+def _nearest_existing(folder: Path) -> Path:
     return next(path for path in (folder, *folder.absolute().parents) if path.exists())
 
 
 def why_not_writable(folder: Path) -> str | None:
-    """A folder that does not exist yet is judged by the one that it would be made in."""
-    nearest = _nearest(folder)
+    """Return why the folder, or else its nearest existing parent, is not writable, or None."""
+    nearest = _nearest_existing(folder)
     if not nearest.is_dir():
         return f"{nearest} is a file, not a folder"
-    # The mode as well, since root may write anywhere.
+    # Check the mode as well, since root may write anywhere.
     if not nearest.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
         return f"{nearest} is read-only"
     try:
@@ -66,7 +66,7 @@ def check_disk(project: Project, weights_bytes: list[int]) -> Iterator[Check]:
     # The plan takes every model to be of base size.
     kept = planned * (largest / BASE_MODEL_BYTES or 1) + sum(weights_bytes)
     running = _CHECKPOINTS_PER_MODEL * largest
-    free, least = shutil.disk_usage(_nearest(root)).free, kept + running + _SPARE_BYTES
+    free, least = shutil.disk_usage(_nearest_existing(root)).free, kept + running + _SPARE_BYTES
     detail = (
         f"{root} has {free / 1e9:,.1f} GB free, not counting any quota. The campaign needs about "
         f"{least / 1e9:,.1f} GB, and {running / 1e9:,.1f} GB for each further job at a time."
@@ -75,7 +75,7 @@ def check_disk(project: Project, weights_bytes: list[int]) -> Iterator[Check]:
     yield ok("disk", detail) if free >= least else failed("disk", detail, fix)
 
 
-def _own(project: Project, corpus: str) -> Iterator[Check]:
+def _check_user_corpus(project: Project, corpus: str) -> Iterator[Check]:
     options = project.options(corpus)
     splits = split_collection(read_collection(options)).splits
     counts = ", ".join(f"{len(documents):,} {split}" for split, documents in splits.items())
@@ -121,7 +121,7 @@ def check_corpora(scope: Scope) -> Iterator[Check]:
             yield ok(name, "It is prepared, so its files are not needed.")
         else:
             fix = f"Correct that file, or corpora.{corpus} in the config."
-            yield from guarded(name, fix, _own(project, corpus))
+            yield from guarded(name, fix, _check_user_corpus(project, corpus))
     for source, corpora in by_source.items():
         yield from _source(scope, source, corpora)
 
@@ -135,7 +135,8 @@ def check_spacy(scope: Scope, pythons: Pythons) -> Iterator[Check]:
 def _try_backbone(
     project: Project, slug: str, uses: list[Use], pythons: Pythons, scratch: Paths
 ) -> tuple[str, int]:
-    """What the campaign has not fetched goes to `scratch`, so that none of its files changes."""
+    """Load a backbone and take a step. Return the check's text and the weights' size in bytes."""
+    # What the campaign has not fetched goes to `scratch`, so that none of its files changes.
     tokenizer, weights, parts = project.paths.tokenizer(slug), project.paths.backbone(slug), []
     if not tokenizer.exists():
         tokenizer = scratch.tokenizer(slug)
@@ -167,14 +168,14 @@ def _try_backbone(
 
 
 def check_backbones(scope: Scope, pythons: Pythons, sizes: list[int]) -> Iterator[Check]:
-    """Adds the bytes of each backbone's weights to `sizes`."""
+    """Check each backbone, and append the size of its weights in bytes to `sizes`."""
     project, root = scope.project, scope.project.paths.root
     # Beside the results if it can be, since /tmp on a login node is small.
-    roomy = root if root.is_dir() and not why_not_writable(root) else None
+    parent = root if root.is_dir() and not why_not_writable(root) else None
     for slug, uses in scope.backbones.items():
         source, fetched = project.backbones[slug], project.paths.tokenizer(slug).parent
         name = f"backbone {source}"
-        with tempfile.TemporaryDirectory(prefix=".doctor-", dir=roomy) as folder:
+        with tempfile.TemporaryDirectory(prefix=".doctor-", dir=parent) as folder:
             scratch = Paths(Path(folder).absolute())
             try:
                 detail, size = _try_backbone(project, slug, uses, pythons, scratch)

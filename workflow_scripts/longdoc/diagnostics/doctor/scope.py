@@ -49,7 +49,7 @@ class Scope:
                 self.backbones[slug] = []
             if any(paths.masked_lm(corpus, slug) in due for corpus in self.corpora):
                 uses.append(Use(plain_masked_lm(name), tapt=True))
-        # Of a method's settings the longest, which is the one that a backbone may be too short for.
+        # Keep each method's longest setting, since a backbone may be too short for it.
         by_length = sorted(uses, key=lambda use: use.settings.get("max_length", 0))
         longest = {(backbone_slug(use.settings.backbone), use.name): use for use in by_length}
         for (slug, _), use in longest.items():

@@ -1,4 +1,4 @@
-"""What runs inside the jobs' environments. Each has only some libraries, so imports are late."""
+"""Trials run inside the jobs' environments. Each has only some libraries, so imports are late."""
 
 from importlib import import_module
 from pathlib import Path
@@ -34,7 +34,7 @@ def fetch(config: str, backbone: str, parts: list[str]) -> None:
 def step(
     tokenizer: str, weights: str | None, uses: list[tuple[dict[str, Any], bool]], precision: str
 ) -> str | None:
-    """Tokenize a sentence, and take a step in each of the uses. Returns the device's name."""
+    """Tokenize a sentence, and take a step in each of the uses. Return the device's name."""
     from longdoc.neural.tokenizer import TextEncoder
 
     encoder = TextEncoder(Path(tokenizer))

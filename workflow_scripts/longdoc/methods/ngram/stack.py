@@ -26,10 +26,12 @@ _LABELS_FITTED = 48  # for each document, those that the first view ranks highes
 _RIDGE, _LABEL_RIDGE, _USUAL_TOTAL_WEIGHT = 1.0, 5.0, 3.0
 _RARITY = 0.25  # how far a rare label's threshold is lowered, for macro-F1
 _FEWEST_FOR_OFFSET = 5  # documents; with fewer, a label's own offset only learns which they were
-_HARDER = 2.0  # in standard errors
+_HARDER_BY = 2.0  # standard errors by which dev's loss must exceed train's to count as harder
+_STACKER_FOLDS = 3
+
 _MOST_TERMS, _FEWEST_TERMS = 600_000, 100_000
 _READINGS_AT_ONCE = 2  # each holds its counts in memory
-_STACKER_FOLDS = 3
+
 _VIEWS = "views.json"
 _MATRICES, _VECTORS = ("weights", "squared_scales"), ("bias", "floor")
 _SPARSE_PARTS = ("data", "indices", "indptr")
@@ -48,7 +50,7 @@ class Stacker:
 
 
 class Stacking:
-    """The problem, on documents whose margins are held out."""
+    """The regression that fits a `Stacker`, on documents whose margins are held out."""
 
     def __init__(
         self,
@@ -68,7 +70,7 @@ class Stacking:
         self.has_offset = shares * len(gold) >= _FEWEST_FOR_OFFSET
 
     def _losses(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each document's log-loss, and its probabilities."""
+        """Return each document's log-loss, and its probabilities."""
         shared, own = np.split(parameters, [self.inputs.shape[2]])
         total = self.inputs @ shared + own[self.labels]
         if self.is_multilabel:
@@ -99,8 +101,9 @@ class Stacking:
         return optimize.minimize(loss, usual, jac=True, bounds=bounds, options=options).x
 
     def importance(self, is_dev: np.ndarray) -> np.ndarray:
-        """If dev is clearly harder than the folds of train, it counts as much as all of those.
+        """Return each document's weight in the regression.
 
+        If dev is clearly harder than the folds of train, it counts as much as all of them.
         The folds then share something that new documents will not, such as their authors.
         """
         importance = np.ones(len(is_dev))
@@ -108,7 +111,7 @@ class Stacking:
             return importance
         losses, _ = self._losses(self._parameters(importance * ~is_dev))
         error = np.sqrt(losses[is_dev].var() / sizes[0] + losses[~is_dev].var() / sizes[1])
-        if losses[is_dev].mean() - losses[~is_dev].mean() > _HARDER * error:
+        if losses[is_dev].mean() - losses[~is_dev].mean() > _HARDER_BY * error:
             importance[~is_dev] = min(sizes[0] / sizes[1], 1)
         return importance
 
@@ -119,13 +122,13 @@ class Stacking:
         )
         offsets = slope * self.rarity + intercept + own
         if self.is_multilabel:
-            # F1 is highest when the threshold is half of it (Lipton et al., 2014).
+            # F1 is highest when the threshold is half of that F1 (Lipton et al., 2014).
             _, probabilities = self._losses(parameters)
             threshold = 0.25
             for _ in range(4):
-                said = probabilities >= threshold
-                hits = importance @ (said & self.gold).sum(1)
-                threshold = (hits + 1) / (importance @ (said.sum(1) + self.true_counts) + 3)
+                predicted = probabilities >= threshold
+                hits = importance @ (predicted & self.gold).sum(1)
+                threshold = (hits + 1) / (importance @ (predicted.sum(1) + self.true_counts) + 3)
             offsets += _RARITY * self.rarity - special.logit(max(threshold, 0.1))
         return Stacker(weights.astype(np.float32), offsets.astype(np.float32))
 
@@ -179,7 +182,7 @@ class Stack:
     def fit(
         cls, task: str, views: Sequence[View], train: Split, dev: Split, share: float = 1
     ) -> tuple[Self, dict[str, np.ndarray]]:
-        """Also returns, by split, scores that neither the SVMs nor the regression saw.
+        """Return the fitted stack and, by split, scores that no SVM or regression was fitted on.
 
         The SVMs learn from this `share` of the training set's groups.
         """
@@ -215,7 +218,7 @@ class Stack:
         return cls(task, [models[view] for view in kept], stacker), held_out
 
     def refit(self, documents: Split) -> None:
-        """The regression stays as it is."""
+        """Refit the views' SVMs on `documents`. The regression stays as it is."""
         everything, views = np.ones((len(documents.gold), 1), bool), [m.view for m in self.models]
         self.models = []
         svms = Svms(

@@ -26,8 +26,8 @@ _BASE = 0x9E3779B1
 _STRIDE = 32  # in words. A passage is two strides long.
 
 
-def _mixed(values: np.ndarray) -> np.ndarray:
-    """Scrambles 32-bit numbers, so that each bit depends on all."""
+def _scrambled(values: np.ndarray) -> np.ndarray:
+    """Scramble 32-bit numbers, so that each output bit depends on every input bit."""
     values = (values ^ (values >> 16)) * np.uint32(0x85EBCA6B)
     values = (values ^ (values >> 13)) * np.uint32(0xC2B2AE35)
     return values ^ (values >> 16)
@@ -50,9 +50,9 @@ def _block_of_table(block: int) -> tuple[list[int], list[int]]:
 
 @cache
 def _tables(size: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each code point below `size`: its kind, and the hash of its lower case."""
+    """Return, for each code point below `size`, its kind, and the hash of its lower case."""
     kinds, lowered = zip(*map(_block_of_table, range(size >> 8)), strict=True)
-    return np.array(kinds, np.uint8).ravel(), _mixed(np.array(lowered, np.uint32).ravel() + 1)
+    return np.array(kinds, np.uint8).ravel(), _scrambled(np.array(lowered, np.uint32).ravel() + 1)
 
 
 @cache
@@ -61,7 +61,7 @@ def _powers(base: int, count: int) -> np.ndarray:
 
 
 def runs(hashes: np.ndarray, rows: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """The hash and the row of each run of that many items that stays in one row."""
+    """Return the hash and the row of each run of that many items that stays in one row."""
     count = max(len(hashes) - length + 1, 0)
     joined = hashes[:count] + np.uint32(length)
     for offset in range(1, length):
@@ -75,7 +75,7 @@ def buckets(hashes: np.ndarray) -> np.ndarray:
 
 
 def counted(parts: Sequence[tuple[np.ndarray, np.ndarray]], row_count: int) -> sparse.csr_array:
-    """How often each hash is in each row, from pairs of arrays: hashes, and their rows."""
+    """Count how often each hash is in each row, from pairs of arrays: hashes, and their rows."""
     keys = np.concatenate([(rows << BITS) | buckets(hashes) for hashes, rows in parts])
     keys.sort()
     is_first = np.ones(len(keys), bool)
@@ -105,7 +105,7 @@ class Batch:
     def characters(self) -> tuple[np.ndarray, np.ndarray]:
         """Each character's hash and row. Case and white space are kept."""
         codes, rows = self._code_points()
-        return _mixed(codes), rows
+        return _scrambled(codes), rows
 
     @property
     def words(self) -> tuple[np.ndarray, np.ndarray]:
@@ -124,7 +124,7 @@ class Batch:
         codes = points.astype(np.intp)
         kinds, hashes = kind_of.take(codes, mode="clip"), hash_of.take(codes, mode="clip")
         if highest >= _TABLE_SIZE:
-            hashes = np.where(codes < _TABLE_SIZE, hashes, _mixed(points + 1))
+            hashes = np.where(codes < _TABLE_SIZE, hashes, _scrambled(points + 1))
         is_letter, is_visible = kinds == _LETTER, kinds != _SPACE
         is_joined = is_letter[1:] & is_letter[:-1]
         before = np.flatnonzero(is_visible[1:] & ~is_joined)
@@ -133,7 +133,7 @@ class Batch:
         size = 1 << len(codes).bit_length()
         sums = np.cumsum(hashes * _powers(_BASE, size)[: len(codes)], dtype=np.uint32)
         shifts = _powers(pow(_BASE, -1, 1 << 32), size)[before]
-        return _mixed((sums[last] - sums[before]) * shifts), rows[last]
+        return _scrambled((sums[last] - sums[before]) * shifts), rows[last]
 
 
 def batches(texts: Sequence[str]) -> Iterator[Batch]:
@@ -169,7 +169,7 @@ class TermIndex:
         return sparse.csr_array((counts.data[kept], columns[kept], starts), shape)
 
     def passages(self, batch: Batch) -> tuple[sparse.csr_array, np.ndarray]:
-        """Which words and pairs each passage has, and each document's first passage."""
+        """Return which words and pairs each passage has, and each document's first passage."""
         hashes, rows = batch.words
         words = np.bincount(rows, minlength=len(batch.texts))
         counts = np.maximum(-(-words // _STRIDE), 1)
@@ -184,12 +184,14 @@ class TermIndex:
         is_first = np.zeros(counts.sum(), bool)
         is_first[firsts] = True
         cells = np.r_[places, places - ~is_first[places]], np.tile(columns, 2)
-        found = sparse.csr_array((np.ones(len(cells[0]), bool), cells), (len(is_first), len(self)))
-        return found.astype(np.float32), firsts
+        presence = sparse.csr_array(
+            (np.ones(len(cells[0]), bool), cells), (len(is_first), len(self))
+        )
+        return presence.astype(np.float32), firsts
 
 
 def _with_plain_spaces(text: str) -> str:
-    """Layout is evidence, but how a program happened to save it is not."""
+    """Normalise line ends and no-break spaces. Layout is evidence, but its encoding is not."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\xa0", " ").replace("\u202f", " ")
 
@@ -211,7 +213,8 @@ class Documents:
         return sparse.vstack(list(map(vocabulary.known, self._counts(reading))), format="csr")
 
     def frequent_terms(self, reading: Reading, most: int) -> tuple[TermIndex, sparse.csc_array]:
-        """And their counts, by column, which makes both products with them stay in the cache."""
+        """Return the index of the most frequent terms, and their counts in each document."""
+        # The counts are stored by column, so that both products with them stay in the cache.
         parts, frequency = list(self._counts(reading)), np.zeros(1 << BITS, np.int32)
         for part in parts:
             np.add.at(frequency, part.indices, np.int32(1))

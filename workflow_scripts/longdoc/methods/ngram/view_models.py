@@ -23,7 +23,7 @@ Kernel = Callable[[np.ndarray], np.ndarray]
 
 
 def with_values(rows: sparse.sparray, values: np.ndarray) -> sparse.sparray:
-    """Shares its indices with `rows`."""
+    """Return a sparse array of `values` that shares its indices with `rows`."""
     return type(rows)((values, rows.indices, rows.indptr), rows.shape)
 
 
@@ -38,7 +38,7 @@ def product(rows: sparse.sparray, weights: Matrix) -> np.ndarray:
 
 
 def best_passages(documents: Documents, vocabulary: TermIndex, weights: Matrix) -> np.ndarray:
-    """For each document and column, the highest sum of weights in any one passage."""
+    """Return, for each document and column, the highest sum of weights in any one passage."""
     passages = map(vocabulary.passages, documents.batches)
     return np.vstack([np.maximum.reduceat(product(rows, weights), at) for rows, at in passages])
 
@@ -68,7 +68,7 @@ def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def solve(
     kernel: Callable[[np.ndarray], np.ndarray], wanted: np.ndarray, costs: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's coefficient and margin in each SVM. All arrays are (documents, SVMs).
+    """Return each document's coefficient and margin in each SVM. All arrays are (documents, SVMs).
 
     An SVM minimises |w|² + Σ cost · max(0, 1 ∓ margin)², so a document of cost 0 is held out.
     `kernel` multiplies by the documents' inner products, and is called once in each step.
@@ -104,7 +104,7 @@ Fitted = tuple[ViewModel, np.ndarray]  # with each document's margins from its f
 
 @dataclass(frozen=True)
 class Svms:
-    """Those of some labels. A column is a label and a model; the model on all documents is last."""
+    """The SVMs of some labels. A column is a label and a model; the all-documents model is last."""
 
     gold: np.ndarray  # (documents, labels)
     learns_from: np.ndarray  # (documents, models)
@@ -127,7 +127,7 @@ class Svms:
         return columns[..., -self.gold.shape[1] :].copy()
 
     def solve(self, kernel: Kernel, cost: float = _COST) -> tuple[np.ndarray, ...]:
-        """The final model's coefficients and bias, and the held-out margins."""
+        """Return the final model's coefficients and bias, and the held-out margins."""
         share = ((self.wanted & self.used).sum(0) + 0.5) / (self.used.sum(0) + 1)
         # Halfway, on a log scale, to giving the positives and the negatives equal weight.
         rare, common = (np.sqrt(0.5 / each, dtype=np.float32) for each in (share, 1 - share))
@@ -142,7 +142,7 @@ class Svms:
 
 
 def _gram(rows: sparse.csc_array) -> np.ndarray:
-    """Frequent terms are multiplied as a dense matrix, which is far quicker."""
+    """Return the rows' Gram matrix. Frequent terms are multiplied densely, which is far quicker."""
     is_frequent = np.diff(rows.indptr) > max(rows.shape[0] / 40, 10)
     dense, rest = rows[:, is_frequent].toarray(), rows[:, ~is_frequent]
     gram, by_row = dense @ dense.T, rest.tocsr()
@@ -152,7 +152,7 @@ def _gram(rows: sparse.csc_array) -> np.ndarray:
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """In each column, all but the `count` largest become 0."""
+    """Keep the `count` values of largest magnitude in each column, and set the rest to 0."""
     if count >= len(values):
         return values
     kept = np.argpartition(np.abs(values.T, order="C"), -count)[:, -count:].T
@@ -170,7 +170,7 @@ def _side_by_side(parts: tuple[Matrix, ...]) -> Matrix:
 
 @dataclass
 class ViewFitter:
-    """For the views that share one reading."""
+    """Fits the views that share one reading."""
 
     documents: Documents
     vocabulary: TermIndex
@@ -222,15 +222,17 @@ class ViewFitter:
         return self._presence.T @ self.svms.learns_from.astype(np.float32)
 
     def _association(self, svms: Svms) -> tuple[np.ndarray, ...]:
-        """For each term and column: positive documents with it, and all with it. Then for each
-        column, the share of positives. A column never counts the documents that it holds out."""
+        """Count, per term and column, the positive documents and all documents with the term.
+
+        Also return each column's share of positives. No column counts its held-out documents.
+        """
         positives = (svms.wanted & svms.used).astype(np.float32)
         share = (positives.sum(0) + 0.5) / (svms.used.sum(0, dtype=np.float32) + 1)
         totals = np.repeat(self._documents_with_term, svms.gold.shape[1], axis=1)
         return self._presence.T @ positives, totals, share
 
     def _ratios(self, svms: Svms) -> np.ndarray:
-        """Naive Bayes' log-count ratios (Wang and Manning, 2012)."""
+        """Return naive Bayes' log-count ratios (Wang and Manning, 2012)."""
         inside, outside, share = self._association(svms)
         outside -= inside
         inside += _SMOOTHING * share
@@ -241,7 +243,7 @@ class ViewFitter:
     def _chi_square(
         self, svms: Svms, most: int, is_for_label: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The terms that tell most, and their statistics as a share of the highest."""
+        """Return the terms of highest chi-square, and each statistic as a share of the highest."""
         excess, totals, share = self._association(svms)
         excess -= totals * share
         if is_for_label:
@@ -252,7 +254,7 @@ class ViewFitter:
         return terms, statistics[terms] / statistics[terms].max(0, initial=1e-12)
 
     def _scaled(self, view: View) -> Fitted:
-        """Each label's SVM sees the terms scaled by what they tell about that label."""
+        """Fit each label's SVM on the terms scaled by how informative they are about that label."""
         is_dense = view.weighting == "ratio"
         values = self._presence if is_dense else term_values(self.counts, view)
 
@@ -291,15 +293,15 @@ class ViewFitter:
         return ViewModel(view, self.vocabulary, weights, bias, scales, floor), held_out
 
     def _passage(self, view: View) -> Fitted:
-        """An SVM on one number: how much of the label's terms the best passage has."""
+        """Fit an SVM on one number: how much of the label's terms the best passage has."""
         blocks, models = self.svms.blocks(1), self.svms.learns_from.shape[1]
-        found = list(
+        by_label = list(
             self.pool.map(lambda svms: self._chi_square(svms, _PASSAGE_TERMS, True), blocks)
         )
-        terms = np.unique(np.concatenate([own for own, _ in found]))
+        terms = np.unique(np.concatenate([label_terms for label_terms, _ in by_label]))
         by_model = np.zeros((len(terms), models, len(blocks)), np.float32)
-        for label, (own, statistics) in enumerate(found):
-            by_model[np.searchsorted(terms, own), :, label] = statistics**1.5
+        for label, (label_terms, statistics) in enumerate(by_label):
+            by_model[np.searchsorted(terms, label_terms), :, label] = statistics**1.5
         weights = by_model.reshape(len(terms), models * len(blocks))
         vocabulary = TermIndex(self.vocabulary.buckets[terms])
         best = best_passages(self.documents, vocabulary, sparse.csr_array(weights))

@@ -38,7 +38,7 @@ WORDS = View("words", "tfidf", Reading("words", (1,)))
 
 
 def choose_views(task: str, size: CorpusSize, effort: str) -> list[View]:
-    """The first is always `WORDS`."""
+    """Return the views to fit for a corpus of this size. The first is always `WORDS`."""
     if effort == "quick":
         return [WORDS]
     views = [WORDS, View("opening", "tfidf", Reading("words", (1, 2), (2000, 0)))]
@@ -63,12 +63,12 @@ def choose_views(task: str, size: CorpusSize, effort: str) -> list[View]:
 
 
 def fold_count(labels: int, dev_documents: int) -> int:
-    """0 if the views are combined on the dev set alone, which takes a sixth of the time."""
+    """Return the number of folds, or 0 to stack on dev alone, which takes a sixth of the time."""
     return 0 if labels > _MOST_LABELS_FOR_FOLDS or dev_documents >= _ENOUGH_DEV else 5
 
 
 def fitting_seconds(size: CorpusSize, cores: int, effort: str) -> float:
-    """Roughly, on cores of a 2 GHz Xeon."""
+    """Estimate the seconds that fitting takes, on cores of a 2 GHz Xeon."""
     views = choose_views("multiclass" if size.labels <= 24 else "multilabel", size, effort)
     svms = size.labels * (1 + fold_count(size.labels, size.documents // 5))
     # Longer documents repeat their terms more.
