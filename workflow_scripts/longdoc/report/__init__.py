@@ -1,1 +1,1 @@
-"""Tables, figures and pages. It writes no model."""
+"""Makes tables, figures and pages. Nothing here writes a model."""

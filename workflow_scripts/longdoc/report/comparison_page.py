@@ -29,7 +29,7 @@ _FIGURES = (STUDY, "by_length", "lengths", "cost", EFFECTS)
 
 @dataclass(frozen=True)
 class MethodRow:
-    """Means over seeds, as fractions."""
+    """One method's results: means over seeds, as fractions."""
 
     method: str
     held_out: Interval
@@ -41,9 +41,9 @@ class MethodRow:
 
 
 def method_rows(results: Results) -> tuple[list[MethodRow], str]:
-    """The best first, and the documents that say so."""
-    found, rows = judged(results, results.project.arms[STUDY]), []
-    for arm, quality in found.quality.items():
+    """Return the methods' rows, best first, and a phrase for the documents that rank them."""
+    judging, rows = judged(results, results.project.arms[STUDY]), []
+    for arm, quality in judging.quality.items():
         values = results.values(arm, "test", "micro_f1")
         row = MethodRow(
             arm.label,
@@ -55,7 +55,7 @@ def method_rows(results: Results) -> tuple[list[MethodRow], str]:
             results.training_seconds(arm),
         )
         rows.append(row)
-    return sorted(rows, key=lambda row: -row.held_out.estimate), found.basis
+    return sorted(rows, key=lambda row: -row.held_out.estimate), judging.basis
 
 
 def methods_table(results: Results) -> Table:
@@ -103,17 +103,17 @@ def data_table(gold: Gold) -> Table:
 def data_warnings(gold: Gold) -> list[str]:
     audit = gold.description["audit"]
     warnings = [
-        f"{found['by_text']:,} of the {gold.counts[found['split']]:,} documents in "
-        f"{sets([found['split']])} have the same text as one in {sets([found['also_in']])}. "
+        f"{overlap['by_text']:,} of the {gold.counts[overlap['split']]:,} documents in "
+        f"{sets([overlap['split']])} have the same text as one in {sets([overlap['also_in']])}. "
         "Scores on them may be too high. Remove the copies."
-        for found in audit["overlaps"]
-        if found["by_text"]
+        for overlap in audit["overlaps"]
+        if overlap["by_text"]
     ]
     warnings += [
-        f"{found['by_id']:,} of the IDs in {sets([found['split']])} are also in "
-        f"{sets([found['also_in']])}. Check that they are different documents."
-        for found in audit["overlaps"]
-        if found["by_id"] > found["by_text"]
+        f"{overlap['by_id']:,} of the IDs in {sets([overlap['split']])} are also in "
+        f"{sets([overlap['also_in']])}. Check that they are different documents."
+        for overlap in audit["overlaps"]
+        if overlap["by_id"] > overlap["by_text"]
     ]
     if unseen := audit["labels_unseen_in_train"]:
         warnings.append(
@@ -130,7 +130,7 @@ def _record(path: Path, version: int) -> dict[str, Any] | None:
 
 
 def exported_model(results: Results) -> ExportedModel | None:
-    """None before the first export, and once its run has been set aside or deleted."""
+    """Return the exported model, or None before an export or once its run is moved or deleted."""
     paths = results.project.paths
     choice = _record(paths.recommendation, RECOMMENDATION_FORMAT)
     if not choice or not paths.metrics(CORPUS, choice["run"], choice["seed"]).exists():
@@ -138,8 +138,8 @@ def exported_model(results: Results) -> ExportedModel | None:
     return ExportedModel(results.gold(CORPUS), choice)
 
 
-def _about(model: ExportedModel, schedule: dict[str, Any] | None) -> dict[str, Any]:
-    """It also writes the likely mistakes, among all documents that have held-out scores."""
+def _model_content(model: ExportedModel, schedule: dict[str, Any] | None) -> dict[str, Any]:
+    """Return the page's content on the model, and write all held-out documents' likely mistakes."""
     gold, described = model.gold, model.description
     quotes = bool(gold.project.config.examples)
     texts = gold.texts(list(model.held_out)) if quotes else None
@@ -176,6 +176,6 @@ def write_comparison_page(project: Project) -> None:
         schedule=schedule,
         data=data_table(gold),
         warnings=data_warnings(gold),
-        **(_about(model, schedule) if model else {}),
+        **(_model_content(model, schedule) if model else {}),
     )
     write_text(paths.report, page)

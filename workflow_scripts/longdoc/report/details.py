@@ -12,12 +12,13 @@ from longdoc.base.text import csv_text, is_from_mimic
 from longdoc.stats.intervals import Interval, f1_interval
 from longdoc.stats.predictions import Predictions
 
-_ALL_UP_TO, _MOST_FREQUENT, _WEAKEST = 30, 15, 10
-_FEWEST_TO_JUDGE = 10  # documents of a label, or of a band of lengths
+_SHOW_ALL_LABELS_UP_TO, _MOST_FREQUENT, _WEAKEST = 30, 15, 10
+_FEWEST_TO_JUDGE = 10  # documents, of one label or in one band of lengths
 _BANDS = 4
+
 MISTAKES_FILE = "likely_mistakes.csv"
-_LIKELY = 0.9  # the model's probability that a given label is wrong, or that another is missing
-_MOST_MISTAKES, _MOST_CONFUSED, _EXCERPT = 1000, 14, 300
+_MISTAKE_PROBABILITY = 0.9  # that a given label is wrong, or that another is missing
+_MOST_MISTAKES, _MOST_CONFUSED, _EXCERPT = 1000, 14, 300  # the excerpt is in characters
 _WITHHELD = "(No text is shown, since a document has a mark like those that de-identify MIMIC-III.)"
 _ERRORS_SHOWN = 8
 
@@ -30,11 +31,11 @@ class Bar:
 
 
 def by_label(predictions: Predictions) -> dict[str, list[dict[str, Any]]]:
-    """Rows under headings. Of many labels, only the most frequent and the weakest."""
+    """Return label rows by heading. Of many labels, keep the most frequent and the weakest."""
     true, f1 = predictions.true_counts, predictions.by_label["f1"]
     order = np.argsort(-true, kind="stable")[: np.count_nonzero(true)]
     parts = {"Label": order}
-    if len(order) > _ALL_UP_TO:
+    if len(order) > _SHOW_ALL_LABELS_UP_TO:
         rest = order[_MOST_FREQUENT:]
         rest = rest[true[rest] >= _FEWEST_TO_JUDGE]
         weakest = rest[np.argsort(f1[rest], kind="stable")[:_WEAKEST]]
@@ -71,7 +72,7 @@ def by_length(predictions: Predictions) -> list[Bar]:
 
 @dataclass(frozen=True)
 class Confusion:
-    """Rows are given labels, and columns predicted ones."""
+    """A confusion matrix. Rows are given labels, and columns predicted ones."""
 
     names: list[str]
     extras: list[str]  # the rows and columns that follow the labels'
@@ -79,7 +80,7 @@ class Confusion:
 
 
 def confusion(found: Predictions) -> Confusion:
-    """With several labels a document, each missed label is paired with each wrong one."""
+    """Return the confusion matrix. If multilabel, pair each missed label with each wrong one."""
     missed, wrong = found.truth & ~found.predicted, found.predicted & ~found.truth
     present = np.flatnonzero(found.true_counts + wrong.sum(0))
     errors = (missed | wrong).sum(0)[present]
@@ -107,7 +108,7 @@ class Disagreement:
     predicted: list[str]
     disputed: str  # the label that the model is surest about
     is_missing: bool  # whether the model would add that label, or else remove it
-    probability: float  # the model's, that it is right about that
+    probability: float  # the model's probability that this change is right
     excerpt: str
 
 
@@ -118,13 +119,16 @@ def _excerpt(text: str) -> str:
 def disagreements(
     found: Predictions, texts: Sequence[str] | None, most: int, least: float = 0
 ) -> list[Disagreement]:
-    """The surest first. Without `texts`, or if any is from MIMIC, they quote nothing."""
-    sureness = np.where(found.predicted & ~found.truth, found.probabilities, 0)
+    """Return the documents whose labels the model disputes, the most confident first.
+
+    Without `texts`, or if any is from MIMIC, no text is quoted.
+    """
+    confidence = np.where(found.predicted & ~found.truth, found.probabilities, 0)
     if found.task == "multilabel":
         # A low score says little about a label that the model seldom finds.
         missed = found.truth & ~found.predicted & (found.by_label["recall"] >= 0.5)
-        sureness = np.where(missed, 1 - found.probabilities, sureness)
-    highest, disputed = sureness.max(1), sureness.argmax(1)
+        confidence = np.where(missed, 1 - found.probabilities, confidence)
+    highest, disputed = confidence.max(1), confidence.argmax(1)
     rows = [row for row in np.argsort(-highest, kind="stable")[:most] if highest[row] > least]
     is_withheld = any(map(is_from_mimic, texts or ()))
 
@@ -146,9 +150,9 @@ def disagreements(
 
 
 def write_likely_mistakes(folder: Path, found: Predictions, texts: Sequence[str] | None) -> int:
-    """Returns their number."""
+    """Write the likely labelling mistakes to a CSV file in `folder`, and return their number."""
     # Among a few labels, a model that is 70% sure of another has little belief in the given one.
-    least = _LIKELY if found.task != "multiclass" else 0.7
+    least = _MISTAKE_PROBABILITY if found.task != "multiclass" else 0.7
     mistakes = disagreements(found, texts, _MOST_MISTAKES, least)
     rows: list[Sequence[object]] = [
         ["id", "given", "predicted", "suggestion", "probability", "your_decision", "text"]
@@ -157,13 +161,13 @@ def write_likely_mistakes(folder: Path, found: Predictions, texts: Sequence[str]
         verb = "change to" if found.task != "multilabel" else "add" if each.is_missing else "remove"
         labels = "; ".join(each.given), "; ".join(each.predicted), f"{verb} {each.disputed}"
         rows.append([each.id, *labels, round(each.probability, 3), "", each.excerpt])
-    # The mark tells Excel that this is UTF-8.
+    # The byte order mark tells Excel that this is UTF-8.
     write_keeping_edits(folder / MISTAKES_FILE, f"\ufeff{csv_text(rows)}")
     return len(mistakes)
 
 
 def details(predictions: Predictions, texts: Sequence[str] | None) -> dict[str, Any]:
-    """What `details.html` shows."""
+    """Return the content that `details.html` shows."""
     return {
         "predictions": predictions,
         "mistakes_file": MISTAKES_FILE,

@@ -1,4 +1,4 @@
-"""Each row of a study against its baseline, corrected for the number of comparisons."""
+"""Compares each row of a study with its baseline, correcting for the number of comparisons."""
 
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ class Difference:
 
 
 def _digits(end: float) -> int:
-    """An end that is not 0 must not read as 0, or the interval and the mark would disagree."""
+    """Return enough decimals that a nonzero end does not print as 0 and contradict the mark."""
     return next((digits for digits in range(1, 9) if round(end, digits) or not end), 9)
 
 
@@ -56,22 +56,23 @@ def _counts(results: Results, arm: Arm, split: str) -> MatchCounts:
 def difference(
     results: Results, arm: Arm, baseline: Arm, split: str, comparisons: int = 1
 ) -> Difference:
-    """Bonferroni's correction, since Holm's has no intervals to match its marks."""
+    """Return `arm` minus `baseline`, with an interval corrected for `comparisons`."""
     ours, theirs = (results.values(side, split, "micro_f1") for side in (arm, baseline))
     if not (seeds := min(len(ours), len(theirs))):
         return Difference(arm, baseline)
     if seeds == 1:
         return Difference(arm, baseline, float(100 * (ours.mean() - theirs.mean())))
     pair = _counts(results, arm, split), _counts(results, baseline, split)
-    found = paired_difference([pair], level=1 - _ERROR_RATE / comparisons)
+    # Bonferroni's correction, since Holm's has no intervals to match its marks.
+    interval = paired_difference([pair], level=1 - _ERROR_RATE / comparisons)
     estimate, low, high = (
-        round(100 * float(value), 9) for value in (found.estimate, found.low, found.high)
+        round(100 * float(value), 9) for value in (interval.estimate, interval.low, interval.high)
     )
     return Difference(arm, baseline, estimate, (low, high))
 
 
 def _counterpart(results: Results, arm: Arm, baselines: list[Arm]) -> Arm:
-    """The baseline's row with the same varied settings. Of several, the best on the dev set."""
+    """Return the baseline's row with the same varied settings; of several, the best on dev."""
     tuned = results.project.config.studies[arm.study].choose
     own = {key: value for key, value in arm.varied if key not in tuned}
 
@@ -88,7 +89,7 @@ def is_baseline(results: Results, arm: Arm) -> bool:
 
 
 def differences(results: Results, study: str) -> list[Difference]:
-    """Against the study's `baseline`, or else against each corpus's best row on the dev set.
+    """Compare each row with the study's `baseline`, or else with its corpus's best row on dev.
 
     Unfinished rows count towards the correction, so that no mark changes when another row ends.
     """

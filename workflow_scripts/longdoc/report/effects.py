@@ -79,10 +79,10 @@ def _claim_panel(number: int, judgement: Judgement) -> Panel:
 
 
 def _study_panels(results: Results, study: str) -> list[Panel]:
-    found, named = differences(results, study), results.project.config.studies[study].baseline
+    compared, named = differences(results, study), results.project.config.studies[study].baseline
     panels = []
-    for corpus in dict.fromkeys(each.arm.corpus for each in found):
-        here = [each for each in found if each.arm.corpus == corpus]
+    for corpus in dict.fromkeys(each.arm.corpus for each in compared):
+        here = [each for each in compared if each.arm.corpus == corpus]
         if any(each.estimate is not None for each in here):
             title = f"{study} on {results.title(corpus)}, against {named or here[0].baseline.label}"
             panels.append(Panel(title, [Effect(e.arm.label, e.estimate, e.interval) for e in here]))
@@ -90,7 +90,8 @@ def _study_panels(results: Results, study: str) -> list[Panel]:
 
 
 def _draw(axes: Axes, panel: Panel, letters: int) -> None:
-    """`letters` is how many of a label's fit across the panel. A title's are larger."""
+    """Draw one panel. `letters` is how many characters of a label fit across it."""
+    # A title's font is larger, so fewer characters fit.
     axes.set_title(textwrap.fill(panel.title, letters * 5 // 6), fontsize=8, loc="right", pad=3)
     if not panel.effects:
         mark_missing(axes)

@@ -16,13 +16,13 @@ def check_out(out: Path, source: Path) -> None:
     if out.exists() and not out.is_dir():
         raise LongdocError(f"--out {out} is a file. Choose a new or an empty folder.")
     has_files = out.exists() and not all(is_system_file(file.name) for file in out.iterdir())
-    if has_files and not _is_ours(out / RECORD):
+    if has_files and not _is_evaluation_record(out / RECORD):
         raise LongdocError(f"--out {out} holds other files. Choose a new or an empty folder.")
     if out.resolve().is_relative_to(source.resolve()):
         raise LongdocError(f"--out {out} lies among the documents. Choose a folder outside them.")
 
 
-def _is_ours(record: Path) -> bool:
+def _is_evaluation_record(record: Path) -> bool:
     try:
         return {"format", "metrics", "take_over"} <= set(json.loads(record.read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -34,13 +34,13 @@ def as_json(evaluation: Evaluation) -> str:
 
 
 def write_evaluation(out: Path, evaluation: Evaluation, quotes: bool) -> None:
-    found, model = evaluation.predictions, evaluation.model
+    predictions, model = evaluation.predictions, evaluation.model
     texts, assessed = evaluation.texts if quotes else None, model.assessment
     write_text(out / RECORD, as_json(evaluation))
     file = Path(evaluation.collection.source).name
     page = render(
         "evaluation.html",
-        task=found.task,
+        task=predictions.task,
         file=file,
         folder=model.folder,
         method=model.method,
@@ -50,8 +50,8 @@ def write_evaluation(out: Path, evaluation: Evaluation, quotes: bool) -> None:
         next_steps=assessed and assessed.advice,
         take_over=evaluation.take_over,
         warnings=evaluation.warnings,
-        source=f"On the {len(found.ids):,} documents of {file}.",
-        mistakes=write_likely_mistakes(out, found, texts),
-        **details(found, texts),
+        source=f"On the {len(predictions.ids):,} documents of {file}.",
+        mistakes=write_likely_mistakes(out, predictions, texts),
+        **details(predictions, texts),
     )
     write_text(out / PAGE, page)

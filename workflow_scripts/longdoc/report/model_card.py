@@ -9,7 +9,7 @@ from longdoc.selection.exported_model import ExportedModel
 from longdoc.stats.review import decision_lines, precision_to_suggest
 
 _MOST_LABELS = 100
-_USE = """```python
+_USAGE_EXAMPLE = """```python
 import longdoc
 model = longdoc.load("model")  # this folder
 model.predict(["A new document ..."]{review})
@@ -17,13 +17,13 @@ model.predict(["A new document ..."]{review})
 
 
 def _labels(model: ExportedModel, counts: list[int]) -> str:
-    found, is_multilabel = model.description.predictions, model.gold.task == "multilabel"
+    predictions, is_multilabel = model.description.predictions, model.gold.task == "multilabel"
     header = ["Label", "Trained on", "Scored on", "Precision", "Recall"]
     table = Table("Labels", header + ["Threshold"] * is_multilabel)
-    columns, thresholds = found.by_label, model.calibration.thresholds
+    columns, thresholds = predictions.by_label, model.calibration.thresholds
     for label in sorted(range(len(counts)), key=lambda label: -counts[label])[:_MOST_LABELS]:
         table.add(
-            found.labels[label],
+            predictions.labels[label],
             *(f"{count:,}" for count in (counts[label], columns["documents"][label])),
             percent(columns["precision"][label]) if columns["predicted"][label] else "–",
             percent(columns["recall"][label]) if columns["documents"][label] else "–",
@@ -49,23 +49,23 @@ def _limits(model: ExportedModel) -> list[str]:
 
 
 def model_card(model: ExportedModel, assessed: Assessment) -> str:
-    gold, found, training = model.gold, model.description, assessed.training
-    each = "any number of" if gold.task == "multilabel" else "one of"
+    gold, description, training = model.gold, model.description, assessed.training
+    how_many = "any number of" if gold.task == "multilabel" else "one of"
     data = f"It was trained on {counted(training.documents, 'document')}: {sets(model.splits)}."
     if lengths := training.length_percentiles:
         data += f" Nine in ten have {lengths[5]:,.0f} to {lengths[95]:,.0f} characters."
     precision = precision_to_suggest(model.take_over)
     parts = [
         f"# A document classifier: {markdown_safe(model.name)}",
-        f"It gives a document {each} {counted(len(gold.labels), 'label')}. Its scores are "
+        f"It gives a document {how_many} {counted(len(gold.labels), 'label')}. Its scores are "
         f"probabilities, calibrated on {counted(model.calibrated_on, 'held-out document')}. "
         f"Made by longdoc {longdoc.__version__}.",
-        _USE.format(review=f", precision={precision}" if precision else ""),
+        _USAGE_EXAMPLE.format(review=f", precision={precision}" if precision else ""),
         "## Data",
         data,
         "## Quality",
-        found.source,
-        "\n".join(f"- {line}" for line in decision_lines(found.predictions, model.take_over)),
+        description.source,
+        "\n".join(f"- {line}" for line in decision_lines(description.predictions, model.take_over)),
         _labels(model, training.label_counts),
         "## Limits",
         "\n".join(f"- {limit}" for limit in _limits(model)),

@@ -1,4 +1,4 @@
-"""Fills in the templates of every page. They escape whatever they are given."""
+"""Renders the HTML template of any page, escaping all content."""
 
 import base64
 import json
@@ -40,7 +40,7 @@ _HELPERS = (percent, ends, counted, listed, duration, sets, scored_documents, _p
 
 
 def _with_code(text: str) -> Markup:
-    """What stands between backticks is shown as code."""
+    """Escape the text, and mark whatever stands between backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 

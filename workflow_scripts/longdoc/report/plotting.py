@@ -1,4 +1,4 @@
-"""The look that all figures share, and how they are saved with names in any script."""
+"""The style that all figures share, and saving them with legible names in any alphabet."""
 
 import json
 import re
@@ -24,10 +24,11 @@ COLOURS = [
     *("#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc"),
     *("#ca9161", "#fbafe4", "#949494", "#ece133", "#56b4e9"),
 ]
-# Shape as well as colour tells the methods apart. The order keeps look-alike colours from the
-# methods that most often share a plot.
+# Shape as well as colour tells the methods apart. In this order, the methods that most often
+# share a plot get colours that do not look alike.
 _METHOD_COLOURS = [COLOURS[index] for index in (7, 1, 9, 8, 2, 5, 0, 4, 3, 6)]
 _MARKERS = "osD^vP<X>*"
+
 INK, FAINT = "#222222", "#666666"
 _FOOTNOTE_STYLE: dict[str, Any] = {"x": 0.01, "ha": "left", "fontsize": 7, "color": FAINT}
 _STYLE = {
@@ -50,7 +51,7 @@ def method_style(method: str) -> dict[str, Any]:
 
 
 def canvas(panels: int, width: float, height: float, columns: int = 2) -> tuple[Figure, list[Axes]]:
-    """A figure of `panels` plots, each of that size in inches."""
+    """Return a figure and its `panels` plots, each `width` by `height` inches."""
     matplotlib.style.use(["seaborn-v0_8-whitegrid", "seaborn-v0_8-paper", _STYLE])
     columns = min(columns, max(panels, 1))
     rows = -(-max(panels, 1) // columns)
@@ -65,7 +66,7 @@ def mark_missing(axes: Axes, text: str = "not run") -> None:
 
 
 def plain_log_ticks(axes: Axes, form: str, every_decade_only: bool) -> None:
-    """Numbers such as 200 on a logarithmic x axis, in place of powers of ten."""
+    """Label a logarithmic x axis with numbers such as 200, in place of powers of ten."""
     axes.xaxis.set_major_locator(LogLocator(subs=(1,) if every_decade_only else (1, 2, 5)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: format(value, form)))
     axes.xaxis.set_minor_formatter(NullFormatter())
@@ -104,27 +105,30 @@ def _characters_of(font_file: str) -> frozenset[str]:
 
 
 def _fallback_families(missing: set[str]) -> tuple[list[str], set[str]]:
-    """Installed fonts that have some of these characters, and the characters that none has."""
+    """Return installed fonts that have some of these characters, and the characters none has."""
     # Last Resort has a box for every character.
     fonts = [f for f in fontManager.ttflist if f.style == "normal" and "Last Resort" not in f.name]
     fonts = [f for f in fonts if Path(f.fname).is_file()]  # matplotlib's list may be stale
     fonts.sort(key=lambda f: (f.weight != 400, "Sans" not in f.name, f.name, f.fname))
     families = []
     for font in fonts:
-        if missing and (found := missing & _characters_of(font.fname)):
+        if missing and (covered := missing & _characters_of(font.fname)):
             # Under its own name, matplotlib might choose another file, or warn of its weight.
             alias = replace(font, name=f"fallback {font.fname}", weight=400, stretch="normal")
             if alias not in fontManager.ttflist:
                 fontManager.ttflist.append(alias)
             families.append(alias.name)
-            missing = missing - found
+            missing = missing - covered
     return families, missing
 
 
 def make_legible(figure: Figure) -> dict[str, str]:
-    """Returns the key: for each number, such as `[1]`, the name that it stands for."""
+    """Add fallback fonts, and replace each name that no font can draw with a number like `[1]`.
+
+    Return the key from each number to its name.
+    """
     for axes in figure.axes:
-        axes.get_xticklabels()  # fills them in
+        axes.get_xticklabels()  # matplotlib creates tick labels only on demand
         axes.get_yticklabels()
     texts = figure.findobj(Text)
     used = {character for text in texts for character in text.get_text()} - {"\n"}

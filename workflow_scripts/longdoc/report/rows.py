@@ -22,7 +22,7 @@ def axis_name(key: str) -> str:
 
 
 def row_label(results: Results, arm: Arm) -> str:
-    """The arm's label, without the settings that are tuned on the dev set."""
+    """Return the arm's label, without the settings that are tuned on the dev set."""
     return arm.label_without(results.project.config.studies[arm.study].choose)
 
 
@@ -42,7 +42,7 @@ def arms_in(results: Results, target: str) -> list[Arm]:
 
 
 def key_columns(target: str, arms: list[Arm]) -> tuple[list[str], list[list[str]]]:
-    """A column for the variant and for each varied setting: the header, and a row for each arm."""
+    """Return the header and each arm's row for the variant and varied-setting columns."""
     fixed = (TABLES_AND_FIGURES[target].only or ("",))[0]
     keys = list(dict.fromkeys(key for arm in arms for key, _ in arm.varied if key != fixed))
     named = any(arm.variant for arm in arms) or not keys
@@ -91,6 +91,6 @@ def beside_published(cell: Cell, key: Key, comparable: bool) -> Cell:
 
 
 def own_studies(project: Project) -> list[str]:
-    """Those that the papers' claims do not already speak for."""
+    """Return the selected studies that the papers' claims do not already cover."""
     studies = project.config.studies
     return [name for name in project.selected if studies[name].baseline or not studies[name].paper]

@@ -57,7 +57,7 @@ def what_was_run(results: Results) -> str:
 
 
 def what_it_cost(results: Results) -> str:
-    """A run or a TAPT that several studies share counts once, as does an ensemble's member."""
+    """Describe the training time. A shared run, TAPT or ensemble member counts once."""
     project = results.project
     arms = [arm for arm in project.arms_of(project.selected) if not arm.settings.members]
     paths = {path: arm.corpus for arm in arms for path in results.finished(arm)}
@@ -74,10 +74,10 @@ def what_it_cost(results: Results) -> str:
     return f"{text} The budget is {budget:,g} GPU hours." if budget else text
 
 
-def _outcomes(found: list[Difference]) -> str:
+def _outcomes(compared: list[Difference]) -> str:
     words = {"better": "clearly better", "worse": "clearly worse", "": "no clear difference"}
     names = defaultdict(list)
-    for each in found:
+    for each in compared:
         untested = "not run" if each.estimate is None else "too few seeds to tell"
         names[words[each.mark] if each.interval else untested].append(each.arm.label)
     order = [*words.values(), "too few seeds to tell", "not run"]
@@ -90,7 +90,7 @@ def _outcomes(found: list[Difference]) -> str:
 
 
 def answer(results: Results, study: str) -> Answer:
-    declared, found = results.project.config.studies[study], differences(results, study)
+    declared, compared = results.project.config.studies[study], differences(results, study)
     rows = [a for a in chosen_on_dev(results, results.project.arms[study]) if results.finished(a)]
     sentences = []
     for corpus in dict.fromkeys(arm.corpus for arm in rows):
@@ -101,7 +101,7 @@ def answer(results: Results, study: str) -> Answer:
             f"{results.title(corpus)}: {best.label} is best on the dev set. "
             f"{METRIC_NAMES[metric]} on the {split} set: {score:.1f}%."
         )
-        if here := [each for each in found if each.arm.corpus == corpus]:
+        if here := [each for each in compared if each.arm.corpus == corpus]:
             text += f" Compared with {declared.baseline or 'it'}: {_outcomes(here)}"
         sentences.append(text)
     return Answer(study, declared.title or study, sentences)
@@ -144,7 +144,7 @@ def write_studies_page(project: Project) -> None:
 
 
 def audit_table(results: Results, corpora: list[str]) -> tuple[Table, list[str]]:
-    """The audit of each prepared corpus, and its findings as sentences."""
+    """Return the audit of each prepared corpus, and its findings as sentences."""
     header = ["Corpus", "Train/dev/test", "In the paper", "Labels", "In the paper"]
     table = Table("Audit", [*header, "Unseen in train", "Empty", "The paper's corpus"])
     findings = []
@@ -166,8 +166,9 @@ def audit_table(results: Results, corpora: list[str]) -> tuple[Table, list[str]]
             {True: "yes", False: "no", None: "–"}[audit["as_published"]],
         )
         findings += [
-            f"{title}: of the {gold.counts[found['split']]:,} documents in {found['split']}, "
-            f"{found['by_id']:,} are in {found['also_in']} by ID, and {found['by_text']:,} by text."
-            for found in audit["overlaps"]
+            f"{title}: of the {gold.counts[overlap['split']]:,} documents in {overlap['split']}, "
+            f"{overlap['by_id']:,} are in {overlap['also_in']} by ID, "
+            f"and {overlap['by_text']:,} by text."
+            for overlap in audit["overlaps"]
         ]
     return table, findings

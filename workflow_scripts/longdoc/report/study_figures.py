@@ -33,7 +33,7 @@ SEEDS_NOTE = "A dot is one seed, a bar is their mean, and a whisker is its 95% i
 def draw_violin(
     axes: Axes, position: float, points: np.ndarray, colour: int, side: int = 0
 ) -> None:
-    """The seeds' density, each seed, their mean and its interval. `side` -1 or 1 draws a half."""
+    """Draw each seed, their density, mean and interval. `side` -1 or 1 draws half a violin."""
     left, right = (position + 0.36 * edge for edge in {0: (-1, 1), -1: (-1, 0), 1: (0, 1)}[side])
     if not len(points):
         where = axes.get_xaxis_transform()
@@ -91,7 +91,7 @@ def name_positions(axes: Axes, names: list[str]) -> None:
 
 
 def _name_arms(axes: Axes, arms: list[Arm]) -> None:
-    """Settings that every arm varies are named once, under the axis."""
+    """Label the x axis with the arms. Settings that all arms vary are named once, below it."""
     keys = [key for key, _ in arms[0].varied]
     if not keys or any([key for key, _ in arm.varied] != keys for arm in arms):
         name_positions(axes, [arm.label for arm in arms])

@@ -30,7 +30,7 @@ COLUMNS = ("study", "corpus", "method", "setting", "seed", "split", "metric", "v
 
 
 def _majority(gold: Gold, split: str, metric: str) -> Cell:
-    """The score of always giving the training set's most frequent label, one a document."""
+    """Return the score of giving every document just the training set's most frequent label."""
     truth = gold.matrix(split.removesuffix("_long"))
     if split == "test_long":
         truth = truth[gold.is_long("test")]
@@ -56,20 +56,21 @@ def _columns(results: Results, corpus: str, first: str) -> dict[str, tuple[str, 
 
 
 def _add_differences(results: Results, study: str, table: Table, arms: list[Arm | None]) -> None:
-    """Beside the compared score. `arms` has each row's arm, or None for the majority class."""
-    found = {each.arm: each for each in differences(results, study)}
-    if not found:
+    """Insert each row's difference from the baseline, beside the compared score."""
+    # `arms` has each row's arm, or None for the majority class.
+    by_arm = {each.arm: each for each in differences(results, study)}
+    if not by_arm:
         return
     baselines = [arm for arm in arms if arm and is_baseline(results, arm)]
     is_ambiguous = len(baselines) > len({arm.corpus for arm in baselines})
-    corpora = dict.fromkeys(arm.corpus for arm in found)
+    corpora = dict.fromkeys(arm.corpus for arm in by_arm)
     unseen = [results.title(c) for c in corpora if results.comparison_split(c) != "test"]
     is_all_unseen = len(unseen) == len(corpora) and "Unseen" in table.header
     place = table.header.index("Unseen") + 1 if is_all_unseen else 3
     table.header[place:place] = ["Difference", *["Against"] * is_ambiguous]
     for row, arm in zip(table.rows, arms, strict=True):
-        if arm in found:
-            cells = [found[arm].cell(), Cell(found[arm].baseline.label)]
+        if arm in by_arm:
+            cells = [by_arm[arm].cell(), Cell(by_arm[arm].baseline.label)]
         else:
             cells = [Cell("baseline" if arm in baselines else "–"), Cell("–")]
         row[place:place] = cells[: 1 + is_ambiguous]
@@ -78,12 +79,12 @@ def _add_differences(results: Results, study: str, table: Table, arms: list[Arm 
     table.notes.insert(
         1,
         f"Difference: points above {name} in {table.header[place - 1]}{on_unseen}, with a paired "
-        f"{interval_note(len(found))}. * marks an interval that excludes 0.",
+        f"{interval_note(len(by_arm))}. * marks an interval that excludes 0.",
     )
 
 
 def _add_intervals(results: Results, table: Table, arms: list[Arm | None]) -> None:
-    """For a user's own documents. The papers' corpora have fixed test sets."""
+    """Add a column of intervals for a user's own corpora. The papers' have fixed test sets."""
     own = [a for a in arms if a and results.project.options(a.corpus).path and results.finished(a)]
     if own:
         table.header.append("95% interval")

@@ -38,13 +38,13 @@ class Cell:
     published: "Cell | None" = None
     difference: float | None = None  # ours minus theirs, if the two are comparable
     uncertainty: float | None = None  # half the width of the difference's 95% interval
-    interval: tuple[float, float] | None = None  # round a value that is itself a difference
+    interval: tuple[float, float] | None = None  # for a value that is itself a difference
     comparison: str = ""  # with another row, shown under the value in the page
     mark: str = ""  # "better", "worse", or empty where that interval holds 0
 
     @property
     def difference_text(self) -> str:
-        """To as many decimals as our own figure has."""
+        """The difference from the published number, to as many decimals as the cell has."""
         digits = len(self.text.split()[0].partition(".")[2])
         spread = "" if self.uncertainty is None else f" ± {self.uncertainty:.{digits}f}"
         return f"Δ {self.difference:+z,.{digits}f}{spread}".replace("-", "−")
@@ -58,7 +58,7 @@ def number(value: float | None, digits: int = 1, sd: float | None = None) -> Cel
 
 
 def mean_sd(fractions: np.ndarray, seeds: int, digits: int = 1) -> Cell:
-    """In per cent, with the sample standard deviation. Says so when seeds are missing."""
+    """Return a cell with the mean and sample sd in per cent, and a note if seeds are missing."""
     if not len(fractions):
         return Cell(NOT_RUN, missing=True)
     points = 100 * fractions
@@ -84,7 +84,7 @@ class Table:
         self.rows.append([Cell(cell) if isinstance(cell, str) else cell for cell in cells])
 
     def drop_empty_columns(self) -> None:
-        """Those with nothing but dashes. A column that waits for its runs stays."""
+        """Drop the columns that hold only dashes. A column that waits for its runs stays."""
         columns = zip(*self.rows, strict=True)
         empty = [n for n, cells in enumerate(columns) if all(c.text == "–" for c in cells)]
         for index in reversed(empty):
@@ -94,7 +94,7 @@ class Table:
                 del row[index]
 
     def shown(self) -> list[list[Cell]]:
-        """The rows, without a key that repeats the one above it."""
+        """Return the rows, with a blank for each key that repeats the one above it."""
         rows = []
         for above, row in zip([None, *self.rows], self.rows, strict=False):
             same = 0
@@ -105,7 +105,7 @@ class Table:
 
 
 def as_csv(table: Table) -> str:
-    """Numbers stay numbers: a deviation or a published figure gets a column of its own."""
+    """Return the table as CSV, with numeric columns for deviations and published figures."""
     columns: list[list[object]] = []
     for index, name in enumerate(table.header):
         cells = [row[index] for row in table.rows]

@@ -1,4 +1,4 @@
-"""What would help most, from the curves and the exported model's predictions."""
+"""Advises on what would help most, and builds the assessment saved with an exported model."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +14,14 @@ from longdoc.stats.predictions import Predictions
 from longdoc.study.project import Project
 from longdoc.study.runs import Curve, read_curve, read_run
 
-# Truncation is advised if its loss is surely under the first. A length is enough if its
-# estimated loss is under the second.
-_SMALL_LOSS, _ENOUGH = 0.02, 0.01
+_SMALL_LOSS = 0.02  # truncation is advised if its loss is surely under this
+_NEGLIGIBLE_LOSS = 0.01  # a length is enough if its estimated loss is under this
 _TRUNCATE = "On a GPU, use `truncate`: the long-document methods have little to gain."
+
 _FEW_DOCUMENTS = 20
-_LAG = 0.05  # of the rare labels' mean F1 behind the others'
+_RARE_LABEL_GAP = 0.05  # how far the rare labels' mean F1 must trail the others'
 _SMALL_GAIN = 0.01
+
 Step = tuple[str, str]  # a heading, and the advice
 _READING_FLAGS = {"label", "separator", "group"}
 
@@ -32,9 +33,9 @@ class LengthAdvice:
     action: str
 
 
-def _enough(curve: Curve) -> int:
-    """The shortest length from which on little is lost, or else twice the longest measured."""
-    lossy = (p.amount for p in curve.points if p.loss.estimate > _ENOUGH)
+def _sufficient_length(curve: Curve) -> int:
+    """Return the shortest length from which on little is lost, or twice the longest measured."""
+    lossy = (p.amount for p in curve.points if p.loss.estimate > _NEGLIGIBLE_LOSS)
     longest = max([LONG_TOKENS, *lossy])
     return next((p.amount for p in curve.points if p.amount > longest), 2 * longest)
 
@@ -60,7 +61,7 @@ def length_advice(curve: Curve) -> LengthAdvice:
     if loss.low <= 0:
         finding = f"The curve cannot tell whether length matters: {cut} {measured}."
         return LengthAdvice(None, finding, unsure)
-    tokens = _enough(curve)
+    tokens = _sufficient_length(curve)
     action = f"On a GPU, use a long-document method with `--max-length {tokens}`"
     if tokens > curve.points[-1].amount:
         action += ", or more: every length that was measured loses over a point"
@@ -68,9 +69,9 @@ def length_advice(curve: Curve) -> LengthAdvice:
 
 
 def advised_length(project: Project, corpus: str) -> int | None:
-    """In tokens: 512 where truncation will do, and None without a curve or a clear answer.
+    """Return the advised length in tokens, or None without a curve or a clear answer.
 
-    It may be more than a method can read.
+    The length is 512 where truncation will do, and may be more than a method can read.
     """
     curve = read_curve(project.paths.curve(corpus, "length"))
     return length_advice(curve).tokens if curve else None
@@ -94,7 +95,7 @@ def learning_finding(curve: Curve) -> str:
 def _rare_labels(predictions: Predictions, in_train: np.ndarray) -> Step | None:
     present, is_rare = predictions.true_counts > 0, in_train < _FEW_DOCUMENTS
     rare, others = (predictions.by_label["f1"][present & part] for part in (is_rare, ~is_rare))
-    if not len(rare) or rare.mean() > (others.mean() if len(others) else 1) - _LAG:
+    if not len(rare) or rare.mean() > (others.mean() if len(others) else 1) - _RARE_LABEL_GAP:
         return None
     against = f", against {percent(others.mean())} on the others" if len(others) else ""
     return (
@@ -121,7 +122,7 @@ def _has_used_a_gpu(model: ExportedModel) -> bool:
 
 
 def next_steps(model: ExportedModel) -> list[Step]:
-    """Those with a measured gain come first, the largest at the top."""
+    """Return the steps that would help: those with a measured gain first, largest at the top."""
     corpus, gains = model.gold.corpus, []
     learning, length = (read_curve(model.paths.curve(corpus, n)) for n in ("learning", "length"))
     if learning and learning.points:

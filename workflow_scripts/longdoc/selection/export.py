@@ -24,7 +24,7 @@ def export_model(paths: Paths, made_by: Path, assessed: str, model_card: str) ->
     own = (
         unchanged - {*exported.MODEL_CARDS} if source == paths.model else exported.files_in(source)
     )
-    # Its checksum makes a copy that lacks the assessment fail to load, and not score differently.
+    # With this checksum, a copy that lacks the assessment fails to load instead of scoring wrongly.
     card = json.loads((source / MODEL_FILE).read_bytes())
     checksum = {ASSESSMENT_FILE: hashlib.sha256(assessed.encode()).hexdigest()}
     card["sha256"] = card.get("sha256", {}) | checksum
@@ -63,7 +63,7 @@ def export_model(paths: Paths, made_by: Path, assessed: str, model_card: str) ->
 
 
 def training_sentence(gold: Gold, arm: Arm, refit: dict[str, Any] | None) -> str:
-    """A sentence on what the exported model learned from, where the run's figures do not say."""
+    """Describe the exported model's training data, where the run's figures do not show it."""
     if not can_be_refitted(arm.settings.kind):
         return (
             f" The model was trained on the {gold.counts['train']:,} documents of the training set "

@@ -26,8 +26,9 @@ class Description:
 
 
 class ExportedModel:
+    """The model in `model/`. `choice` is the content of `recommendation.json`."""
+
     def __init__(self, gold: Gold, choice: dict[str, Any]) -> None:
-        """`choice` is the content of `recommendation.json`."""
         self.gold, self.paths = gold, gold.project.paths
         self.name: str = choice["setting"]
         self.run = gold.corpus, choice["run"], choice["seed"]
@@ -40,7 +41,7 @@ class ExportedModel:
 
     @cached_property
     def held_out(self) -> Scores:
-        """Its run's scores for every document that has some from before it was learned from."""
+        """The run's out-of-sample scores, by split."""
         labels, record = len(self.gold.labels), self.paths.metrics(*self.run)
         scores = {split: read_scores(record, split, labels) for split in ("dev", "test")}
         scores |= held_out_scores(self.paths, *self.run, labels)
@@ -48,7 +49,7 @@ class ExportedModel:
 
     @cached_property
     def _representative(self) -> Scores:
-        """Without the folds of train, if those are easier than new documents will be."""
+        """The held-out scores, without train's folds if those are easier than new documents."""
         is_easier = "train" in self.held_out and is_dev_harder(self.gold, self.held_out)
         return {s: each for s, each in self.held_out.items() if s != "train" or not is_easier}
 
@@ -78,8 +79,10 @@ class ExportedModel:
 
     @cached_property
     def review_thresholds(self) -> list[Threshold]:
-        found = self.predictions(self._for_calibrating)
-        return review_thresholds(found.truth, found.predicted, found.probabilities, found.groups)
+        held_out = self.predictions(self._for_calibrating)
+        return review_thresholds(
+            held_out.truth, held_out.predicted, held_out.probabilities, held_out.groups
+        )
 
     @property
     def take_over(self) -> list[Coverage]:
@@ -92,8 +95,11 @@ class ExportedModel:
 
     @cached_property
     def description(self) -> Description:
-        """By its own predictions on a test set that the user named. Otherwise by its run's on the
-        test set, pooled in a small corpus with the other held-out ones."""
+        """The predictions that the model's quality is reported on.
+
+        They are the model's own on a test set that the user named. Otherwise they are its run's
+        on the test set, pooled in a small corpus with the other held-out ones.
+        """
         scores = {"test": self.held_out["test"]}
         is_own = not self.is_refitted
         if self.is_refitted and "test" not in self.splits and current_refit(self.paths, *self.run):

@@ -15,7 +15,7 @@ from longdoc.study.runs import held_out_scores, is_small, judging_splits, read_s
 
 @dataclass(frozen=True)
 class HeldOutQuality:
-    """Means over seeds, as fractions."""
+    """An arm's held-out scores: means over seeds, as fractions."""
 
     micro_f1: float  # which is accuracy, if each document has one label
     macro_f1: float
@@ -29,11 +29,11 @@ class Judged:
     splits: list[str]
     documents: int
     quality: dict[Arm, HeldOutQuality]  # of the arms that have a finished run
-    is_dev_harder: bool  # whether that is why cross-validation was set aside
+    is_dev_harder: bool  # True if cross-validation was set aside because dev is harder
 
     @property
     def basis(self) -> str:
-        """To follow a score."""
+        """A phrase to follow a score, such as "on the dev set of 200 documents"."""
         if "train" in self.splits:
             return f"in cross-validation on {self.documents:,} documents"
         return f"on the dev set of {self.documents:,} documents"
@@ -66,24 +66,24 @@ def _quality(results: Results, arm: Arm, seeds: list[int], splits: list[str]) ->
 
 
 def interval_on_test(results: Results, arm: Arm) -> Interval:
-    """Of the mean micro-F1 over the finished seeds, of which there must be one."""
+    """Return the mean test micro-F1 with its interval. At least one seed must have finished."""
     return mean_f1_interval(match_counts(results, arm, "test"))
 
 
 def judged(results: Results, arms: list[Arm]) -> Judged:
-    """The arms are of one corpus. All are measured on the same documents."""
+    """Measure the arms, which must share one corpus, on the same held-out documents."""
     gold = results.gold(arms[0].corpus)
     seeds = {arm: [r["seed"] for r in results.records(arm)] for arm in arms if results.records(arm)}
     cross_validated: dict[Arm, list[int]] = {}
-    firsts = []  # the scores of each arm's first cross-validated run
+    first_scores = []  # the scores of each arm's first cross-validated run
     for arm in seeds if is_small(gold) else ():
         for seed in seeds[arm]:
             if len(scores := _held_out(results, arm, seed, "train", "dev")) == 2:
                 if arm not in cross_validated:
-                    firsts.append(scores)
+                    first_scores.append(scores)
                 cross_validated.setdefault(arm, []).append(seed)
     has_all = bool(seeds) and len(cross_validated) == len(seeds)
-    splits = judging_splits(gold, firsts) if has_all else ["dev"]
+    splits = judging_splits(gold, first_scores) if has_all else ["dev"]
     used = cross_validated if "train" in splits else seeds
     return Judged(
         splits,
@@ -94,12 +94,12 @@ def judged(results: Results, arms: list[Arm]) -> Judged:
 
 
 def _majority_predictions(gold: Gold, truth: np.ndarray) -> np.ndarray:
-    """With several labels a document, "most frequent" has three readings, and the strongest
-    counts: the top label, the top set, and the labels that most documents have."""
+    """Return the predictions of always giving the training set's most frequent answer."""
     train = gold.matrix("train")
     shares = train.mean(0)
     answers = [np.arange(len(shares)) == shares.argmax()]
     if gold.task == "multilabel":
+        # Use the best of: the top label, the top label set, and the labels of most documents.
         top_set = Counter(row.tobytes() for row in train).most_common(1)[0][0]
         answers += [np.frombuffer(top_set, bool), shares >= 0.5]
     predictions = [np.broadcast_to(answer, truth.shape) for answer in answers]
@@ -107,7 +107,7 @@ def _majority_predictions(gold: Gold, truth: np.ndarray) -> np.ndarray:
 
 
 def majority_warning(results: Results, arm: Arm, judged: Judged) -> str | None:
-    """None if the arm is clearly better than the baseline, on the documents it was judged on."""
+    """Return a warning unless the arm clearly beats the majority baseline where it was judged."""
     gold = results.gold(arm.corpus)
     truth = np.concatenate([gold.matrix(split) for split in judged.splits])
     predicted = _majority_predictions(gold, truth)

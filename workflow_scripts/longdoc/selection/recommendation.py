@@ -15,31 +15,34 @@ from longdoc.study.runs import current_refit
 _FEW_DOCUMENTS = 100
 # Macro-F1 varies more by chance, since rare labels count in full.
 _MACRO_MARGINS = 2
-# No quality is given up to save less than half of the time, or seconds.
+# Quality is not traded for a saving of under half the time, or of mere seconds.
 _AS_CHEAP_TIMES, _AS_CHEAP_SECONDS = 2, 60
 
 
-def _within(shares: dict[Arm, float], margin: float) -> list[Arm]:
-    """Not "any that is not clearly worse": few seeds or documents would hide a large lead."""
-    best = max(shares.values())
-    return [arm for arm, share in shares.items() if round(100 * (best - share), 9) <= margin]
+def _within(scores: dict[Arm, float], margin: float) -> list[Arm]:
+    """Return the arms whose score is within `margin` points of the best."""
+    # Not a significance test, in which few seeds or documents would hide a large lead.
+    best = max(scores.values())
+    return [arm for arm, score in scores.items() if round(100 * (best - score), 9) <= margin]
 
 
-def _keeping_up_on_rare_labels(found: Judged, close: list[Arm], margin: float) -> list[Arm]:
-    """Those that also keep up on rare labels."""
-    return _within({arm: found.quality[arm].macro_f1 for arm in close}, _MACRO_MARGINS * margin)
+def _close_on_macro_f1(judging: Judged, close: list[Arm], margin: float) -> list[Arm]:
+    """Return the arms in `close` whose macro-F1 is also near the best of them."""
+    return _within({arm: judging.quality[arm].macro_f1 for arm in close}, _MACRO_MARGINS * margin)
 
 
-def _best_of_the_cheapest(results: Results, found: Judged, arms: list[Arm]) -> Arm:
+def _best_of_the_cheapest(results: Results, judging: Judged, arms: list[Arm]) -> Arm:
     seconds = {arm: results.training_seconds(arm) for arm in arms}
     limit = max(_AS_CHEAP_TIMES * min(seconds.values()), _AS_CHEAP_SECONDS)
     cheap = [arm for arm in arms if seconds[arm] < limit]
-    return max(cheap, key=lambda arm: found.quality[arm].micro_f1)
+    return max(cheap, key=lambda arm: judging.quality[arm].micro_f1)
 
 
-def _comparison(results: Results, found: Judged, close: list[Arm], chosen: Arm, metric: str) -> str:
-    """The rest of the reason, after the chosen arm's score. `close` are within the margin."""
-    quality, margin = found.quality, results.project.config.margin
+def _comparison(
+    results: Results, judging: Judged, close: list[Arm], chosen: Arm, metric: str
+) -> str:
+    """Return the reason's text after the chosen arm's score. `close` are within the margin."""
+    quality, margin = judging.quality, results.project.config.margin
     best = max(quality, key=lambda arm: quality[arm].micro_f1)
     cheapest, points = next(iter(quality)), f"{margin:g} point(s)"
     if chosen != best:
@@ -57,8 +60,8 @@ def _comparison(results: Results, found: Judged, close: list[Arm], chosen: Arm, 
     else:
         text = ", the best."
     leader = max(close, key=lambda arm: quality[arm].macro_f1)
-    even = _keeping_up_on_rare_labels(found, close, margin)
-    for cheaper in (arm for arm in close[: close.index(chosen)] if arm not in even):
+    keeping_up = _close_on_macro_f1(judging, close, margin)
+    for cheaper in (arm for arm in close[: close.index(chosen)] if arm not in keeping_up):
         text += (
             f" {cheaper.label} is cheaper and within {points} in {metric}, but over "
             f"{_MACRO_MARGINS * margin:g} behind {leader.label} in macro F1, where rare labels "
@@ -68,48 +71,51 @@ def _comparison(results: Results, found: Judged, close: list[Arm], chosen: Arm, 
     return text
 
 
-def _caveats(found: Judged) -> list[str]:
+def _caveats(judging: Judged) -> list[str]:
     caveats = []
-    if found.is_dev_harder:
+    if judging.is_dev_harder:
         caveats.append(
             "Cross-validation on the training set scored clearly higher than your dev set, so "
             "the dev set alone counts."
         )
-    if tuned := [arm.label for arm, quality in found.quality.items() if not quality.is_untuned]:
+    if tuned := [arm.label for arm, quality in judging.quality.items() if not quality.is_untuned]:
         caveats.append(
             f"There are no untuned predictions for {', '.join(tuned)}, so the ordinary dev "
             "scores count, which tuning may have raised."
         )
-    if found.documents < _FEW_DOCUMENTS:
+    if judging.documents < _FEW_DOCUMENTS:
         caveats.append(
-            f"With only {found.documents} documents, the order of close methods is uncertain."
+            f"With only {judging.documents} documents, the order of close methods is uncertain."
         )
     return caveats
 
 
 def recommend(results: Results, study: str) -> tuple[Arm, str]:
-    """The arm, and the reason in plain words."""
+    """Return the recommended arm, and the reason in plain words."""
     arms = [arm for arm in results.project.arms[study] if results.finished(arm)]
     if not arms:
         raise LongdocError(f"no run of {study} has finished, so there is nothing to recommend.")
     arms.sort(key=results.training_seconds)
-    found, margin = judged(results, arms), results.project.config.margin
-    quality = found.quality
+    judging, margin = judged(results, arms), results.project.config.margin
+    quality = judging.quality
     close = _within({arm: quality[arm].micro_f1 for arm in arms}, margin)
-    chosen = _best_of_the_cheapest(results, found, _keeping_up_on_rare_labels(found, close, margin))
+    chosen = _best_of_the_cheapest(results, judging, _close_on_macro_f1(judging, close, margin))
     metric = METRIC_NAMES[results.headline(chosen.corpus)].replace("M", "m").replace("A", "a")
-    reason = f"Use {chosen.label}. Its {metric} {found.basis} is {quality[chosen].micro_f1:.1%}"
+    reason = f"Use {chosen.label}. Its {metric} {judging.basis} is {quality[chosen].micro_f1:.1%}"
     reason += f" (95% interval {ends(quality[chosen].interval)})"
     if len(arms) == 1:
         sentences = [f"{reason}. No other method was run."]
     else:
-        sentences = [reason + _comparison(results, found, close, chosen, metric), *_caveats(found)]
-    warnings = [majority_warning(results, chosen, found), *results.mixed_code_warnings(arms)]
+        sentences = [
+            reason + _comparison(results, judging, close, chosen, metric),
+            *_caveats(judging),
+        ]
+    warnings = [majority_warning(results, chosen, judging), *results.mixed_code_warnings(arms)]
     return chosen, " ".join(filter(None, [*sentences, *warnings]))
 
 
 def _runs(results: Results, arm: Arm) -> dict[int, Path]:
-    """Each finished seed's folder, the best on the dev set first."""
+    """Return each finished seed's folder, the best on the dev set first."""
     records = sorted(results.records(arm), key=lambda r: -r["metrics"]["dev"]["micro_f1"])
     paths = results.project.paths
     return {r["seed"]: paths.run(arm.corpus, arm.settings.name, r["seed"]) for r in records}
@@ -125,7 +131,7 @@ def _best_seed_with_model(results: Results, arm: Arm) -> int | None:
 
 
 def choose(project: Project) -> tuple[Arm, int, str]:
-    """The arm, the seed and the reason, from the runs whose model still exists."""
+    """Return the arm, seed and reason to export, from the runs whose model still exists."""
     study = project.config.recommend
     assert study
     exported.record_earlier_export(project.paths)

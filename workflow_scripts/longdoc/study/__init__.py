@@ -1,1 +1,1 @@
-"""A config and all that follows from it: runs, their paths, their records and their cost."""
+"""A study's config and all that follows from it: runs, their paths, records and cost."""

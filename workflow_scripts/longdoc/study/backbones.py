@@ -1,4 +1,4 @@
-"""What is known of backbones before they are fetched, and the check on those in folders."""
+"""Finds or fetches a backbone's files, lists known configs, and checks local weights."""
 
 import hashlib
 import json
@@ -15,11 +15,12 @@ from longdoc.study.paths import Paths
 
 # In order of preference: the first pattern that finds a file is the only one used.
 WEIGHTS = ("model.safetensors", "model-*.safetensors", "pytorch_model*.bin")
+REVISION_FILE = "revision"
+
 MULTILINGUAL_BACKBONE = "FacebookAI/xlm-roberta-base"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DISTILROBERTA = "distilbert/distilroberta-base"
-REVISION_FILE = "revision"
 
 
 def is_local(backbone: str) -> bool:
@@ -31,13 +32,13 @@ def fingerprint_of(digests: Iterable[str]) -> str:
 
 
 def _fingerprints_used(paths: Paths, slug: str) -> Iterator[str]:
-    """Of the fetched copy or, where that was deleted, from the runs' records."""
+    """Yield the fetched copy's fingerprint or, if that was deleted, those in the runs' records."""
     if (fetched := paths.backbone(slug) / "fingerprint").exists():
         yield fetched.read_text()
         return
     runs = paths.root / "runs"
     for file in (*runs.glob("*/*/seed*/metrics.json"), *runs.glob("*/tapt/*/tapt.json")):
-        with suppress(ValueError, KeyError):  # a damaged record is for its reader to report
+        with suppress(ValueError, KeyError):  # a damaged record is reported where it is used
             record = json.loads(file.read_bytes())
             settings = record["settings"]
             if not settings["tapt"] and backbone_slug(settings["backbone"]) == slug:
@@ -89,13 +90,13 @@ KNOWN_BACKBONES = {
 
 
 def fetched_revision(folder: Path) -> str | None:
-    """The Hub commit that a fetched tokenizer's or model's folder came from, if it is known."""
+    """Return the Hub commit that a fetched tokenizer or model came from, if it is known."""
     file = folder / REVISION_FILE
     return file.read_text() if file.exists() else None
 
 
 def backbone_files(name: str, patterns: list[str], commit: str | None = None) -> Path:
-    """A folder that holds the backbone's config, and those of its files that match.
+    """Return a folder with the backbone's config and those of its files that match `patterns`.
 
     The Hub's cache names that folder after the commit.
     """

@@ -1,6 +1,6 @@
-"""Which short trial job each costly job waits for on a cluster.
+"""Chooses the canary, a short trial job, that each costly job waits for on a cluster.
 
-It follows from the config alone, so the controller and the nodes agree while runs finish.
+The choice depends only on the config, so the controller and the nodes agree while runs finish.
 """
 
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from longdoc.base.files import short_hash
 from longdoc.methods.settings import Settings, backbone_slug, plain_masked_lm
 from longdoc.study.project import Project
 
-# These leave a step's work as it is, and would only rename a canary.
+# These settings do not change a step's work, so they are kept out of a canary's name.
 _NO_EFFECT_ON_SPEED = (
     *("epochs", "patience", "learning_rate", "schedule", "weight_decay", "clip_norm"),
     *("label_loss", "keep_epoch", "tapt"),
@@ -37,7 +37,7 @@ class Canary:
 
     @property
     def lengths(self) -> tuple[int, int]:
-        """Of the documents that it times: short ones, and the longest that must fit in memory."""
+        """The document lengths to time: a short one, and the longest that must fit in memory."""
         longest = self.settings.kind.longest_document(self.settings)
         return max(self.settings.get("max_length", longest) // 8, 4), longest
 
@@ -47,7 +47,7 @@ def group_of(settings: Settings, tapt: bool) -> tuple[str, str, bool]:
 
 
 def _cost_order(settings: Settings) -> tuple[object, ...]:
-    """Tokens first, and then the method's own sizes, such as a window."""
+    """Return a sort key for cost: tokens read, then the method's own sizes, such as a window."""
     tokens = settings.tokens_read(settings.kind.longest_document(settings))
     own = (settings[key] for key in settings.kind.defaults if not key.startswith("tapt_"))
     sizes = [value for value in own if isinstance(value, int)]
@@ -72,8 +72,8 @@ class Canaries:
         self._site = _site(project)
         self._of: dict[Work, Canary] = {}
         # A study that is not selected must not make a selected one's canary costlier, or fail it.
-        self._cover(_work_of(project, project.selected))
-        self._cover(_work_of(project, project.arms))
+        self._assign_canaries(_work_of(project, project.selected))
+        self._assign_canaries(_work_of(project, project.arms))
         adapting = {group_of(*work): canary for work, canary in reversed(self._of.items())}
         for backbone in project.backbones.values():  # measuring a masked-LM loss is TAPT's work
             work = plain_masked_lm(backbone), True
@@ -84,7 +84,7 @@ class Canaries:
         shape = {key: value for key, value in settings.items() if key not in _NO_EFFECT_ON_SPEED}
         return Canary(Settings.of(settings.method, **shape), tapt, self._site)
 
-    def _cover(self, works: set[Work]) -> None:
+    def _assign_canaries(self, works: set[Work]) -> None:
         cheapest_first = sorted(works, key=lambda work: (group_of(*work), _cost_order(work[0])))
         costliest = {group_of(*work): work for work in cheapest_first}
         canaries = {group: self._canary(*work) for group, work in costliest.items()}

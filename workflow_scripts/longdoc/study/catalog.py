@@ -37,10 +37,10 @@ class CorpusInfo:
     reader: str
     task: Task | None  # None for a user's own, whose task is inferred from its labels
     published: tuple[int, int, int, int] | None = None  # train, dev, test and labels
-    mean_tokens: int = 1000  # for estimates, before it is prepared
+    mean_tokens: int = 1000  # for estimates, before the corpus is prepared
     splits: tuple[str, ...] = SPLITS
     chosen_by_length: bool = False  # its reader also takes the length tokenizer
-    # Of the log-normal with the published mean, and sd (Park et al.) or 90th percentile (Dai).
+    # A log-normal's sigma, from the published mean and sd (Park et al.) or 90th percentile (Dai).
     log_length_sd: float = 0.8
 
 
@@ -215,7 +215,7 @@ CORPORA = {
 
 
 def _existing(folder: Path, relative: str) -> Path | None:
-    """`folder/relative` in any mix of upper and lower case."""
+    """Return `folder/relative` if it exists in any mix of upper and lower case, else None."""
     for part in Path(relative).parts:
         if not folder.is_dir():
             return None
@@ -227,7 +227,7 @@ def _existing(folder: Path, relative: str) -> Path | None:
 
 def _writable(folder: Path) -> bool:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    # The mode as well, since root passes every access check.
+    # Check the mode too, since root passes every access check.
     return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & stat.S_IWUSR)
 
 
@@ -242,15 +242,15 @@ class RawFiles:
     def find(self, source: str, file: RawFile) -> Path | None:
         for folder in (self.data_dir, self.fallback_dir):
             for name in (file.name, *file.also):
-                if found := _existing(folder / source, name):
-                    return found
+                if path := _existing(folder / source, name):
+                    return path
         return None
 
     def missing(self, source: str) -> list[RawFile]:
         return [file for file in SOURCES[source].values() if not self.find(source, file)]
 
     def paths(self, source: str) -> dict[str, Path]:
-        """Each file by its role: where it is, or where it will be once downloaded."""
+        """Return each file's path by role: where it is, or where it will be once downloaded."""
         return {
             role: self.find(source, file) or self.download_dir() / source / file.name
             for role, file in SOURCES[source].items()

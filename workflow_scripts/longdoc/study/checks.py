@@ -14,15 +14,17 @@ from longdoc.study.catalog import CORPORA, CorpusInfo
 from longdoc.study.schema import Config, Layer, Study
 from longdoc.study.targets import PAPERS, TABLES_AND_FIGURES
 
-Place = tuple[str | int, ...]
-_TAKEN = (
+Place = tuple[str | int, ...]  # the keys that lead to a value in the config
+
+_RESERVED_NAMES = (
     *("all", "corpora", "download", "prepare", "prepare_with_unseen", "describe", "tokenize"),
     *("rank_sentences", "tokenize_sentences", "fetch_tokenizer", "fetch_weights", "tapt"),
     *("fine_tune", "fit_linear", "measure_lengths", "measure_masked_lm", "measure_speed"),
     *("recommend", "explain_examples", "summary", "table", "figure", "page"),
     *("lengths", "cost", "by_length", "by_label"),  # these are figures and tables, not rules
 )
-# For a setting that has only a default. YAML reads 2e-5 as text, and these make it a number.
+
+# Rules for a setting that has only a default. YAML reads 2e-5 as text: these make it a number.
 _LIKE_DEFAULT = {
     bool: Setting(bool, ""),
     int: Setting(int | float | None, ""),
@@ -41,7 +43,7 @@ class ConfigError(LongdocError):
 
 
 def catalog_of(config: Config) -> dict[str, CorpusInfo]:
-    """The built-in corpora, and the user's own."""
+    """Return the built-in corpora and the user's own."""
     own = (name for name, options in config.corpora.items() if options.path)
     return {name: CorpusInfo(name, "", "", None) for name in own} | CORPORA
 
@@ -62,7 +64,7 @@ def first_complaint(error: ValidationError) -> str:
 
 
 def resolve_backbone(config: Config, place: Place, given: str) -> str:
-    """What a key of `backbones` stands for. A revision after the key replaces the key's own."""
+    """Expand a key of `backbones` to its model. A revision after the key takes precedence."""
     if given in config.backbones:
         place, given = ("backbones", given), config.backbones[given]
     elif (pinned := split_revision(given))[0] in config.backbones:
@@ -78,7 +80,7 @@ def resolve_backbone(config: Config, place: Place, given: str) -> str:
 
 def _check_study(config: Config, name: str, study: Study) -> None:
     place = ("studies", name)
-    if name in (*PAPERS, *TABLES_AND_FIGURES, *_TAKEN):
+    if name in (*PAPERS, *TABLES_AND_FIGURES, *_RESERVED_NAMES):
         raise ConfigError(place, "a target has this name already. Choose another.")
     for target in study.feeds:
         require((*place, "feeds"), "table or figure", target, TABLES_AND_FIGURES)
@@ -89,7 +91,7 @@ def _check_study(config: Config, name: str, study: Study) -> None:
 
 
 def check_names(config: Config) -> None:
-    """Of corpora, studies, recipes, tables and figures."""
+    """Check the config's names of corpora, studies, recipes, tables and figures."""
     for corpus, options in config.corpora.items():
         if corpus in CORPORA and options.model_dump(exclude_defaults=True).keys() - {"limit"}:
             cause = "this corpus is built in, and takes only `limit`. Give yours another name."
@@ -116,7 +118,7 @@ def _values_in(value: Any) -> Iterator[Any]:
 
 
 def methods_named(config: Config, study: Study | None = None) -> list[str]:
-    """By that study, or anywhere in the config."""
+    """Return the methods that `study` names or, without one, that the whole config names."""
     layers = [config.overrides, *([] if study else config.recipes.values())]
     for each in [study] if study else config.studies.values():
         layers += [config.recipes.get(each.recipe or "", {}), each.settings, each.vary]
@@ -139,7 +141,7 @@ def _adapter(rule: Setting) -> TypeAdapter[Any]:
 
 
 def _typed(rule: Setting, key: str, value: Any) -> Any:
-    """The value in its proper type, or ValueError."""
+    """Return the value in its proper type, or raise ValueError."""
     if isinstance(value, bool) and rule.kind is not bool:
         if rule is _ANY:
             return value
@@ -151,7 +153,7 @@ def _typed(rule: Setting, key: str, value: Any) -> Any:
 
 
 def typed_for_method(given: Layer) -> Layer:
-    """Two methods may give one key different rules, so the last word is the method's own."""
+    """Convert settings by their own method's rules, since methods may differ on one key."""
     kind, typed = method_class(given["method"]), dict(given)
     for key in given.keys() & kind.all_defaults().keys():
         try:
@@ -173,7 +175,7 @@ class LayerChecker:
             for key in kind.all_defaults():
                 self.rules.setdefault(key, {})[_rule(kind, key)] = None
 
-    def _single(self, key: str, value: Any) -> Any:
+    def _checked_scalar(self, key: str, value: Any) -> Any:
         if key == "method":
             method_class(str(value))
             return str(value)
@@ -197,7 +199,7 @@ class LayerChecker:
                 raise ConfigError(place, "a list must hold one or more values, each of them once.")
             return values
         try:
-            checked = self._single(key, value)
+            checked = self._checked_scalar(key, value)
         except LongdocError as error:
             raise ConfigError(place, str(error)) from error
         is_backbone = key == "backbone" and isinstance(checked, str)

@@ -78,7 +78,7 @@ class Gold:
 
     @property
     def named_splits(self) -> list[str]:
-        """Which of the scored splits came with the corpus. All, if that was not recorded."""
+        """The scored splits that came with the corpus, or all if that was not recorded."""
         return self.description.get("named_splits", self.scored_splits)
 
     @cached_property
@@ -97,19 +97,19 @@ class Gold:
     def _groups(self) -> np.ndarray:
         if "group" in self._table.column_names:
             return np.array(self._table["group"].to_pylist())
-        # An earlier release recorded none, but the prepared texts still show the duplicates.
+        # Older results record no groups, but the prepared texts still show the duplicates.
         texts = self.texts(list(self.counts))
         return np.arange(len(self._table)) if texts is None else np.array(number_duplicates(texts))
 
     def texts(self, splits: list[str]) -> list[str] | None:
-        """None if `runs/` has travelled without the prepared data."""
+        """Return these splits' texts, or None if `runs/` was copied without the prepared data."""
         paths, corpus = self.project.paths, self.corpus
         if not all(paths.prepared(corpus, split).exists() for split in splits):
             return None
         return [text for split in splits for text in read_texts(paths, corpus, split)]
 
     def groups(self, split: str) -> np.ndarray:
-        """A number for each document, shared with its duplicates and its group in any split."""
+        """Return a group number for each document, which its duplicates in any split share."""
         return self._groups[self._rows(split)]
 
     def matrix(self, split: str) -> np.ndarray:
@@ -120,7 +120,7 @@ class Gold:
         return matrix
 
     def lengths(self, split: str, tokenizer: str | None = None, unit: str = "tokens") -> np.ndarray:
-        """Without special tokens."""
+        """Return each document's length, without special tokens."""
         path = self.project.paths.lengths(self.corpus, tokenizer or self.project.length_tokenizer)
         return np.array(pq.ParquetFile(path).read([unit])[unit][self._rows(split)].to_pylist())
 
@@ -129,9 +129,10 @@ class Gold:
 
 
 def origin_of(project: Project, corpus: str, named: Sequence[str] = ()) -> dict[str, Any]:
-    """What a corpus is prepared from. `named` are the files that a sheet of labels names.
+    """Describe what a corpus is prepared from. `named` are the files that a label sheet names.
 
-    A user's files count by their content. The published ones are too large to read at each start.
+    A user's files are hashed. Published ones are too large to read at each start, so their size
+    and modification time stand in.
     """
     options = project.options(corpus)
     origin: dict[str, Any] = {"options": options.model_dump(exclude_defaults=True)}

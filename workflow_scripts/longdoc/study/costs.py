@@ -1,6 +1,6 @@
 """The cost model: a run's FLOPs, at one reference speed.
 
-Each method says what it reads, and `benchmarks/count_flops.py` counts the same on real steps.
+Each method reports the tokens it reads. `benchmarks/count_flops.py` counts FLOPs on real steps.
 `prices` puts a measured speed in place of the reference, where there is one.
 """
 
@@ -15,19 +15,22 @@ from longdoc.neural.families import layers_and_width, tokens_in_tile
 from longdoc.study.backbones import KNOWN_BACKBONES
 from longdoc.study.catalog import CORPORA, CorpusInfo
 
-# Of training RoBERTa-base on sequences of 512 tokens, on one GPU. Between the two speeds of
+# The speed of training RoBERTa-base on 512-token sequences, on one GPU. It lies between those of
 # Dai et al.'s Table 7 (6.2 and 12.1 documents of 2,260 tokens a second).
 ASSUMED_TOKENS_PER_SECOND = 20_000
 ASSUMED_BASIS = (
     f"a reference of {ASSUMED_TOKENS_PER_SECOND:,} tokens a second for training RoBERTa-base, "
     "which is assumed and not measured, scaled by each method's arithmetic (counted on a CPU)"
 )
+
 BASE_MODEL_BYTES = 600_000_000
 LENGTH_GROUPS = 32
-Basis = Literal["runs", "canary", "backbone", "assumed"]  # best first
+Basis = Literal["runs", "canary", "backbone", "assumed"]  # the most reliable first
+
 _CPU_OVERHEAD_WIDTH = 70  # a CPU's time outside matrix products equals theirs at this width
 _SLOWEST_CPU_JOB_TOKENS_PER_MINUTE = 200_000
-_FLOPS_PER_UPDATE = 400  # in the time of this many, AdamW updates one weight on a CPU
+_FLOPS_PER_UPDATE = 400  # AdamW's update of one weight takes as long as this on a CPU
+
 _MASKED_SHARE = 0.15
 TRAINING_PASSES = 3  # the backward pass is twice the forward one
 
@@ -39,13 +42,13 @@ class Price(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """Of a backbone. The defaults are RoBERTa-base's."""
+    """A backbone's dimensions. The defaults are RoBERTa-base's."""
 
     layers: int = 12
     width: int = 768
     vocabulary: int = 50_265
     feed_forward: float = 8  # a layer's feed-forward weights, over width squared
-    windowed_share: float = 0  # of the layers, if the backbone has local attention of its own
+    windowed_share: float = 0  # the share of layers with the backbone's own local attention
     window: int = 0
 
 
@@ -67,11 +70,11 @@ def shape_of(config: Mapping[str, Any]) -> Shape:
         return Shape(layers, width, vocabulary, 2 * expansion)
     windowed = 1 - 1 / config.get("global_attn_every_n_layers", 3)
     window = config.get("local_attention", 128)
-    return Shape(layers, width, vocabulary, 3 * expansion, windowed, window)  # it has a gate
+    return Shape(layers, width, vocabulary, 3 * expansion, windowed, window)  # gated feed-forward
 
 
 class Size(NamedTuple):
-    """Of a corpus: its documents, and the mean tokens in equally large groups of them."""
+    """A corpus's document counts, and the mean tokens in equally large groups of documents."""
 
     train: int
     dev: int
@@ -84,7 +87,7 @@ class Size(NamedTuple):
 
 
 def published_size(corpus: str) -> Size:
-    """The papers' counts, and log-normal lengths with their mean and spread."""
+    """Return the papers' counts, with log-normal lengths that have their mean and spread."""
     info = CORPORA.get(corpus, CorpusInfo(corpus, "", "", None))
     train, dev, test, _ = info.published or (10_000, 1250, 1250, 0)
     normal = NormalDist()
@@ -95,13 +98,13 @@ def published_size(corpus: str) -> Size:
 
 
 def typical_size(corpus: str) -> tuple[int, int]:
-    """Training documents and their mean tokens, as the papers give them."""
+    """Return the number of training documents and their mean tokens, as the papers give them."""
     size = published_size(corpus)
     return size.train, round(size.length)
 
 
 def _flops_per_token(shape: Shape, attended: float, tapt: bool = False) -> float:
-    """Of the forward pass."""
+    """Return the FLOPs of the forward pass for one token."""
     width = shape.width
     windowed = min(attended, tokens_in_tile(shape.window))
     attended += shape.windowed_share * (windowed - attended)
@@ -123,37 +126,38 @@ _REFERENCE_FLOPS_PER_SECOND = (
 def document_flops(
     settings: Settings, length: float, shape: Shape, tapt: bool = False
 ) -> tuple[float, float]:
-    """To train on a document once, and to score it."""
+    """Return the FLOPs to train on a document once, and the FLOPs to score it."""
     kind = settings.kind
     per_token = _flops_per_token(shape, kind.tokens_attended(settings, length), tapt)
-    if tapt:  # it reads whole documents, in pieces
+    if tapt:  # TAPT reads whole documents, in pieces
         return TRAINING_PASSES * length * per_token, length * per_token
     trained, scored = kind.tokens_read(settings, length), kind.tokens_scored(settings, length)
     return TRAINING_PASSES * trained * per_token, scored * per_token
 
 
 def documents_scored(size: Size, epochs: int, tapt: bool) -> int:
-    """Dev after each epoch, then dev and test. TAPT scores dev before and after."""
+    """Count the documents that a run scores: dev after each epoch, then dev and test."""
+    # TAPT scores only dev, before and after training.
     return 2 * size.dev if tapt else (epochs + 1) * size.dev + size.test
 
 
 def _mean_flops(
     settings: Settings, lengths: Iterable[float], shape: Shape, tapt: bool
 ) -> tuple[float, float]:
-    each = [document_flops(settings, length, shape, tapt) for length in lengths]
-    training, scoring = (math.fsum(flops) / len(each) for flops in zip(*each, strict=True))
+    pairs = [document_flops(settings, length, shape, tapt) for length in lengths]
+    training, scoring = (math.fsum(flops) / len(pairs) for flops in zip(*pairs, strict=True))
     return training, scoring
 
 
 def run_flops(settings: Settings, size: Size, shape: Shape, tapt: bool = False) -> float:
-    """From start to end. Early stopping can only lower it."""
+    """Return the FLOPs of a whole run. Early stopping can only lower them."""
     training, scoring = _mean_flops(settings, size.lengths, shape, tapt)
     scored = documents_scored(size, settings.epochs, tapt)
     return settings.epochs * size.train * training + scored * scoring
 
 
 def epoch_flops(settings: Settings, size: Size, shape: Shape, tapt: bool = False) -> float:
-    """With its pass over the dev set."""
+    """Return the FLOPs of one epoch, including its pass over the dev set."""
     training, scoring = _mean_flops(settings, size.lengths, shape, tapt)
     return size.train * training + (0 if tapt else size.dev * scoring)
 
@@ -171,11 +175,11 @@ def assumed_price(flops: float) -> Price:
 
 
 def cpu_job_minutes(corpus: str) -> float:
-    """Enough for any job that needs no GPU, such as preparing a corpus or ranking its sentences."""
+    """Return enough minutes for any CPU job, such as preparing a corpus or ranking sentences."""
     documents, length = typical_size(corpus)
     return documents * length / _SLOWEST_CPU_JOB_TOKENS_PER_MINUTE
 
 
 def relative_cost(settings: Settings) -> int:
-    """For ordering the runs on one corpus: the tokens read of a long document."""
+    """Return the tokens read of a long document, as a key to order the runs on one corpus."""
     return round(sum(each.tokens_read(2000) for each in (settings, *settings.members)))

@@ -1,4 +1,4 @@
-"""Which files in `model/` longdoc put there, and from which run. All others are the user's."""
+"""Tracks which files in `model/` longdoc exported, and from which run. The rest are the user's."""
 
 import json
 from pathlib import Path
@@ -10,9 +10,9 @@ from longdoc.errors import LongdocError
 from longdoc.methods.registry import is_plugin
 from longdoc.study.paths import Paths
 
-# The second name serves if the user has a file of their own under the first.
+# The second name is used if the user has a file of their own under the first.
 MODEL_CARDS = ("README.md", "MODEL_CARD.md")
-# What the built-in methods saved before exports had a record.
+# The files that a built-in method's export may hold if it has no export record.
 _EARLIER_FILES = (
     *(MODEL_FILE, WEIGHTS_FILE, "terms.json"),
     *("config.json", "tokenizer.json", "vocabulary.json"),
@@ -20,14 +20,15 @@ _EARLIER_FILES = (
 
 
 def files_in(folder: Path) -> list[str]:
-    """Relative names. A link counts as a file, whatever it points to."""
-    found = (file for file in folder.rglob("*") if file.is_symlink() or not file.is_dir())
-    return sorted(file.relative_to(folder).as_posix() for file in found)
+    """List the files under `folder` by relative name. Any symbolic link counts as a file."""
+    files = (file for file in folder.rglob("*") if file.is_symlink() or not file.is_dir())
+    return sorted(file.relative_to(folder).as_posix() for file in files)
 
 
 def write_export_record(folder: Path, made_by: Path, names: list[str]) -> None:
-    """A run or refit is known by the digest of its record, which changes if it is done again."""
+    """Record the digests of the exported files, and of the run or refit that made them."""
     files = {name: file_digest(folder / name) for name in names}
+    # The digest of a run's record identifies the run, and changes if it is trained again.
     run = file_digest(made_by) if made_by.exists() else None
     write_record(folder / EXPORT_FILE, EXPORT_FORMAT, {"run": run, "files": files})
 
@@ -38,7 +39,7 @@ def _record(folder: Path) -> dict[str, Any]:
 
 
 def unchanged_files(folder: Path) -> set[str]:
-    """The exported files that are still as longdoc wrote them."""
+    """Return the exported files that are still as longdoc wrote them."""
     return {
         name
         for name, digest in _record(folder)["files"].items()
@@ -52,21 +53,21 @@ def users_files(folder: Path) -> list[str]:
 
 
 def is_whole(paths: Paths) -> bool:
-    """Whether `model/` has all its files. Their content is not read."""
+    """Return whether `model/` has all its files, without reading them."""
     return all(
         (paths.model / name).exists() for name in (MODEL_FILE, *_record(paths.model)["files"])
     )
 
 
 def is_exported(paths: Paths, made_by: Path) -> bool:
-    """Whether `model/` holds the whole model of the run or refit that has this record."""
+    """Return whether `model/` holds the whole model of the run or refit with this record."""
     record = _record(paths.model)
     needed = set(record["files"]) - set(MODEL_CARDS)
     return record["run"] == file_digest(made_by) and unchanged_files(paths.model) >= needed
 
 
 def _is_intact(folder: Path) -> bool:
-    """People free disk by deleting a model's folder, or just its large files."""
+    """Return whether a model is complete. Users delete models or large files to free disk."""
     try:
         card = json.loads((folder / MODEL_FILE).read_bytes())
         if "sha256" in card:
@@ -77,14 +78,14 @@ def _is_intact(folder: Path) -> bool:
 
 
 def model_of(paths: Paths, made_by: Path) -> Path | None:
-    """The model of a run or refit: the one beside its record, or else the copy in `model/`."""
+    """Return a run's or refit's model folder: the one beside its record, or else `model/`."""
     if _is_intact(own := made_by.with_name("model")):
         return own
     return paths.model if is_exported(paths, made_by) else None
 
 
 def _earlier_export(paths: Paths) -> Path | None:
-    """The run that `model/` was copied from, for an export that has no record."""
+    """Return the run that `model/` was copied from, for an export that has no record."""
     try:
         choice = json.loads(paths.recommendation.read_bytes())
         run = paths.run(choice["corpus"], choice["run"], choice["seed"])
@@ -109,12 +110,13 @@ def check_model_folder(paths: Paths) -> None:
 
 
 def _is_copy(file: Path, original: Path) -> bool:
-    """Taken on trust if the original was deleted."""
+    """Return whether `file` equals `original`, assuming so if the original was deleted."""
     return file.is_file() and (not original.exists() or file_digest(file) == file_digest(original))
 
 
 def record_earlier_export(paths: Paths) -> None:
-    """Call this before Snakemake deletes `recommendation.json`, which alone names the run."""
+    """Write the record of an export that has none."""
+    # Must run before Snakemake deletes `recommendation.json`, the only file that names the run.
     if not (paths.model / EXPORT_FILE).exists() and (run := _earlier_export(paths)):
         saved = dict.fromkeys([*_EARLIER_FILES, *files_in(run / "model")])
         names = [name for name in saved if _is_copy(paths.model / name, run / "model" / name)]

@@ -59,20 +59,20 @@ def _merge(corpus: str, layers: list[Layer]) -> Layer:
 
 
 def _points(config: Config, corpus: str, given: Layer) -> Iterator[tuple[Layer, Settings]]:
-    """Every combination of the settings that are lists, and the run that it makes."""
+    """Yield each combination of the list-valued settings, with the run's full `Settings`."""
     axes = {key: value for key, value in given.items() if isinstance(value, list)}
     for values in product(*axes.values()):
         point = dict(zip(axes, values, strict=True))
         settings = Settings.of(**typed_for_method(given | point))
-        ready = config.tapt_models.get(corpus, {})
-        ready = {config.backbones.get(name, name): model for name, model in ready.items()}
-        if settings.tapt and settings.backbone in ready:
-            settings = settings.changed(backbone=ready[settings.backbone], tapt=False)
+        adapted = config.tapt_models.get(corpus, {})
+        adapted = {config.backbones.get(name, name): model for name, model in adapted.items()}
+        if settings.tapt and settings.backbone in adapted:
+            settings = settings.changed(backbone=adapted[settings.backbone], tapt=False)
         yield point, settings
 
 
 def _split_names(text: str, variants: Collection[str]) -> list[str]:
-    """At each `+`, unless it is part of a variant's name, as in BERT+TextRank."""
+    """Split `text` at each `+` that is not part of a variant's name, such as BERT+TextRank."""
     parts, names = text.split("+"), []
     while parts:
         joined = ["+".join(parts[:count]).strip() for count in range(1, len(parts) + 1)]
@@ -85,7 +85,7 @@ def _split_names(text: str, variants: Collection[str]) -> list[str]:
 def _rows_named(
     config: Config, name: str, ensemble: Arm, others: list[Arm], given: Layer
 ) -> list[Arm]:
-    """A variant's rows, or else a method's. A method that the study lacks gets a new row."""
+    """Return a variant's rows, or else a method's. A method not in the study gets a new row."""
     variants = config.studies[ensemble.study].variants
     if name not in variants and name not in method_names():
         known = [*variants, *method_names()]
@@ -106,7 +106,10 @@ def _rows_named(
 
 
 def _members(config: Config, ensemble: Arm, others: list[Arm], given: Layer) -> list[Arm]:
-    """`others` are the study's rows on the same corpus. `given` are the ensemble's settings."""
+    """Return the row of each of an ensemble's members.
+
+    `others` are the study's rows on the same corpus. `given` are the ensemble's settings.
+    """
     named: dict[str, list[Arm]] = {}
     if (text := ensemble.settings["members"]) is None:
         for arm in others:
@@ -138,7 +141,7 @@ def _place_of_members(study: Study, place: Place, variant: str) -> Place:
 
 
 def _arms(
-    checked_layer: LayerChecker, name: str, study: Study, recipe: Layer, last: Layer
+    checked_layer: LayerChecker, name: str, study: Study, recipe: Layer, overrides: Layer
 ) -> list[Arm]:
     config, place = checked_layer.config, ("studies", name)
     shared = checked_layer((*place, "settings"), study.settings)
@@ -157,7 +160,7 @@ def _arms(
         corpora = [corpus for corpus in study.corpora if corpus in only]
         unread |= {(*here, key) for key in own if corpora}
         for corpus in corpora:
-            given = _merge(corpus, [recipe, shared, axes, own, last])
+            given = _merge(corpus, [recipe, shared, axes, own, overrides])
             if "method" not in given:
                 raise ConfigError(place, "no method is set. Add `method` to its settings.")
             try:
@@ -206,7 +209,7 @@ def _arms(
 
 
 def expand(config: Config) -> dict[str, list[Arm]]:
-    """Every study's arms, after checking every name and value in the config."""
+    """Return every study's arms, after checking every name and value in the config."""
     check_names(config)
     checked_layer = LayerChecker(config)
     recipes = {n: checked_layer(("recipes", n), layer) for n, layer in config.recipes.items()}

@@ -1,4 +1,4 @@
-"""What runs, tables and figures are made from, and which of it can be had."""
+"""The input files of runs, tables and figures, and which of them exist or can be made."""
 
 import json
 from collections.abc import Iterable
@@ -36,13 +36,13 @@ class Needs:
             return {}
 
     def is_prepared_without_raw(self, corpus: str) -> bool:
-        """Whether the corpus is prepared as asked, and its raw files are gone."""
+        """Return whether the corpus is prepared as asked, and its raw files are gone."""
         options = self.project.options(corpus).model_dump(exclude_defaults=True)
         return not self.has_raw(corpus) and self.prepared_from(corpus).get("options") == options
 
     def obtainable(self, corpus: str) -> bool:
         if corpus not in CORPORA:
-            return True  # a file that the user named and that is not there is an error
+            return True  # a user's missing file is an error, not a reason to skip the corpus
         missing = self.missing[CORPORA[corpus].source]
         can_fetch = self.project.config.download and all(file.url for file in missing)
         return not missing or can_fetch or self.is_prepared_without_raw(corpus)
@@ -68,7 +68,7 @@ class Needs:
         return [self.paths.description(corpus), self.paths.gold(corpus), lengths]
 
     def to_start(self, corpus: str, settings: Settings) -> list[Path]:
-        """What a job needs to train with these settings."""
+        """Return the files that a job needs to train with these settings."""
         paths, method = self.paths, settings.kind
         if not method.neural:
             return [paths.manifest(corpus), *self.facts(corpus)]
@@ -85,7 +85,7 @@ class Needs:
         return list(dict.fromkeys(file for s in timed for file in self.to_start(corpus, s)))
 
     def available(self, corpus: str, files: Iterable[Path]) -> list[Path]:
-        """Those of a corpus's files that exist, or that this invocation may make."""
+        """Return those of a corpus's files that exist, or that this invocation may make."""
         if self.obtainable(corpus) and not self.project.config.partial:
             return list(files)
         return [file for file in files if file.exists()]
@@ -98,8 +98,8 @@ class Needs:
         arms = self.project.arms_of(self.project.selected)
         return {arm.corpus for arm in arms if self.project.planned_metrics(arm)}
 
-    def _about(self, corpus: str, files: list[Path]) -> list[Path]:
-        """A corpus on which the budget buys nothing is not even prepared."""
+    def _if_planned(self, corpus: str, files: list[Path]) -> list[Path]:
+        """Return the available files, or only existing ones if the budget skips this corpus."""
         if self.project.planned is None or corpus in self._planned_corpora:
             return self.available(corpus, files)
         return [file for file in files if file.exists()]
@@ -107,7 +107,7 @@ class Needs:
     def results_of(self, studies: list[str]) -> list[Path]:
         project, files = self.project, []
         for corpus in project.corpora_of(studies):
-            files += self._about(corpus, self.facts(corpus))
+            files += self._if_planned(corpus, self.facts(corpus))
         for arm in project.arms_of(studies):
             planned = project.planned_metrics(arm)
             records = [file for file in project.metrics_of(arm) if file in planned or file.exists()]
@@ -115,7 +115,7 @@ class Needs:
         return list(dict.fromkeys(files))
 
     def to_show(self, name: str) -> list[Path]:
-        """The results behind a study's own table and figure, or behind any other."""
+        """Return the result files that a table or figure is made from."""
         project, studies = self.project, self.project.studies_behind(name)
         needs: tuple[str, ...] = ("facts",) if name == "lengths" else ("runs",)
         needs = TABLES_AND_FIGURES[name].needs if name in TABLES_AND_FIGURES else needs
@@ -131,11 +131,13 @@ class Needs:
             measured += [self.paths.tapt(corpus, run) for run in runs]
             if "masked_lm" in needs:
                 measured.append(self.paths.masked_lm(corpus, project.subtoken_tokenizer))
-            files += self._about(corpus, facts) + self.available(corpus, self._affordable(measured))
+            files += self._if_planned(corpus, facts) + self.available(
+                corpus, self._affordable(measured)
+            )
         return list(dict.fromkeys(files))
 
     def left_out(self, studies: list[str]) -> list[str]:
-        """A message for each source whose absence leaves runs out."""
+        """Return a message for each source whose absence leaves runs out."""
         sources = {
             CORPORA[arm.corpus].source: None
             for arm in self.project.arms_of(studies)

@@ -1,4 +1,4 @@
-"""Where everything lies under `results_dir`. Arguments may be Snakemake wildcards."""
+"""The path of every file under `results_dir`. Arguments may be Snakemake wildcards."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +75,8 @@ class Paths:
         return self.root / "canaries" / f"{name}.json"
 
     def unfinished(self, record: Path) -> Path:
-        """A run's checkpoints and lock. They are no rule's output, so Snakemake leaves them be."""
+        """Return the folder of a run's checkpoints and lock."""
+        # They are no rule's output, so Snakemake does not delete them.
         return self.checkpoints / record.parent.relative_to(self.root / "runs")
 
     def digests(self, name: str) -> Path:
@@ -124,7 +125,7 @@ class Paths:
 
     @property
     def state(self) -> Path:
-        """The workflow's own notes. Safe to delete."""
+        """The folder of the workflow's own bookkeeping. Safe to delete."""
         return self.root / ".longdoc"
 
     @property

@@ -31,7 +31,7 @@ class _Speeds:
 
 
 def _group_means(lengths: np.ndarray) -> tuple[float, ...]:
-    """The mean length in equally large groups, shortest first."""
+    """Return the mean length in each of equally large groups, shortest first."""
     totals = np.concatenate([[0], np.sort(lengths).cumsum()])
     edges = np.linspace(0, len(lengths), costs.LENGTH_GROUPS + 1)
     means = np.diff(np.interp(edges, np.arange(len(totals)), totals)) / np.diff(edges)
@@ -41,14 +41,14 @@ def _group_means(lengths: np.ndarray) -> tuple[float, ...]:
 def _canary_seconds(
     record: dict[str, Any], speed: str, timed: list[float], tokens: np.ndarray
 ) -> np.ndarray:
-    """For each document: on a line between the two that were timed, and in proportion beyond."""
+    """Estimate each document's seconds: linear between the two timed, proportional outside."""
     seconds = [record["processes"] / point[speed] for point in record["speeds"]]
     nearest = np.clip(tokens, timed[0], timed[-1])
     return np.interp(nearest, timed, seconds) * tokens / nearest
 
 
 class Prices:
-    """Reads each corpus and finished run once. Make another to see later runs."""
+    """Estimates of runs' cost. Each corpus and run is read once: make another to see new runs."""
 
     def __init__(self, project: Project) -> None:
         self.project, self.paths, self.canaries = project, project.paths, canaries.Canaries(project)
@@ -56,7 +56,7 @@ class Prices:
         self._run_flops: dict[tuple[str, Settings, bool], float] = {}
 
     def size(self, corpus: str) -> Size:
-        """As the papers give it, until the corpus is prepared."""
+        """Return a corpus's size: as the papers give it, until the corpus is prepared."""
         if corpus not in self._sizes:
             self._sizes[corpus] = self._read_size(corpus)
         return self._sizes[corpus]
@@ -74,7 +74,7 @@ class Prices:
         path = self.paths.backbone(backbone_slug(backbone)) / "config.json"
         try:
             config = json.loads(path.read_bytes())
-        except (OSError, ValueError):  # not fetched yet, or for its canary to report
+        except (OSError, ValueError):  # not fetched yet, or damaged, which its canary reports
             return costs.known_shape(backbone)
         return costs.shape_of(config)
 
@@ -86,8 +86,8 @@ class Prices:
         return self._run_flops[key]
 
     @cached_property
-    def _finished(self) -> dict[object, _Speeds]:
-        """By method and backbone, and by backbone alone."""
+    def _measured_speeds(self) -> dict[object, _Speeds]:
+        """The speeds of finished runs, by method and backbone, and by backbone alone."""
         project = self.project
         runs = {
             record: (arm.corpus, arm.settings, False)
@@ -135,12 +135,12 @@ class Prices:
         return Price(seconds, "canary", frozenset([record["device"]]))
 
     def of(self, corpus: str, settings: Settings, tapt: bool = False) -> Price:
-        """For one of the project's neural runs or TAPTs, whether or not its corpus is here."""
+        """Return the price of a project's neural run or TAPT, even if its corpus is not here."""
         flops = self._flops(corpus, settings, tapt)
-        if alike := self._finished.get(canaries.group_of(settings, tapt)):
+        if alike := self._measured_speeds.get(canaries.group_of(settings, tapt)):
             return alike.price(flops, "runs")
         if price := self._by_canary(corpus, settings, tapt):
             return price
-        if related := self._finished.get(settings.backbone):
+        if related := self._measured_speeds.get(settings.backbone):
             return related.price(flops, "backbone")
         return costs.assumed_price(flops)

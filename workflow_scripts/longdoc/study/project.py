@@ -54,7 +54,7 @@ class Project:
             if settings.tapt
         }
         self.timings = dict(map(self.timing, self.arms))
-        # The records of the GPU jobs that a budget pays for. `cluster.budget` chooses them.
+        # The records of the GPU jobs that a budget pays for. `campaign.budget` chooses them.
         self.planned: frozenset[Path] | None = None
         self.backbones: dict[str, str] = {}
         self.length_tokenizer = self._register(config.length_tokenizer, "length_tokenizer")
@@ -75,17 +75,17 @@ class Project:
         return slug
 
     def counts_words(self, tokenizer: str | None = None) -> bool:
-        """Whether this tokenizer, or else `length_tokenizer`, is the built-in estimate."""
+        """Return whether `tokenizer` (by default `length_tokenizer`) is the word-count estimate."""
         return self.backbones[tokenizer or self.length_tokenizer] == WORD_COUNT
 
     def studies_named(self, names: Iterable[str]) -> list[str]:
-        """A paper's name stands for its studies."""
+        """Return the named studies. A paper's name stands for all its studies."""
         studies = self.config.studies.items()
         named = (key for name in names for key, study in studies if name in (key, study.paper))
         return list(dict.fromkeys(named))
 
     def timing(self, study: str) -> tuple[tuple[str, str], list[Settings]]:
-        """The corpus and name of the job that times a study, and the settings that it times."""
+        """Return the corpus and name of the job that times a study, and the settings it times."""
         corpus = self.arms[study][0].corpus
         here = (arm.settings for arm in self.arms[study] if arm.corpus == corpus)
         timed = {s.name: s for s in here if s.kind.neural}
@@ -98,7 +98,7 @@ class Project:
         return list(dict.fromkeys(arm.corpus for arm in self.arms_of(studies)))
 
     def studies_behind(self, name: str) -> list[str]:
-        """The studies that a table or figure shows."""
+        """Return the studies that a table or figure shows."""
         if name in TABLES_AND_FIGURES:
             return [key for key, study in self.config.studies.items() if name in study.feeds]
         if name in ("by_length", "by_label") and self.config.recommend:
@@ -106,7 +106,7 @@ class Project:
         return [name] if name in self.arms else self.selected
 
     def fed_by(self, studies: Iterable[str]) -> list[str]:
-        """In the papers' order."""
+        """Return the tables and figures that these studies feed, in the papers' order."""
         fed = {target for study in studies for target in self.config.studies[study].feeds}
         return [target for target in TABLES_AND_FIGURES if target in fed]
 
@@ -117,7 +117,7 @@ class Project:
         return [self.paths.metrics(arm.corpus, arm.settings.name, seed) for seed in arm.seeds]
 
     def member_metrics(self, corpus: str, settings: Settings, seed: int) -> list[Path]:
-        """The records of the runs that an ensemble's run is made from."""
+        """Return the records of the runs that an ensemble's run is made from."""
         records = []
         for member in settings.members:
             arms = self.arms_of([*self.selected, *self.arms])
@@ -127,11 +127,11 @@ class Project:
         return records
 
     def allows(self, record: Path) -> bool:
-        """Whether the budget, if there is one, pays for the GPU job that writes this record."""
+        """Return whether the budget, if any, pays for the GPU job that writes this record."""
         return self.planned is None or record in self.planned
 
     def is_planned(self, arm: Arm, seed: int) -> bool:
-        """A run that needs no GPU costs nothing, and so is planned if its members are."""
+        """Return whether the budget allows a run. A CPU run is free, so only members count."""
         record = self.paths.metrics(arm.corpus, arm.settings.name, seed)
         if arm.settings.kind.neural:
             return self.allows(record)
@@ -146,7 +146,7 @@ class Project:
         return [record for seed, record in records if self.is_planned(arm, seed)]
 
     def snapshot(self) -> Path:
-        """The config and plan, in a file named by its content, so that no edit reaches a job."""
+        """Save the config and plan under a content hash, so that no later edit reaches a job."""
         plugins = {
             name: describe_plugin(name) for name in methods_named(self.config) if is_plugin(name)
         }
@@ -173,14 +173,14 @@ class Project:
 
 
 def overlay(base: Any, over: Any) -> Any:
-    """Mappings merge; lists and single values replace."""
+    """Return `over` laid on `base`: mappings merge, while lists and single values replace."""
     if not (isinstance(base, dict) and isinstance(over, dict)):
         return over
     return base | {key: overlay(base.get(key), value) for key, value in over.items()}
 
 
 def _keys_at(place: Place) -> list[str]:
-    """The keys allowed in the section at `place`."""
+    """Return the keys allowed in the section at `place`."""
     kind: Any = Config
     for step in place:
         is_section = isinstance(kind, type) and issubclass(kind, BaseModel)
@@ -193,15 +193,15 @@ def _line_in(file: Path, place: Place) -> int | None:
     for step in place:
         if not isinstance(node, yaml.MappingNode):
             break
-        found = [(key, value) for key, value in node.value if key.value == str(step)]
-        if not found:
+        matches = [(key, value) for key, value in node.value if key.value == str(step)]
+        if not matches:
             return None
-        line, node = found[-1][0].start_mark.line + 1, found[-1][1]
+        line, node = matches[-1][0].start_mark.line + 1, matches[-1][1]
     return line
 
 
 def _locate(place: Place, files: Sequence[Path], flags: dict[str, Any]) -> str:
-    """Where the value at `place` was set or, for a missing one, the section around it."""
+    """Return where the value at `place` was set or, if it is missing, the section around it."""
     for depth in range(len(place), 0, -1):
         if place[0] in flags:
             break
@@ -225,7 +225,7 @@ def _validated(merged: dict[str, Any]) -> Config:
 
 
 def _without_broken_studies(config: Config) -> Config:
-    """A broken plug-in stops only a study that is selected."""
+    """Drop unselected studies that use a broken plug-in, so that it stops only selected ones."""
     studies = dict(config.studies)
     for name, study in config.studies.items():
         if name == config.recommend or {name, study.paper} & set(config.select):
@@ -250,7 +250,7 @@ def read_config(file: Path) -> dict[str, Any]:
 
 
 def load_project(files: Sequence[Path], flags: dict[str, Any] | None = None) -> Project:
-    """`files` are config files, the default first. `flags` are the `--config` values."""
+    """Load a project from config `files`, the default first, and the `--config` `flags`."""
     merged: dict[str, Any] = {}
     for layer in [*map(read_config, files), flags or {}]:
         merged = overlay(merged, layer)
@@ -274,9 +274,10 @@ def load_over_defaults(files: Sequence[Path], flags: dict[str, Any] | None = Non
 
 
 def member_seed(paths: Paths, corpus: str, member: Settings, seed: int, first: int) -> int:
-    """If every seed gives the same model, any finished one serves, and failing that `first`."""
+    """Return the seed of the member's run that an ensemble's run with `seed` uses."""
     if member.kind.is_seeded:
         return seed
+    # Every seed gives the same model, so any finished one will do, and failing that `first`.
     folder = paths.run(corpus, member.name, seed).parent
     names = (file.parent.name.removeprefix("seed") for file in folder.glob("seed*/metrics.json"))
     finished = sorted(int(name) for name in names if name.isdecimal())
@@ -285,6 +286,6 @@ def member_seed(paths: Paths, corpus: str, member: Settings, seed: int, first: i
 
 
 def is_comparison(project: Project) -> bool:
-    """Whether this is the config that `compare` writes."""
+    """Return whether this is the config that `compare` writes."""
     is_alone = project.config.recommend == STUDY and project.selected == [STUDY]
     return is_alone and project.corpora_of([STUDY]) == [CORPUS]

@@ -51,7 +51,7 @@ class Results:
         return paths.description(corpus).exists() and lengths.exists()
 
     def is_papers_corpus(self, corpus: str, tokenizer: str = "", option: str = "") -> bool:
-        """Whether it has the paper's counts, and is measured by that option's default tokenizer."""
+        """Return whether a corpus has the paper's counts and `tokenizer` is `option`'s default."""
         if option:
             name, _ = split_revision(self.project.backbones[tokenizer])
             if name != Config.model_fields[option].default:
@@ -60,7 +60,7 @@ class Results:
 
     @cached_property
     def _papers_runs(self) -> set[tuple[str, str, str, str]]:
-        """From the default config, where the authors' own TAPT models may replace ours."""
+        """The default config's runs, in which the authors' own TAPT models may replace ours."""
         theirs = {
             corpus: {base: model for base, model in models.items() if model.startswith("xdai/")}
             for corpus, models in self.project.config.tapt_models.items()
@@ -69,14 +69,14 @@ class Results:
         return {(a.study, a.corpus, a.label, a.settings.name) for a in papers.arms_of(papers.arms)}
 
     def is_papers_run(self, arm: Arm) -> bool:
-        """A backbone that is pinned to a revision still counts as the paper's."""
+        """Return whether an arm has the paper's settings and data, at any backbone revision."""
         backbone, _ = split_revision(str(arm.settings.get("backbone")))
         unpinned = arm.settings.changed(backbone=backbone)
         place = (arm.study, arm.corpus, arm.label, unpinned.name)
         return self.is_papers_corpus(arm.corpus) and place in self._papers_runs
 
     def comparison_split(self, corpus: str) -> str:
-        """The test set to compare methods on: `test_unseen` where the published one leaks."""
+        """Return the test split to compare on: `test_unseen` where the published one leaks."""
         return "test_unseen" if "test_unseen" in self.project.catalog[corpus].splits else "test"
 
     def corpora_feeding(self, target: str) -> list[str]:
@@ -91,7 +91,7 @@ class Results:
         return self.project.catalog[corpus].title
 
     def headline(self, corpus: str) -> str:
-        """The papers' main metric for this kind of task."""
+        """Return the papers' main metric for this corpus's kind of task."""
         return "micro_f1" if self.task(corpus) == "multilabel" else "accuracy"
 
     def task(self, corpus: str) -> str:
@@ -121,7 +121,7 @@ class Results:
         return self._records[path]
 
     def measurement(self, corpus: str, path: Path) -> dict[str, Any]:
-        """Empty, if it has not been made."""
+        """Return the record at `path`, or an empty one if it has not been written."""
         return self._record(corpus, path) if path.exists() else {}
 
     def best_on_dev(self, arms: list[Arm]) -> Arm:
@@ -132,16 +132,16 @@ class Results:
         return max(arms, key=quality)
 
     def values(self, arm: Arm, split: str, metric: str) -> np.ndarray:
-        """One per finished seed, as fractions."""
-        found = (record["metrics"].get(split, {}).get(metric) for record in self.records(arm))
-        return np.array([value for value in found if value is not None])
+        """Return a metric's value for each finished seed, as fractions."""
+        per_seed = (record["metrics"].get(split, {}).get(metric) for record in self.records(arm))
+        return np.array([value for value in per_seed if value is not None])
 
     def training_seconds(self, arm: Arm) -> float:
-        """Device time for one seed."""
+        """Return the mean device time to train one seed."""
         return float(np.mean([device_seconds(record) for record in self.records(arm)]))
 
     def basis(self, arms: list[Arm]) -> str:
-        """Which backbones, how much data and how many seeds produced these results."""
+        """Describe the backbones, the amount of data and the seeds behind these results."""
         done = [arm for arm in arms if self.finished(arm) and self.has(arm.corpus)]
         if not done:
             return "Nothing has been run yet."
@@ -151,7 +151,7 @@ class Results:
         return " ".join([*parts, *self.mixed_code_warnings(done)])
 
     def mixed_code_warnings(self, arms: list[Arm]) -> list[str]:
-        """Which of these arms' means are over seeds that different code ran."""
+        """Return warnings about the arms whose seeds were run by different code."""
         affected: dict[str, list[str]] = {}
         for arm in arms:
             if fact := mixed_seeds(self.records(arm)):

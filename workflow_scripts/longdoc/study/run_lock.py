@@ -1,4 +1,4 @@
-"""Makes sure that one process does a costly job, once, and shows how far it has come."""
+"""Locks a costly job so that one process does it, once, and reads the job's progress."""
 
 import json
 import logging
@@ -15,7 +15,7 @@ from longdoc.errors import LongdocError
 from longdoc.study.paths import Paths
 
 log = logging.getLogger(__name__)
-_KEYS = ("epoch", "epochs", "best_dev", "minutes_left")
+_PROGRESS_KEYS = ("epoch", "epochs", "best_dev", "minutes_left")
 
 
 def is_running(paths: Paths, record: Path) -> bool:
@@ -65,23 +65,24 @@ def run_lock(paths: Paths, record: Path, data_digest: str) -> Iterator[None]:
 
 
 def forget_finished(paths: Paths) -> None:
-    """Drop the links of the runs whose own files are in place."""
+    """Remove the backup links of finished runs whose own files are in place."""
     of_refits = paths.checkpoints.glob("*/*/*/refit/finished")
     for copy in [*of_refits, *paths.checkpoints.glob("*/*/*/finished")]:
-        home = paths.root / "runs" / copy.parent.relative_to(paths.checkpoints)
-        if all((home / entry.name).exists() for entry in copy.iterdir()):
+        run_folder = paths.root / "runs" / copy.parent.relative_to(paths.checkpoints)
+        if all((run_folder / entry.name).exists() for entry in copy.iterdir()):
             # An unfinished refit keeps its checkpoints inside its run's folder.
             remove(copy if (copy.parent / "refit").exists() else copy.parent)
 
 
 def progress_of(paths: Paths, record: Path) -> dict[str, Any] | None:
-    """For the run whose metrics.json or tapt.json is `record`. None before its first step.
+    """Return a run's progress, or None before its first step.
 
-    `epoch` is the one under way, counted from 1. `best_dev` is a fraction, or None in the first
-    epoch and in TAPT. `minutes_left` is for all `epochs`, so early stopping can shorten it.
+    `record` is the run's metrics.json or tapt.json. `epoch` is the one under way, counted from 1.
+    `best_dev` is a fraction, or None in the first epoch and in TAPT. `minutes_left` is for all
+    `epochs`, so early stopping can shorten it.
     """
     try:
         stored = read_record(paths.unfinished(record) / PROGRESS_FILE, PROGRESS_FORMAT)
-        return {key: stored[key] for key in _KEYS}
+        return {key: stored[key] for key in _PROGRESS_KEYS}
     except (OSError, KeyError, LongdocError):  # the job writes it again within seconds
         return None

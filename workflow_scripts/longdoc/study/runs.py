@@ -29,14 +29,17 @@ from longdoc.study.corpus import Gold
 from longdoc.study.paths import Paths
 
 _PACKAGES = ("torch", "transformers", "accelerate", "tokenizers", "scikit-learn", "numpy")
-# In a run's folder: what the method gave itself, and what `cross_validate` added.
+
+# Held-out scores in a run's folder: the method's own, and those that `cross_validate` adds.
 OWN, CROSS_VALIDATED = "held_out.parquet", "cross_validated.parquet"
-# Choosing on a dev set this large gives away only about 0.1 points.
+
+# Choosing on a dev set this large loses only about 0.1 points.
 _ENOUGH_DEV = 500
-_MOST_TRAIN = 5000
+_MOST_TO_CROSS_VALIDATE = 5000
+
 CURVES = ("length", "learning")
 CURVE_LENGTHS, CURVE_SHARES = (128, 256, 512, 1024, 2048, 4096), (1 / 8, 1 / 4, 1 / 2)
-MOST_DOCUMENTS_IN_CURVE = 10_000  # of the length curve
+MOST_DOCUMENTS_IN_CURVE = 10_000  # applies to the length curve
 
 
 def _provenance() -> dict[str, Any]:
@@ -94,7 +97,10 @@ def write_run(
     held_out: dict[str, np.ndarray] | None = None,
     **details: Any,
 ) -> None:
-    """`held_out` are scores that no fitting or tuning saw, for "train", "dev" or both."""
+    """Write a finished run's predictions, held-out scores and record.
+
+    `held_out` are scores that no fitting or tuning saw, for "train", "dev" or both.
+    """
     path = gold.project.paths.metrics(gold.corpus, settings.name, seed)
     record = {
         "corpus": gold.corpus,
@@ -117,18 +123,18 @@ def read_run(metrics: Path) -> dict[str, Any]:
 
 
 def device_seconds(record: dict[str, Any]) -> float:
-    """What a run, or TAPT, cost to train, over all its devices."""
+    """Return the seconds that a run or TAPT took to train, summed over its devices."""
     return record["cost"]["train_seconds"] * record["cost"]["processes"]
 
 
 def read_scores(metrics: Path, split: str, labels: int) -> np.ndarray:
-    """(documents, labels). A score that was not kept reads as 0."""
+    """Return a split's scores as (documents, labels). A score that was not kept reads as 0."""
     return read_score_file(metrics.with_name("predictions.parquet"), labels, [split])[split]
 
 
 def is_small(gold: Gold) -> bool:
-    """Whether the dev set is too small to judge on alone, and cross-validation affordable."""
-    return gold.counts["dev"] < _ENOUGH_DEV and gold.counts["train"] <= _MOST_TRAIN
+    """Return whether dev is too small to judge on alone and cross-validation is affordable."""
+    return gold.counts["dev"] < _ENOUGH_DEV and gold.counts["train"] <= _MOST_TO_CROSS_VALIDATE
 
 
 def write_held_out(path: Path, gold: Gold, scores: Mapping[str, np.ndarray]) -> None:
@@ -146,7 +152,7 @@ def held_out_scores(
     labels: int,
     splits: Sequence[str] | None = None,
 ) -> dict[str, np.ndarray]:
-    """(documents, labels) for whichever of "train" and "dev" the run has such scores."""
+    """Return a run's held-out (documents, labels) scores for "train" and "dev", where present."""
     scores: dict[str, np.ndarray] = {}
     for name in (CROSS_VALIDATED, OWN):
         if (file := paths.run(corpus, run, seed) / name).exists():
@@ -160,19 +166,19 @@ def _micro_f1(gold: Gold, split: str, scores: np.ndarray) -> Interval:
 
 
 def is_dev_harder(gold: Gold, held_out: Mapping[str, np.ndarray]) -> bool:
-    """Whether a dev set that the user named scores significantly below the folds of train.
+    """Return whether the user's own dev set scores significantly below the folds of train.
 
     Then the user's splits keep something apart, such as authors or years, that the folds mix.
     """
     if "dev" not in gold.named_splits:
         return False
     train, dev = (_micro_f1(gold, split, held_out[split]) for split in ("train", "dev"))
-    chance = math.hypot(train.high - train.estimate, dev.high - dev.estimate)
-    return train.estimate - dev.estimate > chance
+    margin_of_error = math.hypot(train.high - train.estimate, dev.high - dev.estimate)
+    return train.estimate - dev.estimate > margin_of_error
 
 
 def judging_splits(gold: Gold, runs: Iterable[Mapping[str, np.ndarray]]) -> list[str]:
-    """The splits on which to compare runs that have these held-out scores."""
+    """Return the splits on which to compare runs that have these held-out scores."""
     if is_small(gold) and all(
         "train" in scores and "dev" in scores and not is_dev_harder(gold, scores) for scores in runs
     ):
@@ -184,25 +190,27 @@ def can_be_refitted(kind: type[Method]) -> bool:
     return kind.neural or kind.can_refit
 
 
-def _data(paths: Paths, corpus: str) -> tuple[str, list[str]]:
-    """The data's digest, and the splits that the user named: all, if the data does not say."""
-    # The description is copied from the manifest, so it may lag behind, or travel without it.
+def _data_identity(paths: Paths, corpus: str) -> tuple[str, list[str]]:
+    """Return the data's digest and the splits that the user named (all, if not recorded)."""
+    # The description is copied from the manifest, so it may be older, or be the only one here.
     manifest = paths.manifest(corpus)
     facts = json.loads((manifest if manifest.exists() else paths.description(corpus)).read_bytes())
     return facts["digest"], sorted(facts.get("named_splits", facts["counts"].keys() - {"train"}))
 
 
 def splits_to_train_on(paths: Paths, corpus: str) -> list[str]:
-    return ["train", "dev"] + ([] if "test" in _data(paths, corpus)[1] else ["test"])
+    return ["train", "dev"] + ([] if "test" in _data_identity(paths, corpus)[1] else ["test"])
 
 
 def source_digest(paths: Paths, corpus: str, run: str, seed: int | str) -> str:
-    """Changes with the data, the splits that the user named, and each training of the run."""
-    return short_hash([*_data(paths, corpus), file_digest(paths.metrics(corpus, run, seed))])
+    """Return a digest that changes with the data, the user's named splits and each retraining."""
+    return short_hash(
+        [*_data_identity(paths, corpus), file_digest(paths.metrics(corpus, run, seed))]
+    )
 
 
 def current_refit(paths: Paths, corpus: str, run: str, seed: int | str) -> dict[str, Any] | None:
-    """The refit's record, unless it is stale, or its model is neither beside it nor exported."""
+    """Return a refit's record, or None if the record is missing or stale or the model is gone."""
     file = paths.refit(corpus, run, seed)
     needed = file, paths.metrics(corpus, run, seed), paths.description(corpus)
     if not all(map(Path.exists, needed)):
@@ -215,9 +223,9 @@ def current_refit(paths: Paths, corpus: str, run: str, seed: int | str) -> dict[
 @dataclass(frozen=True)
 class Point:
     amount: int  # tokens read, or training documents
-    share_cut: float  # of the documents: cut short, or left out
+    share_cut: float  # the share of documents that are truncated, or left out
     quality: Interval  # micro-F1, as a fraction
-    loss: Interval  # the whole's quality minus this, paired
+    loss: Interval  # `Curve.whole` minus `quality`, as a paired difference
 
 
 @dataclass(frozen=True)
@@ -248,7 +256,7 @@ def read_curve(path: Path) -> Curve | None:
 
 
 def changed_members(paths: Paths, corpus: str, record: Path) -> list[str]:
-    """Of a finished ensemble: the runs that were deleted or trained again since."""
+    """Return a finished ensemble's member runs that were since deleted or trained again."""
     changed = []
     for member in read_record(record, RUN_FORMAT).get("members", []):
         file = paths.metrics(corpus, member["run"], member["seed"])

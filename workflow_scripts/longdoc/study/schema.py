@@ -20,7 +20,7 @@ Layer = dict[str, Any]
 
 
 def _without_nulls(value: Any) -> Any:
-    """Config files are merged, so `null` is the only way to remove an entry."""
+    """Drop null entries. Config files are merged, so `null` is the only way to remove one."""
     return {k: v for k, v in value.items() if v is not None} if isinstance(value, dict) else value
 
 

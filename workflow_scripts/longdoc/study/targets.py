@@ -6,17 +6,19 @@ from typing import Literal
 # What must exist first: corpus statistics, training runs, or a measurement of its own.
 Need = Literal["facts", "subtokens", "runs", "tapt", "masked_lm", "speed"]
 PAPERS = ("dai", "park")
-# The figure that opens the report. No study's name can hold a dot.
+
+# The figure that opens the report. The dot keeps it from clashing with a study's name.
 EFFECTS = "effects.overview"
 _METRICS, _EVEN = "dai_tables:metrics", ("global_choice", "even")
-_GENERAL = {
+_GENERAL_CAPTIONS = {
     EFFECTS: "Each effect with its 95% interval, beside the published one where there is one",
     "cost": "Each setting's quality against its training time",
     "lengths": "Histogram of document lengths",
     "by_length": "Each method's quality on short and on long documents",
     "by_label": "Each method's F1 on each label",
 }
-CORPUS, STUDY = "documents", "comparison"
+
+CORPUS, STUDY = "documents", "comparison"  # the names in the config that `compare` writes
 
 
 @dataclass(frozen=True)
@@ -87,5 +89,5 @@ def caption(target: str) -> str:
 
 
 def describe(target: str) -> str:
-    """The caption of any table or figure but a study's own."""
-    return _GENERAL[target] if target in _GENERAL else caption(target)
+    """Return the caption of any table or figure except a study's own."""
+    return _GENERAL_CAPTIONS[target] if target in _GENERAL_CAPTIONS else caption(target)

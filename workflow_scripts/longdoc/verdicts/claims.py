@@ -14,6 +14,7 @@ from longdoc.study.project import Project, load_project
 from longdoc.study.schema import Config
 
 Rule = Literal["better", "as good", "steadier"]
+
 _MIMIC, _ECTHR, _BOTH = ("mimic",), ("ecthr",), ("mimic", "ecthr")
 _LENGTH = ("4,096 tokens against 512", "max_length=4096", "max_length=512")
 _TAPT = [
@@ -76,7 +77,7 @@ class Claim:
     comparisons: tuple[Contrast, ...]  # all must hold
     elsewhere: tuple[Contrast, ...] = ()  # shown if they have run, but not needed
     split: str = "dev"
-    # "Not on every corpus" is contradicted only by a comparison that fails elsewhere too.
+    # If True, a comparison contradicts the claim only if it fails on every other corpus too.
     needs_one_corpus: bool = False
     margin: float = Config.model_fields["margin"].default / 100  # for "as good"
 
@@ -91,7 +92,7 @@ class Claim:
 
     @property
     def sides(self) -> list[Side]:
-        """Those that must be run."""
+        """The sides that must be run to judge the claim."""
         needed = (side for comparison in self.comparisons for side in comparison.sides)
         return list(dict.fromkeys(side for side in needed if not side.is_quoted))
 
@@ -218,7 +219,7 @@ CLAIMS = (
 
 
 def claims_of(project: Project, studies: Iterable[str]) -> list[Claim]:
-    """Every claim of a paper that has a study among `studies`, with the config's margin."""
+    """Return every claim of a paper that has a study among `studies`, with the config's margin."""
     papers = {project.config.studies[study].paper for study in studies}
     margin = project.config.margin / 100
     return [replace(claim, margin=margin) for claim in CLAIMS if claim.paper in papers]
@@ -237,17 +238,17 @@ def _default_project() -> Project:
 
 
 def arm_of(project: Project, claim: Claim, side: Side) -> Arm | None:
-    if found := _by_label(project, claim, side):
-        return found
-    # An added axis or variant relabels every row. The paper's is then known by its settings.
-    papers = _by_label(_default_project(), claim, side)
+    if labelled := _by_label(project, claim, side):
+        return labelled
+    # An added axis or variant relabels every row. Then find the paper's row by its settings.
+    papers_arm = _by_label(_default_project(), claim, side)
     for arm in project.arms.get(claim.study, []):
-        if papers and (arm.corpus, arm.settings) == (papers.corpus, papers.settings):
-            return replace(papers, seeds=arm.seeds)
+        if papers_arm and (arm.corpus, arm.settings) == (papers_arm.corpus, papers_arm.settings):
+            return replace(papers_arm, seeds=arm.seeds)
     return None
 
 
 def arms_needed(project: Project, claim: Claim) -> list[Arm] | None:
-    """None if the config lacks one."""
+    """Return the arms that a claim needs, or None if the config lacks one."""
     arms = [arm for side in claim.sides if (arm := arm_of(project, claim, side))]
     return arms if len(arms) == len(claim.sides) else None

@@ -35,7 +35,7 @@ class Finding:
 class Judgement:
     claim: Claim
     findings: list[Finding]
-    elsewhere: list[Finding] = field(default_factory=list)  # the claim's, if they have run
+    elsewhere: list[Finding] = field(default_factory=list)  # of `claim.elsewhere`, if run
 
     @property
     def establishable(self) -> bool:
@@ -52,8 +52,8 @@ class Judgement:
         if finding.verdict != CONTRADICTED or not self.claim.needs_one_corpus:
             return finding.verdict == CONTRADICTED
         wanted = sum(other.text == finding.comparison for other in self.claim.elsewhere)
-        found = [f.verdict for f in self.elsewhere if f.comparison == finding.comparison]
-        return found == [CONTRADICTED] * wanted
+        verdicts = [f.verdict for f in self.elsewhere if f.comparison == finding.comparison]
+        return verdicts == [CONTRADICTED] * wanted
 
     @property
     def caveats(self) -> list[str]:
@@ -91,26 +91,26 @@ def _interval(
     return mean_difference(corpora, level)
 
 
-def _verdict(claim: Claim, interval_at: Callable[[float], Interval], found: Interval) -> str:
+def _verdict(claim: Claim, interval_at: Callable[[float], Interval], interval_95: Interval) -> str:
     def direction(interval: Interval) -> int:
         if claim.rule == "steadier":
             return int(interval.high < 1) - int(interval.low > 1)
         return int(interval.low > claim.bar) - int(interval.high < claim.bar)
 
-    if direction(found) > 0:
+    if direction(interval_95) > 0:
         return SUPPORTED
-    # Support needs every comparison, but one is enough to contradict, so those share the 5%.
-    if direction(found) < 0 and direction(interval_at(1 - 0.05 / len(claim.comparisons))) < 0:
+    # Support needs every comparison, but one is enough to contradict, so they split the 5% level.
+    if direction(interval_95) < 0 and direction(interval_at(1 - 0.05 / len(claim.comparisons))) < 0:
         return CONTRADICTED
     return UNDECIDED
 
 
-def _evidence(claim: Claim, found: Interval) -> str:
+def _evidence(claim: Claim, interval: Interval) -> str:
     if claim.rule != "steadier":
-        estimate, low, high = (100 * x for x in (found.estimate, found.low, found.high))
+        estimate, low, high = (100 * x for x in (interval.estimate, interval.low, interval.high))
         text = f"{estimate:+.1f} points ({low:+.1f} to {high:+.1f})".replace("-", "−")
     else:
-        text = f"sd ratio {found.estimate:.2f} ({found.low:.2f} to {found.high:.2f})"
+        text = f"sd ratio {interval.estimate:.2f} ({interval.low:.2f} to {interval.high:.2f})"
     return f"{text} on the {claim.split} set"
 
 
@@ -140,14 +140,14 @@ def _finding(
     )
     counts = {side: counts_of(arm, claim.split) for side, arm in arms.items()}
     interval_at = partial(_interval, claim, comparison, counts)
-    found = interval_at(0.95)
-    if np.isnan(found.estimate):
+    interval = interval_at(0.95)
+    if np.isnan(interval.estimate):
         return replace(finding, evidence="the seeds show no spread to compare")
-    evidence = _evidence(claim, found) + ", over seeds that were run by different code" * mixed
+    evidence = _evidence(claim, interval) + ", over seeds that were run by different code" * mixed
     if seeds < 2:
-        return replace(finding, ours=found, evidence=f"{evidence}, from one seed")
-    verdict = _verdict(claim, interval_at, found)
-    return replace(finding, ours=found, evidence=evidence, verdict=verdict)
+        return replace(finding, ours=interval, evidence=f"{evidence}, from one seed")
+    verdict = _verdict(claim, interval_at, interval)
+    return replace(finding, ours=interval, evidence=evidence, verdict=verdict)
 
 
 def judge(results: Results, claim: Claim, counts_of: CountsOf, selected: bool = True) -> Judgement:
@@ -159,7 +159,7 @@ def judge(results: Results, claim: Claim, counts_of: CountsOf, selected: bool = 
 
 
 def judge_claims(results: Results, studies: list[str]) -> list[Judgement]:
-    """Every claim of a paper that has a study among `studies`."""
+    """Judge every claim of a paper that has a study among `studies`."""
     counts_of = partial(match_counts, results)
     return [
         judge(results, claim, counts_of, claim.study in studies)

@@ -9,9 +9,9 @@ from longdoc.stats.intervals import half_width
 from longdoc.verdicts.claims import Claim, Contrast, Side
 from longdoc.verdicts.published import PUBLISHED_SEEDS, published
 
-# Of the variance in whether a decision is right: the share that is a setting's own and lasts from
-# seed to seed, and the share that changes with the seed. benchmarks/simulate_campaigns.py
-# measures both on results/measured.
+# Two shares of the variance in whether a decision is right: one is due to the setting and is the
+# same for every seed, and one changes with the seed. benchmarks/simulate_campaigns.py measures
+# both on results/measured.
 LASTING_SHARE, CHANGING_SHARE = 0.05, 0.3
 # The first two are from Dai et al.'s Section 5.3. The third is an assumption.
 LABELS_PER_DOCUMENT = {"mimic": 6.0, "ecthr": 1.5, "books": 2.5}
@@ -20,15 +20,15 @@ _DRAWS = 4000
 
 
 def published_score(claim: Claim, side: Side) -> tuple[float, float]:
-    """The mean, and the sd between seeds, as fractions."""
+    """Return a side's published mean and its sd between seeds, as fractions."""
     keys = (
         (table, side.corpus, side.label, claim.split, metric)
         for table in claim.tables
         for metric in ("micro_f1", "accuracy")
     )
-    found = next(published()[key] for key in keys if key in published())
-    sd = _ASSUMED_SD if found.sd is None else found.sd / 100
-    return found.value / 100, 0.0 if side.is_quoted else sd
+    score = next(published()[key] for key in keys if key in published())
+    sd = _ASSUMED_SD if score.sd is None else score.sd / 100
+    return score.value / 100, 0.0 if side.is_quoted else sd
 
 
 def published_documents(claim: Claim, corpus: str) -> int:
@@ -37,7 +37,7 @@ def published_documents(claim: Claim, corpus: str) -> int:
 
 
 def published_effect(claim: Claim, comparison: Contrast | None = None) -> float:
-    """A difference as a fraction, or a ratio of sds. By default, the claim's weakest."""
+    """Return a published difference (a fraction) or sd ratio. By default, the claim's weakest."""
     if comparison is None:
         weakest = max if claim.rule == "steadier" else min
         return weakest(published_effect(claim, each) for each in claim.comparisons)
@@ -48,8 +48,8 @@ def published_effect(claim: Claim, comparison: Contrast | None = None) -> float:
 
 
 def _document_variances(claim: Claim, comparison: Contrast) -> list[tuple[float, int]]:
-    """What `mean_difference` can be expected to find."""
-    variances = []
+    """Return the expected variances from sampling documents, with their degrees of freedom."""
+    variances = []  # as `mean_difference` would estimate them
     for pair in comparison.pairs:
         documents = published_documents(claim, pair[0].corpus)
         labels = documents * LABELS_PER_DOCUMENT[pair[0].corpus]
@@ -62,7 +62,10 @@ def _document_variances(claim: Claim, comparison: Contrast) -> list[tuple[float,
 
 
 def _is_supported(claim: Claim, errors: dict[Side, np.ndarray]) -> np.ndarray:
-    """For each campaign, given each side's (campaigns, seeds) errors in units of its sd."""
+    """Return whether each simulated campaign supports the claim.
+
+    `errors` holds each side's (campaigns, seeds) errors, in units of its sd.
+    """
 
     def scores(side: Side) -> np.ndarray:
         mean, sd = published_score(claim, side)
@@ -84,7 +87,7 @@ def _is_supported(claim: Claim, errors: dict[Side, np.ndarray]) -> np.ndarray:
 
 @cache
 def chance(claim: Claim, seeds: int) -> float:
-    """Of "supported", if each arm's runs have the published mean and sd on the same documents."""
+    """Return the chance of "supported", given the published means and sds on the same documents."""
     if seeds < 2:
         return 0.0
     rng = np.random.default_rng(0)
@@ -93,5 +96,5 @@ def chance(claim: Claim, seeds: int) -> float:
 
 
 def establishable(claim: Claim) -> bool:
-    """Whether five seeds with the paper's means and sds are more often "supported" than not."""
+    """Return whether five seeds with the paper's means and sds usually support the claim."""
     return chance(claim, PUBLISHED_SEEDS) > 0.5
