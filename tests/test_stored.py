@@ -14,11 +14,11 @@ import pytest
 import longdoc
 from longdoc.jobs.prepare import content_digest
 from longdoc.neural.checkpoints import Checkpoints
-from longdoc.report.evaluation_page import check_out
+from longdoc.report.evaluation_page import is_ours
 from longdoc.report.study_tables import write_summary
 from longdoc.study.canaries import Canaries
 from longdoc.study.corpus import read_corpus, read_texts
-from longdoc.study.prices import Prices
+from longdoc.study.costs import Prices
 from longdoc.study.project import load_project
 from longdoc.study.runs import read_curve, read_run, read_scores
 from support.made_up import write_corpus
@@ -76,7 +76,7 @@ def test_a_comparisons_curves_and_an_evaluations_folder_still_open(tmp_path):
     curve = read_curve(folder / "curves/length.json")
     assert ([point.amount for point in curve.points], curve.trained_on) == ([128], 42)
     shutil.copy(folder / "evaluation.json", tmp_path)
-    check_out(tmp_path, folder)  # it raises for a folder that it takes for someone else's
+    assert is_ours(tmp_path)
 
 
 def test_a_checkpoint_is_gone_on_from(project, tmp_path):

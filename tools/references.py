@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 import longdoc
 from longdoc.base.files import write_text
-from longdoc.cli import build_parser
-from longdoc.methods.neural_settings import DEFAULTS
+from longdoc.commands.arguments import build_parser
+from longdoc.methods.neural import NEURAL_DEFAULTS
 from longdoc.methods.registry import BUILT_IN, method_class
 from longdoc.study import schema
 
@@ -76,8 +76,10 @@ def config_page() -> str:
     )
     kinds = {name: method_class(name) for name in BUILT_IN}
     neural = [name for name, kind in kinds.items() if kind.neural]
-    own_first = [key for kind in kinds.values() for key in kind.defaults if key not in DEFAULTS]
-    for key in dict.fromkeys([*own_first, *DEFAULTS]):
+    own_first = [
+        key for kind in kinds.values() for key in kind.defaults if key not in NEURAL_DEFAULTS
+    ]
+    for key in dict.fromkeys([*own_first, *NEURAL_DEFAULTS]):
         defaults = {n: k.all_defaults()[key] for n, k in kinds.items() if key in k.all_defaults()}
         usual = Counter(defaults.values()).most_common(1)[0][0]
         others = [f"{name}: {shown(value)}" for name, value in defaults.items() if value != usual]

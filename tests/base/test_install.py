@@ -77,7 +77,7 @@ def test_on_windows_a_model_predicts_and_the_rest_points_to_wsl(command, tmp_pat
     (tmp_path / "one.pdf").write_bytes(pdf(["A page of text."]))
     assert json.loads(command("windows", "predict", MODEL, "one.pdf").stdout)["labels"]
     assert command("windows", "inspect", "notes.csv").returncode == 0
-    assert "Accuracy" in command("windows", "evaluate", MODEL, "notes.csv").stdout
+    assert "on 40 documents" in command("windows", "evaluate", MODEL, "notes.csv").stdout
     assert "WSL" in command("windows", "compare", "notes.csv", "--out=out").stderr
 
 

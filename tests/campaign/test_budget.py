@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from longdoc.base.files import write_record
 from longdoc.campaign.budget import Budget, Level, Order, rounded_up
-from longdoc.campaign.controller import take_control
 from longdoc.campaign.plan import Plan
+from longdoc.campaign.rules import take_control
 from longdoc.cli import main
-from longdoc.diagnostics.doctor.scope import Scope
+from longdoc.diagnostics.doctor.findings import Scope
 from longdoc.errors import LongdocError
 from longdoc.jobs.table import Tapt
 from longdoc.neural.checkpoints import write_progress

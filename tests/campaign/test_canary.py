@@ -11,10 +11,10 @@ from longdoc.base.files import write_record
 from longdoc.campaign import requests
 from longdoc.cli import main
 from longdoc.errors import LongdocError
-from longdoc.jobs.neural.canary import run_canary
+from longdoc.jobs.neural.training import run_canary
 from longdoc.methods.settings import backbone_slug
 from longdoc.study.canaries import Canaries
-from longdoc.study.prices import Prices
+from longdoc.study.costs import Prices
 from support.made_up import write_arm, write_corpus
 from support.models import save_backbone
 from support.workflow import Workflow, project_of

@@ -10,19 +10,18 @@ from types import SimpleNamespace
 import pytest
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 
-from longdoc.base.deadline import parse_duration
 from longdoc.base.locks import lock_file, try_lock
+from longdoc.base.processes import parse_duration
 from longdoc.campaign import requests
-from longdoc.campaign.controller import take_control
 from longdoc.campaign.patches.slurm_plugin import StatusFilter
+from longdoc.campaign.rules import take_control
 from longdoc.cli import main
-from longdoc.comparison.corpus import CorpusFacts
-from longdoc.comparison.estimates import Estimates
-from longdoc.comparison.speed import Speed
+from longdoc.comparison.costs import Estimates, Speed
+from longdoc.comparison.request import CorpusFacts
 from longdoc.errors import LongdocError
 from longdoc.methods.settings import Settings, backbone_slug
 from longdoc.study import costs
-from longdoc.study.prices import Prices
+from longdoc.study.costs import Prices
 from longdoc.study.schema import Cluster
 from support.made_up import write_arm, write_corpus
 from support.workflow import project_of

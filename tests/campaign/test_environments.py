@@ -12,12 +12,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from longdoc.campaign.environments import (
-    CUDA_BUILDS,
-    conda_settings,
-    environment_files,
-    with_setup,
-)
+from longdoc.campaign.environments import CUDA_BUILDS, conda_settings, environment_files, with_setup
 from longdoc.jobs.launch import training_command
 from support.workflow import ROOT, project_of
 

@@ -14,9 +14,8 @@ import snakemake_executor_plugin_slurm as plugin
 import snakemake_executor_plugin_slurm_jobstep as jobstep
 from throttler import Throttler
 
-from longdoc.campaign import submitting
 from longdoc.campaign.patches.slurm_plugin import keep_slurm_conf, watch_jobs
-from longdoc.campaign.slurm import explain, never_clears
+from longdoc.campaign.slurm import _PATIENCE, explain, never_clears
 from longdoc.errors import LongdocError
 from longdoc.jobs import worker as job_script
 from longdoc.jobs.worker import run_job
@@ -245,7 +244,7 @@ def test_a_refusal_is_waited_out_with_one_line_and_no_retry(site, words):
     ],
 )
 def test_what_waiting_cannot_fix_fails_for_good(site, monkeypatch, words, queued, calls, key):
-    monkeypatch.setitem(submitting._PATIENCE, "submit_limit", 0.001)
+    monkeypatch.setitem(_PATIENCE, "submit_limit", 0.001)
     site.write("mine", queued)
     site.refuse(*[words] * 5)
     site.executor.run_job(job := Job())

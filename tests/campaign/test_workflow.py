@@ -76,11 +76,7 @@ def test_a_deleted_figure_takes_one_job(finished):
 
 
 def test_edits_and_the_same_data_again_retrain_nothing(finished):
-    for name in (
-        "rules/jobs.smk",
-        "envs/train.yaml",
-        "workflow_scripts/longdoc/report/violins.py",
-    ):
+    for name in ("rules/jobs.smk", "envs/train.yaml", "workflow_scripts/longdoc/report/violins.py"):
         with (finished.folder / name).open("a") as file:
             file.write("# a comment\n")
     sources.hyperpartisan(finished.raw)

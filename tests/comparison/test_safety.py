@@ -21,7 +21,7 @@ from longdoc.base import files as digests
 from longdoc.base.files import atomic
 from longdoc.cli import main
 from longdoc.comparison.console import Console
-from longdoc.comparison.out_folder import check_out, locked, write_config
+from longdoc.comparison.out_folder import check_comparison_folder, locked, write_config
 from longdoc.comparison.study import length_tokenizer
 from longdoc.errors import LongdocError
 from longdoc.jobs.fetch import fetch_weights
@@ -107,7 +107,7 @@ def test_a_folder_from_the_first_release_is_accepted_and_keeps_its_tokenizer(tmp
     put(tmp_path / "model/longdoc.json")
     put(tmp_path / "recommendation.json", '{"corpus": "documents", "run": "linear", "seed": 1}')
     (tmp_path / ".longdoc").mkdir()
-    check_out(tmp_path, "/notes.csv")
+    check_comparison_folder(tmp_path, "/notes.csv")
     assert length_tokenizer(Paths(tmp_path), "word-count") == "word-count"
     put(tmp_path / "runs/documents/linear/seed1/metrics.json")
     assert length_tokenizer(Paths(tmp_path), "word-count") == EARLIER_CONFIG["length_tokenizer"]
@@ -330,7 +330,7 @@ def test_runs_from_the_first_release_survive_preparing_again(tmp_path):
 
 
 def test_linear_alone_needs_no_hub_and_its_model_outlives_its_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("longdoc.comparison.variants.stored_config", None)
+    monkeypatch.setattr("longdoc.study.backbones.stored_config", None)
     file, out = write_documents(tmp_path), tmp_path / "out"
     main(arguments(file, out))
     assert not {"backbones", "cache"} & {entry.name for entry in out.iterdir()}
@@ -382,9 +382,9 @@ def stop_after(process, file, send, number):
 STAND_IN = """
 import sys
 from longdoc.cli import main
-from longdoc.jobs import workflow
+from longdoc.jobs import launch
 job = "import pathlib, time; pathlib.Path('started').touch(); time.sleep(600)"
-workflow.snakemake_command = lambda _: ["sh", "-c", '"$@" & wait', "sh", sys.executable, "-c", job]
+launch.snakemake_command = lambda _: ["sh", "-c", '"$@" & wait', "sh", sys.executable, "-c", job]
 main(["run"])
 """
 
@@ -428,7 +428,7 @@ def test_ctrl_c_stops_a_comparison_and_its_workers(tmp_path):
     assert stop_after(process, tmp_path / "started", os.killpg, signal.SIGINT) == STOPPED
     assert not list(out.rglob(".partial-*"))
     with locked(out):
-        check_out(out, "/notes.csv")
+        check_comparison_folder(out, "/notes.csv")
 
 
 @pytest.mark.parametrize("ending", ["time is up", "killed"])

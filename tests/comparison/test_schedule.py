@@ -10,15 +10,13 @@ import pytest
 import yaml
 
 import longdoc
-from longdoc.base.deadline import DEADLINE, seconds_left
+from longdoc.base.processes import DEADLINE, seconds_left
 from longdoc.cli import main
 from longdoc.comparison.console import Console
-from longdoc.comparison.corpus import CorpusFacts, is_english
+from longdoc.comparison.costs import Cost, Speed, _seconds_per_call
 from longdoc.comparison.loop import Comparison
-from longdoc.comparison.request import Request
-from longdoc.comparison.speed import Cost, Speed, _seconds_per_call
-from longdoc.comparison.study import ComparisonStudy
-from longdoc.comparison.variants import _Encoder
+from longdoc.comparison.request import CorpusFacts, Request, is_english
+from longdoc.comparison.study import ComparisonStudy, _Encoder
 from longdoc.jobs.runner import LocalRunner
 from longdoc.methods.registry import BUILT_IN, method_class
 from longdoc.study.backbones import KNOWN_BACKBONES
@@ -35,7 +33,7 @@ ABSENT = _Encoder("absent", "nobody/absent", 64, 1e-4)
 @pytest.fixture(autouse=True)
 def no_gpu_or_hub(monkeypatch):
     monkeypatch.setattr("longdoc.comparison.request.usable_gpus", list)
-    monkeypatch.setattr("longdoc.comparison.variants.stored_config", None)
+    monkeypatch.setattr("longdoc.study.backbones.stored_config", None)
 
 
 def planning(out, documents=700, english=True, labels=3, flops=1e11, **flags):
@@ -181,8 +179,8 @@ def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(
     tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr("longdoc.comparison.variants._ENGLISH_ENCODERS", [ABSENT])
-    monkeypatch.setattr("longdoc.comparison.variants._MULTILINGUAL_ENCODERS", [ABSENT])
+    monkeypatch.setattr("longdoc.comparison.study._ENGLISH_ENCODERS", [ABSENT])
+    monkeypatch.setattr("longdoc.comparison.study._MULTILINGUAL_ENCODERS", [ABSENT])
     monkeypatch.setitem(KNOWN_BACKBONES, ABSENT.backbone, KNOWN_BACKBONES[TINY])
     monkeypatch.setattr(Speed, "measured", lambda on_gpu: Speed(1, 1e11))
     rng, file, out = np.random.default_rng(0), tmp_path / "notes.jsonl", tmp_path / "out"
@@ -214,7 +212,7 @@ def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(
 @pytest.mark.parametrize(("slow_until", "expected"), [(0.35, 0.01), (60, 0.03)])
 def test_a_probe_ignores_a_brief_stall_and_counts_a_lasting_one(monkeypatch, slow_until, expected):
     clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
-    monkeypatch.setattr("longdoc.comparison.speed.time", clock)
+    monkeypatch.setattr("longdoc.comparison.costs.time", clock)
 
     def work():
         clock.now += 0.03 if clock.now < slow_until else 0.01

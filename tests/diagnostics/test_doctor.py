@@ -18,16 +18,15 @@ from safetensors.torch import load_file, save_file
 from longdoc.base import isolation
 from longdoc.cli import main
 from longdoc.diagnostics.doctor import cluster as node
-from longdoc.diagnostics.doctor import gpus
 from longdoc.diagnostics.doctor.cluster import check_node, check_request, largest_requests
-from longdoc.diagnostics.doctor.environments import Pythons, check_environments
+from longdoc.diagnostics.doctor.environments import Pythons, check_environments, judge
+from longdoc.diagnostics.doctor.findings import Scope
 from longdoc.diagnostics.doctor.inputs import (
     check_backbones,
     check_corpora,
     check_disk,
     check_results,
 )
-from longdoc.diagnostics.doctor.scope import Scope
 from longdoc.errors import LongdocError, described
 from longdoc.jobs.fetch import fetch_tokenizer, fetch_weights
 from longdoc.study.catalog import SOURCES
@@ -336,7 +335,7 @@ def test_torchs_own_list_of_gpus_wins_over_the_table():
     def judged(architectures, devices=1):
         torch = {"version": "2", "architectures": architectures, "devices": devices}
         facts = {"driver_version": ["580.1"], "compute_cap": ["8.9"], "torch": torch}
-        return list(failures(gpus.judge(facts, 13, on_cluster=True, required=True)))
+        return list(failures(judge(facts, 13, on_cluster=True, required=True)))
 
     assert judged(["sm_86"]) == judged(["compute_75"]) == []
     assert judged(["sm_75", "sm_90", "sm_86a", "compute_120"]) == ["GPU"]

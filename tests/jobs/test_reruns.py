@@ -63,7 +63,7 @@ def test_stored_runs_are_set_aside_only_when_their_data_changes(tmp_path):
 def test_the_export_and_the_page_watch_all_the_code_behind_them(tmp_path):
     project = project_of(tmp_path, recommend="dai_ecthr", keep_weights=True)
     watched = {file.name for file in triggers(Recommend, project)}
-    assert {"model_card.py", "exported_model.py", "calibration.py", "style.css"} <= watched
+    assert {"comparison_page.py", "export.py", "calibration.py", "style.css"} <= watched
     with pytest.raises(AssertionError, match="no source file"):
         source_files("moved/*.py")
 

@@ -14,8 +14,7 @@ import longdoc
 from longdoc.campaign.budget import Budget
 from longdoc.campaign.plan import Plan
 from longdoc.errors import LongdocError
-from longdoc.jobs.combine import combine
-from longdoc.jobs.fit import fit, refit
+from longdoc.jobs.fit import combine, fit, refit
 from longdoc.jobs.prepare import describe, measure_lengths, prepare
 from longdoc.jobs.reruns import Reruns
 from longdoc.jobs.table import Combine

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from longdoc.errors import LongdocError
 from longdoc.jobs.fetch import fetch_tokenizer
 from longdoc.methods.cogltx import cut_costs, initial_relevance, label_queries, split_blocks
-from longdoc.neural import sentences
+from longdoc.neural import tokenizer as sentences
 from longdoc.neural.network import LabelWiseAttention
 from longdoc.neural.objectives import Labelled
-from longdoc.neural.tokenizer import TextEncoder
+from longdoc.neural.tokenizer import TextEncoder, pipeline, rank_all, rank_sentences
 from longdoc.neural.tokens import LINE, PARAGRAPH, Tokenized, evenly_spaced
 from support.models import VOCABULARY, classifier, documents, trainer
 from support.workflow import project_of
@@ -119,9 +119,9 @@ The city council will pay for the harbour bridge with a new fuel tax. A dog bark
 
 
 def test_the_ranking_equals_pytextranks_summary():
-    doc = sentences.pipeline()(" ".join(ARTICLE.split()))
+    doc = pipeline()(" ".join(ARTICLE.split()))
     summary = doc._.textrank.summary(limit_phrases=len(doc._.phrases), limit_sentences=99)
-    ranked, empty = sentences.rank_all([ARTICLE, " "], processes=2)
+    ranked, empty = rank_all([ARTICLE, " "], processes=2)
     texts = ranked.texts(ARTICLE)
     assert [texts[number] for number in ranked.ranking] == [span.text for span in summary]
     assert ranked.ranking.tolist() != sorted(ranked.ranking)
@@ -130,8 +130,8 @@ def test_the_ranking_equals_pytextranks_summary():
 
 def test_a_long_text_is_parsed_in_pieces(monkeypatch):
     monkeypatch.setattr(sentences, "_PIECE_CHARACTERS", 100)
-    monkeypatch.setattr(sentences.pipeline(), "max_length", 100)
-    ranked = sentences.rank_sentences(ARTICLE)
+    monkeypatch.setattr(pipeline(), "max_length", 100)
+    ranked = rank_sentences(ARTICLE)
     assert " ".join(ranked.texts(ARTICLE)) == " ".join(ARTICLE.split())
     assert "harbour bridge" in ranked.texts(ARTICLE)[ranked.ranking[0]]
 
@@ -139,7 +139,7 @@ def test_a_long_text_is_parsed_in_pieces(monkeypatch):
 def test_a_missing_spacy_model_gives_the_install_command(monkeypatch):
     monkeypatch.setattr(sentences, "SPACY_MODEL", "xx_absent")
     with pytest.raises(LongdocError, match="python -m spacy download xx_absent"):
-        sentences.pipeline.__wrapped__()
+        pipeline.__wrapped__()
 
 
 @pytest.mark.parametrize("name", ["google/bert_uncased_L-2_H-128_A-2", "FacebookAI/roberta-base"])

@@ -23,8 +23,7 @@ from longdoc.methods.interface import Split
 from longdoc.methods.linear import word_splitter
 from longdoc.methods.saved import save_model
 from longdoc.methods.settings import Settings
-from longdoc.neural.sentences import RankedSentences
-from longdoc.neural.tokenizer import TextEncoder
+from longdoc.neural.tokenizer import RankedSentences, TextEncoder
 from longdoc.selection.recommendation import recommend
 from longdoc.study.exported import unchanged_files
 from longdoc.study.paths import Paths

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longdoc.neural.dropout import dropout
+from longdoc.neural.dense import dropout
 from longdoc.neural.encoder import Encoder
 from longdoc.neural.pretrained import as_bigbird, as_longformer
 from support.models import documents, gradients, tiny_transformer

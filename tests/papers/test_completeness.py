@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from longdoc.errors import LongdocError
-from longdoc.papers.corpora.completeness import check_raw_file
+from longdoc.papers.corpora.download import check_raw_file
 from longdoc.study.catalog import SOURCES, RawFiles
 from support import sources
 

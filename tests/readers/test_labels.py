@@ -11,7 +11,7 @@ from longdoc.errors import LongdocError
 from longdoc.readers.collection import read_collection, stream_texts
 from longdoc.readers.labels import parse_labels
 from longdoc.readers.options import FileOptions
-from longdoc.readers.remarks import Remarks
+from longdoc.readers.rows import Remarks
 
 TEXTS = [
     f"Clause {n} says that the café must pay its rent, and keep the yard clean." for n in range(9)

@@ -11,7 +11,7 @@ import pytest
 
 from longdoc.errors import LongdocError
 from longdoc.report.builders import build_table
-from longdoc.report.differences import Difference, differences
+from longdoc.report.rows import Difference, differences
 from longdoc.report.studies_page import answer, what_it_cost, what_was_run
 from longdoc.report.table import as_csv, as_latex, as_markdown
 from longdoc.stats.intervals import paired_difference

@@ -19,7 +19,7 @@ from longdoc.study.corpus import Gold
 from longdoc.study.results import Results
 from longdoc.study.runs import read_scores, write_run
 from longdoc.study.targets import TABLES_AND_FIGURES, is_figure
-from longdoc.verdicts.published import published
+from longdoc.verdicts.power import published
 from support.made_up import write_arm, write_corpus
 from support.workflow import Workflow, project_of
 

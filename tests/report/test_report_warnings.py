@@ -10,7 +10,7 @@ import pytest
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
-from longdoc.jobs.page import write_page
+from longdoc.jobs.recommend import write_page
 from longdoc.methods.code_digest import code_digest, mixed_seeds
 from longdoc.report.builders import build_table, make_figure
 from longdoc.report.plotting import canvas, make_legible

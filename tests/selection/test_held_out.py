@@ -191,7 +191,7 @@ def test_data_from_an_earlier_release_has_groups_and_keeps_its_test_set(tmp_path
     assert gold.named_splits == ["dev", "test"] and np.array_equal(gold.matrix("test"), before)
     texts = read_texts(project.paths, "documents", "train")
     assert len(set(gold.groups("train"))) == len(set(texts))
-    assert "no untuned predictions" in recommend(Results(project), "stored")[1]
+    assert "tuned on the dev set" in recommend(Results(project), "stored")[1]
 
 
 @pytest.mark.parametrize("gives_dev", [True, False])  # a plug-in does not

@@ -7,8 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from longdoc.selection.judging import judged
-from longdoc.selection.recommendation import recommend
+from longdoc.selection.recommendation import judged, recommend
 from longdoc.stats.folds import CrossFittedChoice
 from longdoc.study.corpus import Gold
 from longdoc.study.results import Results
@@ -72,7 +71,7 @@ def test_a_method_that_tuned_its_way_to_the_best_dev_score_does_not_win(project)
     write_shares(project, "cheap", 0.64, dev=0.64)
     write_shares(project, "dear", tuned)
     label, reason = recommended(project)
-    assert label == "dear" and "no untuned predictions for dear," in reason
+    assert label == "dear" and "For dear," in reason
     write_shares(project, "dear", tuned, dev=untuned)
     label, reason = recommended(project)
     assert label == "cheap" and "untuned" not in reason

@@ -9,7 +9,7 @@ import yaml
 
 from longdoc.cli import main
 from longdoc.diagnostics.doctor.cluster import check_node, check_request, largest_requests
-from longdoc.diagnostics.doctor.scope import Scope
+from longdoc.diagnostics.doctor.findings import Scope
 from support import sources
 from support.workflow import ROOT, project_of
 

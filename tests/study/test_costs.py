@@ -19,8 +19,8 @@ from longdoc.neural.checkpoints import Checkpoints
 from longdoc.study import costs
 from longdoc.study.catalog import CORPORA
 from longdoc.study.corpus import Gold
+from longdoc.study.costs import Prices
 from longdoc.study.paths import Paths
-from longdoc.study.prices import Prices
 from longdoc.study.run_lock import progress_of, run_lock
 from support.made_up import write_corpus
 from support.models import classifier, labelled, trainer

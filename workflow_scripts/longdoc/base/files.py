@@ -8,9 +8,10 @@ import re
 import shutil
 import stat
 import sys
+import tempfile
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -94,8 +95,7 @@ def write_keeping_edits(path: Path, text: str) -> None:
     """Write the file. If someone has edited it since the last write, rename their copy first."""
     checksum = path.with_name(f".{path.name}.sha256")
     if path.exists() and (not checksum.exists() or checksum.read_text() != file_digest(path)):
-        names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
-        path.rename(next(name for name in names if not name.exists()))
+        keep_edited(path)
     write_text(path, text)
     write_text(checksum, file_digest(path))
 
@@ -168,3 +168,43 @@ def digests_of(files: Iterable[Path], cache: Path) -> list[str | None]:
         with suppress(OSError):  # the cache is only for speed
             write_text(cache, json.dumps(settled))
     return digests
+
+
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
+
+
+def why_not_writable(folder: Path) -> str | None:
+    """Return why the folder, or else its nearest existing parent, is not writable, or None."""
+    nearest = nearest_existing(folder)
+    if not nearest.is_dir():
+        return f"{nearest} is a file, not a folder"
+    # Check the mode as well, since root may write anywhere.
+    if not nearest.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
+        return f"{nearest} is read-only"
+    try:
+        with tempfile.TemporaryFile(dir=nearest) as file:
+            file.write(b"longdoc")
+    except OSError as error:
+        return f"{nearest} cannot be written to ({error.strerror})"
+    return None
+
+
+def check_out(out: Path, source: Path, is_ours: Callable[[Path], bool], detail: str = "") -> None:
+    """Refuse an `--out` that cannot be written to, holds other files, or lies in the documents."""
+    if cause := why_not_writable(out):
+        raise LongdocError(
+            f"--out {out} cannot be written to: {cause}. Change that, or choose another folder."
+        )
+    if out.exists() and not is_ours(out):
+        raise LongdocError(
+            f"--out {out} holds other files{detail}. Choose a new or an empty folder."
+        )
+    if out.resolve().is_relative_to(source.resolve()):
+        raise LongdocError(f"--out {out} lies among the documents. Choose a folder outside them.")
+
+
+def keep_edited(path: Path) -> Path:
+    """Give a file that its user has edited a name of its own, and return that."""
+    names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
+    return path.rename(next(name for name in names if not name.exists()))

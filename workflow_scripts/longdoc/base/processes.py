@@ -1,6 +1,8 @@
-"""Starts child processes that can be stopped whole, and that end with the command."""
+"""Child processes that can be stopped whole and end with the command, and a job's deadline."""
 
+import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +14,8 @@ from typing import Any
 
 _SUPERVISOR = "LONGDOC_SUPERVISOR"  # the ID of the process that started this one
 _SECONDS_TO_CLEAN_UP = 5
+# Holds the Unix time by which `compare` needs training to have stopped.
+DEADLINE = "LONGDOC_DEADLINE"
 
 
 def start(
@@ -86,3 +90,27 @@ def stopping_on_signals() -> Iterator[None]:
             with suppress(OSError):  # after SIGHUP there may be no terminal
                 message = "Stopped. Finished runs are kept. Run the same command to go on."
                 print(message, file=sys.stderr, flush=True)
+
+
+def command_output(*command: str) -> str | None:
+    try:
+        return subprocess.run(
+            command, capture_output=True, text=True, check=True, timeout=60
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def parse_duration(text: str) -> float:
+    """Parse [[days-]hours:]minutes:seconds to seconds. Anything else, as UNLIMITED, is infinite."""
+    if not re.fullmatch(r"((\d+-)?\d+:)?\d+:\d+", text.strip()):
+        return math.inf
+    parts = reversed(re.split("[-:]", text.strip()))
+    return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
+
+
+def seconds_left() -> float:
+    """Return the job's remaining time. Signals may not reach a trainer, so it watches the clock."""
+    job = os.environ.get("SLURM_JOB_ID")
+    left = (job and command_output("squeue", "--noheader", "--jobs", job, "--format=%L")) or ""
+    return min(parse_duration(left), max(float(os.environ.get(DEADLINE, "inf")) - time.time(), 0))

@@ -6,7 +6,7 @@ The order does not depend on the budget, so a larger budget only adds jobs.
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -14,10 +14,13 @@ from typing import Generic, TypeVar
 
 from longdoc.base.files import read_record, short_hash, write_record
 from longdoc.base.formats import PLAN_FORMAT
-from longdoc.campaign.ledger import Ledger, trains
-from longdoc.jobs.table import CorpusJob, DeviceJob, Tapt
+from longdoc.jobs import table
+from longdoc.study.costs import Prices
 from longdoc.study.grid import Arm
+from longdoc.study.needs import Needs
 from longdoc.study.project import Project
+from longdoc.study.runs import device_seconds, read_run
+from longdoc.study.targets import TABLES_AND_FIGURES
 from longdoc.verdicts.claims import Claim, arms_needed, claims_of
 from longdoc.verdicts.power import chance, establishable
 
@@ -25,6 +28,75 @@ Item = TypeVar("Item", bound=Hashable)
 LIKELY = 0.8  # the chance at which a claim counts as settled
 _LEAST_GAIN = 0.005
 _LEAST_HOURS = 1e-9
+
+
+def trains(job: table.CorpusJob) -> bool:
+    """Return whether the job is a run or a TAPT, and not a measurement."""
+    return isinstance(job, table.RunJob | table.Tapt)
+
+
+class Ledger:
+    """The jobs' state and GPU hours. Each record is checked once: make another to see new runs."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.needs, self.prices = project, Needs(project), Prices(project)
+        self._hours: dict[object, float] = {}
+        self._finished: dict[table.CorpusJob, bool] = {}
+
+    def run(self, arm: Arm, seed: int) -> table.CorpusJob:
+        return table.training_job(self.needs, arm, seed)
+
+    def tapt(self, arm: Arm) -> table.CorpusJob:
+        return table.Tapt(self.needs, arm.corpus, arm.settings.pretraining().name)
+
+    def to_run(self, arms: Iterable[Arm], seed: int) -> set[table.CorpusJob]:
+        """Return the runs of one seed, and the TAPT that the unfinished ones start from."""
+        jobs = set()
+        for arm in arms:
+            jobs.add(run := self.run(arm, seed))
+            if arm.settings.tapt and not self.is_finished(run):
+                jobs.add(self.tapt(arm))
+        return jobs
+
+    def _measurements(self, study: str) -> Iterator[table.CorpusJob]:
+        project = self.project
+        fed = project.fed_by([study])
+        wanted = {need for name in fed for need in TABLES_AND_FIGURES[name].needs}
+        place, timed = project.timing(study)
+        if "speed" in wanted and timed:
+            yield table.MeasureSpeed(self.needs, *place)
+        for corpus in project.corpora_of([study]) if "masked_lm" in wanted else []:
+            yield table.MeasureMaskedLM(self.needs, corpus, project.subtoken_tokenizer)
+
+    def jobs_of(self, studies: list[str]) -> list[table.CorpusJob]:
+        jobs = []
+        for arm in self.project.arms_of(studies):
+            jobs += [self.run(arm, seed) for seed in arm.seeds]
+            jobs += [self.tapt(arm)] if arm.settings.tapt else []
+        jobs += [job for study in studies for job in self._measurements(study)]
+        return list(dict.fromkeys(jobs))
+
+    def is_finished(self, job: table.CorpusJob) -> bool:
+        if job not in self._finished:
+            self._finished[job] = job.record.exists()
+        return self._finished[job]
+
+    def has_lost_weights(self, job: table.CorpusJob) -> bool:
+        """Return whether this is a TAPT that must be repeated for the next run from it."""
+        return self.is_finished(job) and not all(file.exists() for file in job.outputs())
+
+    def hours(self, job: table.CorpusJob) -> float:
+        """Return the GPU hours to make the job from the start."""
+        if not isinstance(job, table.DeviceJob):
+            return 0
+        if job not in self._hours:
+            self._hours[job] = job.device_seconds(self.prices) / 3600
+        return self._hours[job]
+
+    def spent(self, job: table.CorpusJob) -> float:
+        if not (isinstance(job, table.DeviceJob) and self.is_finished(job)):
+            return 0
+        return device_seconds(read_run(job.record)) / 3600 if trains(job) else self.hours(job)
 
 
 @dataclass(frozen=True)
@@ -138,28 +210,30 @@ class Budget:
         self.possible = self.finished.union(self._makeable)
         # The jobs that take no more hours. Runs on CPUs are made under any budget.
         self.free = {job for job in self.finished if not ledger.has_lost_weights(job)}
-        self.free |= {job for job in self._makeable if not isinstance(job, DeviceJob)}
+        self.free |= {job for job in self._makeable if not isinstance(job, table.DeviceJob)}
         claims = claims_of(project, self.studies)
         self.claims = [claim for claim in claims if claim.study in self.studies]
         self.levels = {claim.key: self._levels(claim) for claim in self.claims}
 
-    def _levels(self, claim: Claim) -> list[Level[CorpusJob]]:
+    def _levels(self, claim: Claim) -> list[Level[table.CorpusJob]]:
         """Return a claim's level at each number of seeds, the seeds nearest to finished first."""
         if not (arms := arms_needed(self.project, claim)):
             return []
         shared = (seed for seed in arms[0].seeds if all(seed in arm.seeds for arm in arms))
         rounds = [self.ledger.to_run(arms, seed) for seed in shared]
-        rounds.sort(key=lambda jobs: self.price(job for job in jobs if not isinstance(job, Tapt)))
+        rounds.sort(
+            key=lambda jobs: self.price(job for job in jobs if not isinstance(job, table.Tapt))
+        )
         return [
             Level(seeds, chance(claim, seeds), frozenset().union(*rounds[:seeds]))
             for seeds in range(2, len(rounds) + 1)
         ]
 
-    def price(self, jobs: Iterable[CorpusJob]) -> float:
+    def price(self, jobs: Iterable[table.CorpusJob]) -> float:
         """Return the GPU hours that these jobs have yet to take."""
         return math.fsum(self.ledger.hours(job) for job in jobs if job not in self.free)
 
-    def _name(self, job: CorpusJob) -> str:
+    def _name(self, job: table.CorpusJob) -> str:
         return job.record.relative_to(self.project.paths.root).as_posix()
 
     @cached_property
@@ -168,7 +242,7 @@ class Budget:
         return short_hash(sorted(map(self._name, self._makeable)))
 
     @cached_property
-    def _earlier_plan(self) -> tuple[float, list[list[CorpusJob]]]:
+    def _earlier_plan(self) -> tuple[float, list[list[table.CorpusJob]]]:
         """The budget and the steps that the workflow last started with, if they still apply."""
         path = self.project.paths.fixed_plan
         if (
@@ -179,7 +253,7 @@ class Budget:
         named = {self._name(job): job for job in self.jobs}
         return record["budget"], [[named[name] for name in step] for step in record["steps"]]
 
-    def _start(self) -> Order[CorpusJob]:
+    def _start(self) -> Order[table.CorpusJob]:
         order = Order({job: self.ledger.hours(job) for job in self.possible}, self.free, self.spent)
         for step in self._earlier_plan[1]:
             if not self.finished.issuperset(step):
@@ -191,7 +265,7 @@ class Budget:
         return len(self._start().steps)
 
     @cached_property
-    def order(self) -> Order[CorpusJob]:
+    def order(self) -> Order[table.CorpusJob]:
         order, studies = self._start(), self.project.config.studies
         self._add_claims(order, [claim for claim in self.claims if establishable(claim)])
         self._add_studies(order, [s for s in self.studies if not studies[s].paper])
@@ -205,18 +279,18 @@ class Budget:
                 order.add([job])
         return order
 
-    def _add_claims(self, order: Order[CorpusJob], claims: list[Claim]) -> None:
+    def _add_claims(self, order: Order[table.CorpusJob], claims: list[Claim]) -> None:
         order.add_claims(
             [level for level in self.levels[claim.key] if level.jobs <= self.possible]
             for claim in claims
         )
 
-    def _add_studies(self, order: Order[CorpusJob], studies: list[str]) -> None:
+    def _add_studies(self, order: Order[table.CorpusJob], studies: list[str]) -> None:
         """Add studies seed by seed, cheapest first. Rows compared on a corpus go together."""
         rows: dict[tuple[str, str], list[Arm]] = defaultdict(list)
         for arm in self.project.arms_of(studies):
             rows[arm.study, arm.corpus].append(arm)
-        rounds: dict[int, list[set[CorpusJob]]] = defaultdict(list)
+        rounds: dict[int, list[set[table.CorpusJob]]] = defaultdict(list)
         for arms in rows.values():
             for place, seed in enumerate(arms[0].seeds):
                 if (step := self.ledger.to_run(arms, seed)) <= self.possible:
@@ -230,7 +304,7 @@ class Budget:
         """The budget of the plan that the workflow last started with, or 0."""
         return self._earlier_plan[0]
 
-    def _steps(self, hours: float | None) -> list[frozenset[CorpusJob]]:
+    def _steps(self, hours: float | None) -> list[frozenset[table.CorpusJob]]:
         steps = self.order.steps
         if hours is None:
             return steps
@@ -242,14 +316,14 @@ class Budget:
             count = min(count, self._fixed_steps)
         return steps[:count]
 
-    def chosen(self, hours: float | None) -> set[CorpusJob]:
+    def chosen(self, hours: float | None) -> set[table.CorpusJob]:
         return self.free.union(*self._steps(hours))
 
-    def left_out(self) -> set[CorpusJob]:
+    def left_out(self) -> set[table.CorpusJob]:
         """Return the jobs that are left out for lack of hours."""
         return self.possible - self.finished - self.chosen(self.hours)
 
-    def reached(self, claim: Claim, jobs: set[CorpusJob]) -> Level[CorpusJob] | None:
+    def reached(self, claim: Claim, jobs: set[table.CorpusJob]) -> Level[table.CorpusJob] | None:
         return next((lv for lv in reversed(self.levels[claim.key]) if lv.jobs <= jobs), None)
 
     def chances(self, hours: float | None) -> dict[str, float]:
@@ -260,7 +334,7 @@ class Budget:
     def settled(self, hours: float | None) -> list[str]:
         return [key for key, value in self.chances(hours).items() if value >= LIKELY]
 
-    def least_for(self, jobs: Iterable[CorpusJob]) -> float | None:
+    def least_for(self, jobs: Iterable[table.CorpusJob]) -> float | None:
         """Return the least budget that buys all these jobs. None if a corpus is missing."""
         if not (wanted := set(jobs)) <= self.possible:
             return None

@@ -6,8 +6,7 @@ from typing import Any
 
 from longdoc.base.limits import BEST_KEPT
 from longdoc.base.locks import lock_file, try_lock
-from longdoc.campaign.budget import Budget, likely_level
-from longdoc.campaign.ledger import trains
+from longdoc.campaign.budget import Budget, likely_level, trains
 from longdoc.jobs.logs import last_error
 from longdoc.jobs.table import Combine, CorpusJob, DeviceJob, Tapt
 from longdoc.study import costs

@@ -1,48 +1,74 @@
-"""Turns the table of jobs into the directives of Snakemake's rules."""
+"""Turns the table of jobs into Snakemake's rules, and takes control of the results folder."""
 
 import os
 import re
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from longdoc.base.files import explained
+from longdoc.base.files import explained, write_text
 from longdoc.base.gpus import usable_gpus
+from longdoc.base.locks import lock_file, try_lock
+from longdoc.base.processes import end_with_supervisor
 from longdoc.campaign import requests
 from longdoc.campaign.budget import Budget
-from longdoc.campaign.controller import obey_supervisor, take_control
 from longdoc.campaign.environments import environment_files, prefer_conda_forge, with_setup
-from longdoc.campaign.patches.slurm_plugin import keep_slurm_conf
+from longdoc.campaign.patches.slurm_plugin import keep_slurm_conf, watch_jobs
 from longdoc.campaign.patches.snakemake_state import Invocation
+from longdoc.campaign.slurm import cancel_campaign
 from longdoc.errors import LongdocError
+from longdoc.jobs import table
 from longdoc.jobs.launch import job_command
 from longdoc.jobs.reruns import Reruns
-from longdoc.jobs.table import (
-    CorpusJob,
-    DeviceJob,
-    FineTune,
-    Job,
-    MeasureSpeed,
-    Page,
-    Prepare,
-    PrepareWithUnseen,
-    Recommend,
-    ReportItem,
-    RunCanary,
-    Summary,
-    papers_item,
-    report_items,
-)
-from longdoc.study.costs import Price, relative_cost
+from longdoc.study.costs import Price, Prices, relative_cost
 from longdoc.study.exported import check_model_folder, record_earlier_export
 from longdoc.study.needs import Needs
-from longdoc.study.prices import Prices
+from longdoc.study.paths import Paths
 from longdoc.study.project import load_over_defaults
 from longdoc.study.run_lock import forget_finished
 from longdoc.study.targets import PAPERS
+
+
+def obey_supervisor(has_cluster_jobs: bool) -> None:
+    """End at once on SIGTERM, where Snakemake would wait for its jobs and report each as failed.
+
+    Cluster jobs are cancelled first, which Snakemake does on a KeyboardInterrupt.
+    """
+    if end_with_supervisor():
+        handler = signal.default_int_handler if has_cluster_jobs else signal.SIG_DFL
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _newest_checkpoint(paths: Paths, job: Any) -> list[Path]:
+    outputs = map(Path, job.output)
+    records = (file for file in outputs if file.name in ("metrics.json", "tapt.json", "refit.json"))
+    return sorted(file for r in records for file in paths.unfinished(r).glob("step-*"))[-1:]
+
+
+def take_control(paths: Paths, on_slurm: bool) -> ExitStack:
+    """Lock the results folder, clear up after the last campaign, and return the lock to hold."""
+    held = ExitStack()  # unlike Snakemake's own lock, this needs no unlocking after a crash
+    if not try_lock(held.enter_context(lock_file(paths.controller_lock))):
+        raise LongdocError(
+            f"another workflow is running in {paths.root}. Wait for it, or stop it first."
+        )
+    last_campaign = paths.state / "slurm-job-name"
+    if on_slurm:
+        if last_campaign.exists():
+            # Nothing watches those jobs now. Their runs go on from their checkpoints.
+            cancel_campaign(last_campaign.read_text())
+        # A requeued job would overwrite the output of its earlier tries.
+        os.environ.setdefault("SBATCH_OPEN_MODE", "append")
+        watch_jobs(
+            partial(_newest_checkpoint, paths), cache(lambda name: write_text(last_campaign, name))
+        )
+    forget_finished(paths)
+    return held
 
 
 @contextmanager
@@ -70,7 +96,7 @@ class Campaign:
         self._prices: tuple[float, Prices] | None = None
 
         def wait_for_corpus(corpus: str) -> None:
-            kinds = (Prepare, PrepareWithUnseen)
+            kinds = (table.Prepare, table.PrepareWithUnseen)
             kind = next(each for each in kinds if each.splits == project.catalog[corpus].splits)
             getattr(checkpoints, kind.rule).get(corpus=corpus)
 
@@ -118,9 +144,11 @@ class Campaign:
                 print(message, file=sys.stderr)
 
     def report_files(self) -> list[Path]:
-        page = Page(self.needs)
+        page = table.Page(self.needs)
         return [
-            file for job in (page, Summary(self.needs), *page.parts()) for file in job.outputs()
+            file
+            for job in (page, table.Summary(self.needs), *page.parts())
+            for file in job.outputs()
         ]
 
     def corpus_files(self, _wildcards: Any) -> list[Path]:
@@ -131,16 +159,16 @@ class Campaign:
         """Return the files of each paper, study, and table or figure of the papers."""
         project, needs = self.project, self.needs
         names = (*PAPERS, *project.arms)
-        jobs = {name: report_items(needs, project.studies_named([name])) for name in names}
-        jobs |= {name: [papers_item(needs, name)] for name in project.fed_by(project.arms)}
+        jobs = {name: table.report_items(needs, project.studies_named([name])) for name in names}
+        jobs |= {name: [table.papers_item(needs, name)] for name in project.fed_by(project.arms)}
         # No rule has the model as its output, so its path is a target by name.
         paths = os.path.relpath(project.paths.model), str(project.paths.model.absolute())
         for path in paths if project.config.recommend else ():
             for spelling in (path, f"{path}/", os.path.join(".", path)):
-                jobs.setdefault(spelling, [Recommend(needs)])
+                jobs.setdefault(spelling, [table.Recommend(needs)])
         return {name: [f for job in each for f in job.outputs()] for name, each in jobs.items()}
 
-    def price(self, job: DeviceJob) -> Price | None:
+    def price(self, job: table.DeviceJob) -> Price | None:
         """Price a run for its request. Jobs that are ready together share one look at the disk."""
         if self.invocation.submits_to_slurm():
             if not self._prices or time.monotonic() - self._prices[0] > 60:
@@ -156,20 +184,20 @@ class Campaign:
 class Directives:
     """What the rule for one kind of job declares. Snakemake calls the methods with wildcards."""
 
-    def __init__(self, campaign: Campaign, kind: type[Job]) -> None:
+    def __init__(self, campaign: Campaign, kind: type[table.Job]) -> None:
         self.campaign, self.kind, self.invocation = campaign, kind, campaign.invocation
         self.config = campaign.project.config
         self.pattern = kind(campaign.needs, *(f"{{{name}}}" for name in kind.wildcard_names()))
         self.constraints = kind.patterns(campaign.needs)
         self.environment = str(environment_files(campaign.project)[kind.environment or "report"])
 
-    def _job(self, wildcards: Any) -> Job:
+    def _job(self, wildcards: Any) -> table.Job:
         return self.kind(self.campaign.needs, **dict(wildcards.items()))
 
     def outputs(self, directory: Callable[..., Any], report: Callable[..., Any]) -> list[Any]:
         """Return the outputs, with the folders and the parts of `snakemake --report` marked."""
         files = self.pattern.outputs()
-        if not issubclass(self.kind, ReportItem):
+        if not issubclass(self.kind, table.ReportItem):
             return [directory(file) if file.name == "model" else file for file in files]
         marks = {"caption": "caption.rst", "category": f"{self.kind.rule.title()}s"}
         return [
@@ -178,7 +206,7 @@ class Directives:
 
     def inputs(self, wildcards: Any) -> list[Path]:
         job = self._job(wildcards)
-        if isinstance(job, ReportItem):
+        if isinstance(job, table.ReportItem):
             self.campaign.announce_left_out(job.name)
         with exit_on_error():
             return self.campaign.reruns.triggers(job)
@@ -203,20 +231,22 @@ class Directives:
     def caption(self, wildcards: Any) -> str:
         """Return the caption with its punctuation escaped, since it is read as reStructuredText."""
         job = self._job(wildcards)
-        text = job.caption if isinstance(job, ReportItem) else ""
+        text = job.caption if isinstance(job, table.ReportItem) else ""
         return re.sub(r"[^\w ]|_", r"\\\g<0>", " ".join(text.split()))
 
     def priority(self, wildcards: Any) -> int:
         """Rank canaries first and runs last. Runs go by seed, or in a comparison cheapest first."""
         job = self._job(wildcards)
-        if isinstance(job, FineTune):
+        if isinstance(job, table.FineTune):
             return -1 - (relative_cost(job.settings[0]) if self.config.recommend else int(job.seed))
-        return 100 * isinstance(job, RunCanary)
+        return 100 * isinstance(job, table.RunCanary)
 
     def threads(self, wildcards: Any) -> int:
         """Give every core to a local job that times itself, or that must have the GPU alone."""
-        cores = issubclass(self.kind, DeviceJob) and self.invocation.local_cores
-        if cores and (self.kind is MeasureSpeed or usable_gpus(not self.invocation.uses_conda)):
+        cores = issubclass(self.kind, table.DeviceJob) and self.invocation.local_cores
+        if cores and (
+            self.kind is table.MeasureSpeed or usable_gpus(not self.invocation.uses_conda)
+        ):
             return cores
         return self.config.hardware.threads if self.kind.takes_threads else 1
 
@@ -226,7 +256,7 @@ class Directives:
         if kind.on_login_node:
             return {}
         gpus = 0
-        if issubclass(kind, DeviceJob):
+        if issubclass(kind, table.DeviceJob):
             gpus = min(cluster.gpus, 1) if kind.is_one_pass else cluster.gpus
         return {"runtime": self._minutes, "mem_mb": self._megabytes} | requests.placement(
             cluster, gpus
@@ -234,9 +264,9 @@ class Directives:
 
     def _minutes(self, wildcards: Any, attempt: int) -> int:
         job, cluster = self._job(wildcards), self.config.cluster
-        if not isinstance(job, CorpusJob):
+        if not isinstance(job, table.CorpusJob):
             return requests.canary_minutes(cluster, attempt)
-        if not isinstance(job, DeviceJob):
+        if not isinstance(job, table.DeviceJob):
             return requests.minutes(cluster, job.corpus, None, attempt)
         runs, tapt = list(job.settings), job.is_masked_lm
         if job.is_one_pass:

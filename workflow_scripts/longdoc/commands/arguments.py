@@ -1,10 +1,11 @@
-"""The arguments that several commands take."""
+"""The arguments of every command. It imports no library, so that `--help` is instant."""
 
 import argparse
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from longdoc import __version__
 from longdoc.errors import LongdocError, suggest
 
 if TYPE_CHECKING:
@@ -111,3 +112,156 @@ def file_options(options: argparse.Namespace) -> dict[str, Any]:
     return {"path": options.file} | {
         key: value for key, value in given.items() if value is not None
     }
+
+
+def build_parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="longdoc", description="Compare methods of long-document classification."
+    )
+    top.add_argument("--version", action="version", version=f"longdoc {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose)
+
+    parser = command(
+        "inspect",
+        "Show how a file of documents is read: its task, labels, lengths, duplicates and "
+        "skipped rows.",
+    )
+    add_file_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+    parser = command(
+        "compare", "Compare the methods on your own documents, and keep the model to use."
+    )
+    add_file_arguments(parser)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="for the report and the model"
+    )
+    parser.add_argument(
+        "--minutes",
+        type=float,
+        metavar="N",
+        help="the time to take; default: 10 on a CPU, unless --methods or --seeds is given",
+    )
+    parser.add_argument(
+        "--methods", metavar="A,B", help="such as ngram,longformer; default: the best that fit"
+    )
+    parser.add_argument(
+        "--max-length", type=positive, metavar="N", help="tokens that the transformers read"
+    )
+    parser.add_argument(
+        "--backbone", metavar="NAME", help="a Hub model or a folder; default: by the device"
+    )
+    parser.add_argument(
+        "--seeds", type=positive, metavar="N", help="default: up to 3 on a GPU, and 2 on a CPU"
+    )
+    parser.add_argument(
+        "--tapt", action="store_true", help="first adapt the backbone to the documents"
+    )
+    parser.add_argument("--profile", metavar="NAME", help="a Snakemake profile, such as slurm")
+    parser.add_argument(
+        "--configfile", type=Path, metavar="FILE", help="extra config, such as `cluster`"
+    )
+    parser.add_argument(
+        "--no-examples", action="store_true", help="keep the documents' text out of the report"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="show the plan, and stop")
+
+    parser = command("evaluate", "Score a saved model on labelled documents, such as next month's.")
+    parser.add_argument("model", metavar="MODEL", help="a model's folder, such as DIR/model")
+    add_file_arguments(parser, splits=False)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="for a report, the JSON and the likely mistakes"
+    )
+    parser.add_argument(
+        "--no-examples", action="store_true", help="keep the documents' text out of those files"
+    )
+
+    parser = command(
+        "predict",
+        "Label documents with a saved model. Prints JSON Lines: id, labels, scores and cut.",
+    )
+    parser.add_argument("model", metavar="MODEL", help="a model's folder, such as DIR/model")
+    add_file_arguments(parser, labelled=False)
+    parser.add_argument("--output", type=Path, metavar="FILE", help="a .csv, .parquet or .jsonl")
+    parser.add_argument(
+        "--explain", action="store_true", help="add the passages that drove each label"
+    )
+    parser.add_argument(
+        "--precision",
+        type=float,
+        metavar="P",
+        help="such as 0.9: add `review`, which is false where the model may decide alone",
+    )
+
+    parser = command(
+        "doctor",
+        "Check that a campaign can run: its files, its models and, with a profile, the cluster.",
+    )
+    add_config_arguments(parser)
+    parser.add_argument(
+        "--profile", help="`slurm`: also build the environments, and check the cluster from a node"
+    )
+    parser.add_argument(
+        "--wait",
+        type=positive,
+        default=300,
+        metavar="SECONDS",
+        help="how long the probe job may queue (default: %(default)s)",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+    parser = command(
+        "run",
+        "Run Snakemake on longdoc's workflow, from any folder. All arguments go to Snakemake.",
+    )
+    parser.add_argument(
+        "arguments", nargs="*", help="targets and options, such as: all --profile slurm"
+    )
+
+    parser = command(
+        "plan",
+        "Show the runs done and to do, their cost, the claims they will settle, and what has "
+        "failed.",
+    )
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help="or paper; default: `select`")
+    add_config_arguments(parser)
+    parser.add_argument(
+        "--budget",
+        metavar="HOURS",
+        help="choose the runs that settle the most claims in this many GPU hours",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+    parser = command(
+        "bench",
+        "Measure speed and memory, beside the papers' recipe, stock transformers and the floor.",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--cases", metavar="A,B", help="default: all; docs/performance.md lists them"
+    )
+    parser.add_argument(
+        "--baselines", metavar="A,B", help="of paper, stock and floor; default: all"
+    )
+    parser.add_argument("--repeats", type=positive, help="default: 5 on a GPU, 3 on a CPU")
+    parser.add_argument("--layers", type=positive, default=12, help="of the backbone; default: 12")
+    parser.add_argument("--width", type=positive, default=768, help="a multiple of 64")
+    parser.add_argument(
+        "--precision",
+        choices=["auto", "fp32", "bf16", "fp16"],
+        default="auto",
+        help="default: auto, which is what training would choose",
+    )
+
+    parser = command(
+        "gpu-check",
+        "Prove that this machine's GPU trains every method, on random weights and with no network.",
+    )
+    parser.add_argument(
+        "--output", type=Path, default=Path("gpu-check.json"), help="default: gpu-check.json"
+    )
+    return top

@@ -5,27 +5,8 @@ import json
 
 from longdoc.base.host import prepare_for_torch
 from longdoc.base.install import NEURAL, require
-from longdoc.commands.arguments import names_from, positive
+from longdoc.commands.arguments import names_from
 from longdoc.errors import LongdocError
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
-        "--cases", metavar="A,B", help="default: all; docs/performance.md lists them"
-    )
-    parser.add_argument(
-        "--baselines", metavar="A,B", help="of paper, stock and floor; default: all"
-    )
-    parser.add_argument("--repeats", type=positive, help="default: 5 on a GPU, 3 on a CPU")
-    parser.add_argument("--layers", type=positive, default=12, help="of the backbone; default: 12")
-    parser.add_argument("--width", type=positive, default=768, help="a multiple of 64")
-    parser.add_argument(
-        "--precision",
-        choices=["auto", "fp32", "bf16", "fp16"],
-        default="auto",
-        help="default: auto, which is what training would choose",
-    )
 
 
 def run(options: argparse.Namespace) -> None:

@@ -6,24 +6,9 @@ import sys
 from dataclasses import asdict
 
 from longdoc.base.install import require
-from longdoc.commands.arguments import add_config_arguments, positive, project_from
+from longdoc.commands.arguments import project_from
 from longdoc.errors import LongdocError
-from longdoc.jobs.workflow import profile_folder
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_arguments(parser)
-    parser.add_argument(
-        "--profile", help="`slurm`: also build the environments, and check the cluster from a node"
-    )
-    parser.add_argument(
-        "--wait",
-        type=positive,
-        default=300,
-        metavar="SECONDS",
-        help="how long the probe job may queue (default: %(default)s)",
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+from longdoc.jobs.launch import profile_folder
 
 
 def run(options: argparse.Namespace) -> None:

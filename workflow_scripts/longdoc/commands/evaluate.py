@@ -4,35 +4,24 @@ import argparse
 import sys
 from pathlib import Path
 
+from longdoc.base.files import check_out
 from longdoc.base.host import prepare_for_torch
 from longdoc.base.text import printable
-from longdoc.commands.arguments import add_file_arguments, file_options
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model's folder, such as DIR/model")
-    add_file_arguments(parser, splits=False)
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="for a report, the JSON and the likely mistakes"
-    )
-    parser.add_argument(
-        "--no-examples", action="store_true", help="keep the documents' text out of those files"
-    )
+from longdoc.base.wording import counted
+from longdoc.commands.arguments import file_options
+from longdoc.model.evaluation import Evaluation
+from longdoc.model.model import Predictor, model_folder
+from longdoc.model.reading import read_labelled
+from longdoc.readers.options import FileOptions
+from longdoc.report.evaluation_page import PAGE, as_json, is_ours, write_evaluation
+from longdoc.stats.review import decision_lines
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.base.wording import counted
-    from longdoc.model.evaluation import Evaluation
-    from longdoc.model.predictor import Predictor, model_folder
-    from longdoc.model.reading import read_labelled
-    from longdoc.readers.options import FileOptions
-    from longdoc.report.evaluation_page import PAGE, as_json, check_out, write_evaluation
-    from longdoc.stats.review import decision_lines
 
     prepare_for_torch()
     if out := options.out and options.out.expanduser():
-        check_out(out, Path(options.file).expanduser())
+        check_out(out, Path(options.file).expanduser(), is_ours)
     model = Predictor(model_folder(options.model))
     evaluation = Evaluation(model, read_labelled(FileOptions(**file_options(options)), model))
     if out:

@@ -2,18 +2,11 @@
 
 import argparse
 from collections import Counter
-from pathlib import Path
 
 from longdoc.base.files import write_record
 from longdoc.base.host import prepare_for_torch
 from longdoc.base.install import NEURAL, require
 from longdoc.errors import LongdocError
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--output", type=Path, default=Path("gpu-check.json"), help="default: gpu-check.json"
-    )
 
 
 def run(options: argparse.Namespace) -> None:

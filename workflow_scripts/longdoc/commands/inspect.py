@@ -5,18 +5,13 @@ import json
 import sys
 
 from longdoc.base.text import printable
-from longdoc.commands.arguments import add_file_arguments, file_options
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_file_arguments(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+from longdoc.commands.arguments import file_options
+from longdoc.readers.collection import read_collection
+from longdoc.readers.inspection import cautions, inspect_collection, summary
+from longdoc.readers.options import FileOptions
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.readers.collection import read_collection
-    from longdoc.readers.inspection import cautions, inspect_collection, summary
-    from longdoc.readers.options import FileOptions
 
     report = inspect_collection(read_collection(FileOptions(**file_options(options))))
     if not options.json:

@@ -6,8 +6,15 @@ import math
 import textwrap
 from typing import Any
 
-from longdoc.commands.arguments import add_config_arguments, names_from, project_from
+from tabulate import tabulate
+
+from longdoc.campaign.budget import LIKELY
+from longdoc.campaign.plan import Plan
+from longdoc.commands.arguments import names_from, project_from
 from longdoc.errors import LongdocError
+from longdoc.study.project import Project
+from longdoc.study.schema import checked_hours
+from longdoc.study.targets import PAPERS
 
 _COLUMNS = {
     "study": "study",
@@ -20,19 +27,7 @@ _COLUMNS = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("studies", nargs="*", metavar="STUDY", help="or paper; default: `select`")
-    add_config_arguments(parser)
-    parser.add_argument(
-        "--budget",
-        metavar="HOURS",
-        help="choose the runs that settle the most claims in this many GPU hours",
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON")
-
-
 def _claims_table(claims: list[dict[str, Any]]) -> str:
-    from tabulate import tabulate
 
     rows = []
     for claim in claims:
@@ -47,7 +42,6 @@ def _claims_table(claims: list[dict[str, Any]]) -> str:
 
 
 def _outlook(plan: dict[str, Any]) -> list[str]:
-    from longdoc.campaign.budget import LIKELY
 
     lines, sentences = [], []
     if claims := plan["claims"]:
@@ -92,7 +86,6 @@ def _running(log: str, progress: dict[str, Any] | None) -> str:
 
 
 def _as_text(plan: dict[str, Any]) -> str:
-    from tabulate import tabulate
 
     rows = [[row[key] for key in _COLUMNS] for row in (*plan["studies"], plan["total"])]
     # The first column stays text, even for a study named like a number.
@@ -116,10 +109,6 @@ def _as_text(plan: dict[str, Any]) -> str:
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.campaign.plan import Plan
-    from longdoc.study.project import Project
-    from longdoc.study.schema import checked_hours
-    from longdoc.study.targets import PAPERS
 
     try:
         hours = checked_hours(options.budget)

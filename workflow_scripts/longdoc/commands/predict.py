@@ -7,34 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from longdoc.base.files import atomic
 from longdoc.base.host import prepare_for_torch
-from longdoc.commands.arguments import add_file_arguments, file_options
+from longdoc.commands.arguments import file_options
 from longdoc.errors import LongdocError
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a model's folder, such as DIR/model")
-    add_file_arguments(parser, labelled=False)
-    parser.add_argument("--output", type=Path, metavar="FILE", help="a .csv, .parquet or .jsonl")
-    parser.add_argument(
-        "--explain", action="store_true", help="add the passages that drove each label"
-    )
-    parser.add_argument(
-        "--precision",
-        type=float,
-        metavar="P",
-        help="such as 0.9: add `review`, which is false where the model may decide alone",
-    )
+from longdoc.model.model import Predictor, model_folder
+from longdoc.model.output import WRITERS, print_json_lines, refuse_overwriting
+from longdoc.model.reading import with_text_columns
+from longdoc.readers.collection import stream_texts
+from longdoc.readers.options import FileOptions
+from longdoc.readers.sources import files_named_by
 
 
 def run(options: argparse.Namespace) -> None:
-    from longdoc.base.files import atomic
-    from longdoc.model.output import WRITERS, print_json_lines, refuse_overwriting
-    from longdoc.model.predictor import Predictor, model_folder
-    from longdoc.model.reading import with_text_columns
-    from longdoc.readers.collection import stream_texts
-    from longdoc.readers.options import FileOptions
-    from longdoc.readers.sources import files_named_by
 
     prepare_for_torch()
     output = options.output and options.output.expanduser()

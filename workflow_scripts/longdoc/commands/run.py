@@ -4,13 +4,7 @@ import argparse
 import sys
 
 from longdoc.base.processes import stopping_on_signals
-from longdoc.jobs.workflow import run_snakemake
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "arguments", nargs="*", help="targets and options, such as: all --profile slurm"
-    )
+from longdoc.jobs.launch import run_snakemake
 
 
 def run(options: argparse.Namespace) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import pandas as pd
 
 from longdoc.base.files import write_text
-from longdoc.comparison.out_folder import check_out
+from longdoc.comparison.out_folder import check_comparison_folder
 from longdoc.comparison.request import Request
 from longdoc.comparison.run import run_comparison
 from longdoc.errors import LongdocError, suggest
@@ -47,7 +47,7 @@ def as_file(documents: Documents, out: Path, name: str) -> str:
     if not id_column(list(frame.columns)) and frame.index.is_unique:
         frame = frame.assign(id=list(map(str, frame.index)))
     file = Paths(out).state / f"{name}.jsonl"
-    check_out(out, str(file))
+    check_comparison_folder(out, str(file))
     write_text(file, frame.to_json(orient="records", lines=True, date_format="iso"))
     return str(file)
 

@@ -19,7 +19,7 @@ from longdoc.base.files import atomic
 from longdoc.comparison.api import as_file, method_list
 from longdoc.comparison.request import Request
 from longdoc.comparison.run import run_comparison
-from longdoc.comparison.variants import FIRST_METHOD
+from longdoc.comparison.study import FIRST_METHOD
 from longdoc.errors import LongdocError
 from longdoc.model.model import load
 from longdoc.readers.labels import as_text

@@ -11,25 +11,15 @@ from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.host import granted_cores
 from longdoc.base.wording import duration
 from longdoc.comparison.console import Console
-from longdoc.comparison.estimates import Estimates
+from longdoc.comparison.costs import Cost, Estimates, Speed
 from longdoc.comparison.out_folder import CONFIG, write_config
 from longdoc.comparison.request import absolute
-from longdoc.comparison.speed import Cost, Speed
 from longdoc.comparison.steps import Schedule, Step, Steps, fitting, left_out_for_time
 from longdoc.comparison.study import ComparisonStudy, Run, finished_seeds
 from longdoc.errors import LongdocError, OutOfTimeError
+from longdoc.jobs import table
+from longdoc.jobs.launch import run_snakemake
 from longdoc.jobs.runner import LocalRunner
-from longdoc.jobs.table import (
-    Combine,
-    CrossValidate,
-    ExplainExamples,
-    Job,
-    MeasureCurve,
-    Page,
-    Recommend,
-    Summary,
-)
-from longdoc.jobs.workflow import run_snakemake
 from longdoc.selection.recommendation import choose
 from longdoc.study.needs import Needs
 from longdoc.study.targets import STUDY
@@ -117,7 +107,9 @@ class Comparison:
         """Return the Unix time by which a step must end, to leave `reserved` seconds after it."""
         return time.time() + _OVERRUN * self.allowed - self.elapsed - reserved
 
-    def _progress(self, estimate: float, jobs: Sequence[Job] = ()) -> AbstractContextManager[None]:
+    def _progress(
+        self, estimate: float, jobs: Sequence[table.Job] = ()
+    ) -> AbstractContextManager[None]:
         return self.console.progress(estimate, lambda: self.runner.running or jobs)
 
     def by_workflow(
@@ -133,10 +125,12 @@ class Comparison:
             raise LongdocError(f"the workflow failed. See {request.out / 'logs'}.")
 
     def make(
-        self, jobs: Sequence[Job], deadline: float = math.inf, starting: Sequence[Run] = ()
+        self, jobs: Sequence[table.Job], deadline: float = math.inf, starting: Sequence[Run] = ()
     ) -> None:
         """Make the jobs here or, under a profile, send those that train to its cluster."""
-        if self.request.profile and not isinstance(jobs[0], Combine | CrossValidate | MeasureCurve):
+        if self.request.profile and not isinstance(
+            jobs[0], table.Combine | table.CrossValidate | table.MeasureCurve
+        ):
             targets = [str(job.record.relative_to(self.paths.root)) for job in jobs]
             self.by_workflow(targets, deadline, starting)
         else:
@@ -225,7 +219,7 @@ class Comparison:
     def _write_page(self, needs: Needs) -> None:
         self.schedule.left_out = self.left_out([] if self.schedule.is_finished else self.plan())
         self.schedule.write(self.paths.schedule)
-        self.runner.run(Page(needs))
+        self.runner.run(table.Page(needs))
 
     def _publish_so_far(self) -> None:
         if not (self.schedule.done and self.request.reports) or not (runs := self._finished_runs()):
@@ -234,7 +228,7 @@ class Comparison:
         is_first, needs = not self.paths.model.exists(), Needs(self.study.project())
         write_config(self.paths.root, self.study.workflow_config(), self.console)
         with self._progress(self.speed.seconds(cost)):
-            self.runner.run(Recommend(needs))
+            self.runner.run(table.Recommend(needs))
             self._write_page(needs)
         self.speed.learn(cost, time.monotonic() - began)
         if is_first:
@@ -244,7 +238,7 @@ class Comparison:
             )
         self._is_published = self._has_published = True
 
-    def _explain(self, job: Job) -> None:
+    def _explain(self, job: table.Job) -> None:
         least = min(2 * self.speed.seconds(self._examples_cost()), 3)
         try:
             self.runner.run(job, max(self._deadline(reserved=1), time.time() + least))
@@ -256,10 +250,10 @@ class Comparison:
         """Run the jobs of the workflow's `all` on the runs that have finished."""
         needs = Needs(self.study.project())
         if not self.request.reports:
-            self.runner.run(Recommend(needs))
+            self.runner.run(table.Recommend(needs))
             return
-        for job in (Summary(needs), *Page(needs).parts()):
-            (self._explain if isinstance(job, ExplainExamples) else self.runner.run)(job)
+        for job in (table.Summary(needs), *table.Page(needs).parts()):
+            (self._explain if isinstance(job, table.ExplainExamples) else self.runner.run)(job)
         self.schedule.is_finished = True
         self._write_page(needs)
 

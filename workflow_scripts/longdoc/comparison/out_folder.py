@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from longdoc.base.files import short_hash, write_text
+from longdoc.base.files import check_out, keep_edited, short_hash, write_text
 from longdoc.base.locks import lock_file, try_lock
 from longdoc.comparison.console import Console
 from longdoc.errors import LongdocError
@@ -42,29 +41,11 @@ def _is_ours(out: Path) -> bool:
     )
 
 
-def _check_writable(out: Path) -> None:
-    nearest = next(place for place in (out, *out.absolute().parents) if os.path.exists(place))
-    if not nearest.is_dir():
-        raise LongdocError(f"--out {out}: {nearest} is a file. Choose a new or an empty folder.")
-    # Root can write anywhere, so check the permission bits too.
-    is_protected = nearest == out and not out.stat().st_mode & 0o222
-    if is_protected or not os.access(nearest, os.R_OK * (nearest == out) | os.W_OK | os.X_OK):
-        raise LongdocError(
-            f"--out {out} cannot be written to: {nearest} is read-only, or you lack permission. "
-            "Change its permissions, or choose another folder."
-        )
-
-
-def check_out(out: Path, source: str) -> None:
-    _check_writable(out)
-    if out.exists() and not _is_ours(out):
-        theirs = (out / CONFIG).exists() and not earlier_config(out)
-        detail = f", and its {CONFIG} was not written by longdoc" if theirs else ""
-        raise LongdocError(
-            f"--out {out} holds other files{detail}. Choose a new or an empty folder."
-        )
-    if out.resolve().is_relative_to(source):
-        raise LongdocError(f"--out {out} lies among the documents. Choose a folder outside them.")
+def check_comparison_folder(out: Path, source: str) -> None:
+    is_theirs = os.path.exists(out / CONFIG) and not earlier_config(out)
+    check_out(
+        out, Path(source), _is_ours, f", and its {CONFIG} was not written by longdoc" * is_theirs
+    )
     check_model_folder(Paths(out))
 
 
@@ -89,8 +70,7 @@ def write_config(out: Path, config: dict[str, Any], console: Console) -> None:
         (file.read_bytes() if file.exists() else b"").decode(errors="replace").partition("\n")
     )
     if header.startswith(_HEADER) and header != _HEADER + short_hash(body):
-        names = (out / f"compare-edited-{number}.yaml" for number in count(1))
-        kept = file.rename(next(name for name in names if not name.exists()))
+        kept = keep_edited(file)
         console.say(f"Your edited {CONFIG} is kept as {kept}. To use it, pass it as --configfile.")
     body = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
     write_text(file, f"{_HEADER}{short_hash(body)}\n{body}")

@@ -10,11 +10,10 @@ from longdoc.base.host import granted_cores, prepare_for_torch
 from longdoc.base.install import require, require_posix
 from longdoc.base.wording import duration
 from longdoc.comparison.console import Console
-from longdoc.comparison.corpus import CorpusFacts
+from longdoc.comparison.costs import Speed
 from longdoc.comparison.loop import Comparison
-from longdoc.comparison.out_folder import CONFIG, check_out, locked, write_config
-from longdoc.comparison.request import Request, absolute
-from longdoc.comparison.speed import Speed
+from longdoc.comparison.out_folder import CONFIG, check_comparison_folder, locked, write_config
+from longdoc.comparison.request import CorpusFacts, Request, absolute
 from longdoc.comparison.study import ComparisonStudy
 from longdoc.jobs.prepare import describe, prepare
 from longdoc.jobs.runner import LocalRunner
@@ -132,7 +131,7 @@ def run_comparison(request: Request, started: float | None = None) -> Project:
     if request.profile or request.needs_whole_workflow:
         require("--profile" if request.profile else str(request.configfile), "snakemake")
     console, out = Console(request.verbose, started or time.monotonic()), request.out
-    check_out(out, absolute(request.corpus["path"]))
+    check_comparison_folder(out, absolute(request.corpus["path"]))
     prepare_for_torch()  # a plug-in may import it
     with ExitStack() as held, LocalRunner(console.warn) as runner:
         # A folder is not made just to be locked, since the documents may yet be refused.

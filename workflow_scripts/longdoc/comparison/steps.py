@@ -9,31 +9,14 @@ from typing import Any
 
 from longdoc.base.files import write_record
 from longdoc.base.formats import SCHEDULE_FORMAT
-from longdoc.comparison.estimates import Estimates
-from longdoc.comparison.speed import Cost, Speed
-from longdoc.comparison.study import ComparisonStudy, Run, finished_seeds
-from longdoc.comparison.variants import FIRST_METHOD
-from longdoc.jobs.table import (
-    Combine,
-    CrossValidate,
-    Job,
-    MeasureCurve,
-    Refit,
-    RefitNeural,
-    job_for,
-    training_job,
-)
+from longdoc.comparison.costs import Cost, Estimates, Speed
+from longdoc.comparison.study import FIRST_METHOD, ComparisonStudy, Run, finished_seeds
+from longdoc.jobs import table
 from longdoc.study.corpus import Gold
 from longdoc.study.exported import model_of
 from longdoc.study.grid import Arm
 from longdoc.study.needs import Needs
-from longdoc.study.runs import (
-    CURVES,
-    can_be_refitted,
-    current_refit,
-    held_out_scores,
-    is_small,
-)
+from longdoc.study.runs import CURVES, can_be_refitted, current_refit, held_out_scores, is_small
 from longdoc.study.targets import CORPUS, STUDY
 
 _MARGIN = 1.2  # on the minutes that are advised, since the next measurement of speed will differ
@@ -45,7 +28,7 @@ _LONGEST_CROSS_VALIDATION_SECONDS = 300
 class Step:
     name: str
     cost: Cost
-    job: Callable[[Needs], Job]  # in the project as it stands when the step starts
+    job: Callable[[Needs], table.Job]  # in the project as it stands when the step starts
     run: Run | None = None  # the arm and seed that it trains
     is_required: bool = False  # done even if it does not fit
     needs: tuple[str, ...] = ()  # the unfinished steps that must come first
@@ -153,7 +136,9 @@ class Steps:
             with_tapt = not self.paths.tapt_model(CORPUS, tapt).exists()
             self._pretrainings.add(tapt)
         cost = self.estimates.run(settings, seed, with_tapt)
-        step = Step(title(arm, seed), cost, partial(training_job, arm=arm, seed=seed), (arm, seed))
+        step = Step(
+            title(arm, seed), cost, partial(table.training_job, arm=arm, seed=seed), (arm, seed)
+        )
         if settings.kind.neural:
             # Leave time for the ensemble that it would join, and for that ensemble's refit.
             later = [self.estimates.examples(needs_torch=True)] * 2
@@ -177,7 +162,7 @@ class Steps:
         ):
             return
         name, cost = f"refit of {title(arm, seed)}", self.estimates.refit(settings, seed)
-        job = partial(job_for, (Refit, RefitNeural), arm=arm, seed=seed)
+        job = partial(table.job_for, (table.Refit, table.RefitNeural), arm=arm, seed=seed)
         yield Step(name, cost, job, is_required=is_required, needs=self._waiting_for(arm, seed))
 
     def _first_model(self, full: Arm) -> Iterator[Step]:
@@ -195,7 +180,7 @@ class Steps:
         yield from self._refit(full, seed, is_required=True)
         for name in CURVES if self.study.request.reports else ():
             if not self.paths.curve(CORPUS, name).exists():
-                job = partial(MeasureCurve, corpus=CORPUS, name=name)
+                job = partial(table.MeasureCurve, corpus=CORPUS, name=name)
                 yield Step(f"the {name} curve", self.estimates.curve(name), job)
 
     def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
@@ -209,7 +194,7 @@ class Steps:
         place = CORPUS, arm.settings.name, seed, self.study.corpus.labels
         if not (self._is_done(arm, seed) and "train" in held_out_scores(paths, *place)):
             name = f"cross-validation of {title(arm, seed)}"
-            job = partial(job_for, (CrossValidate,), arm=arm, seed=seed)
+            job = partial(table.job_for, (table.CrossValidate,), arm=arm, seed=seed)
             yield Step(name, cost, job, needs=self._waiting_for(arm, seed))
 
     def _ensembles(self, seed: int) -> Iterator[Step]:
@@ -217,12 +202,12 @@ class Steps:
         for arm in project.arms[STUDY]:
             if not (arm.settings.kind.combines and seed in arm.seeds):
                 continue
-            job = Combine(Needs(project), CORPUS, arm.settings.name, str(seed))
+            job = table.Combine(Needs(project), CORPUS, arm.settings.name, str(seed))
             is_due = not job.record.exists() or job.is_outdated()
             if is_due and all(file.exists() for file in job.member_records()):
                 cost, make = (
                     self.estimates.run(arm.settings, seed),
-                    partial(training_job, arm=arm, seed=seed),
+                    partial(table.training_job, arm=arm, seed=seed),
                 )
                 yield Step(title(arm, seed), cost, make, (arm, seed), is_required=True)
 

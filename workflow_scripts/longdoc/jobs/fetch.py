@@ -18,14 +18,7 @@ import numpy as np
 from longdoc.base.files import atomic, file_digest, link_or_copy, write_text
 from longdoc.errors import LongdocError, first_line
 from longdoc.neural.tokens import Vocabulary
-from longdoc.study.backbones import (
-    REVISION_FILE,
-    WEIGHTS,
-    backbone_files,
-    fetched_revision,
-    fingerprint_of,
-    is_local,
-)
+from longdoc.study import backbones
 from longdoc.study.project import Project
 
 _TOKENIZER = ["tokenizer*", "vocab*", "merges.txt", "*.model", "*_tokens*.json"]
@@ -84,7 +77,9 @@ def _restore_merges(tokenizer: Any, file: Path) -> None:
 
 def fetch_tokenizer(project: Project, backbone: str) -> None:
     name = project.backbones[backbone]
-    folder = backbone_files(name, _TOKENIZER, fetched_revision(project.paths.backbone(backbone)))
+    folder = backbones.backbone_files(
+        name, _TOKENIZER, backbones.fetched_revision(project.paths.backbone(backbone))
+    )
     if sentencepiece_model := _sentencepiece_file(folder):
         _require_sentencepiece(name)
     from transformers import AutoTokenizer
@@ -110,8 +105,8 @@ def fetch_tokenizer(project: Project, backbone: str) -> None:
         commas=sorted(index for index, token in bare.items() if token == ","),
     )
     target = project.paths.tokenizer(backbone)
-    if not is_local(name):
-        write_text(target.with_name(REVISION_FILE), folder.name)
+    if not backbones.is_local(name):
+        write_text(target.with_name(backbones.REVISION_FILE), folder.name)
     write_text(target.with_name("vocabulary.json"), json.dumps(dataclasses.asdict(vocabulary)))
     write_text(target, tokenizer.to_str())
 
@@ -129,22 +124,24 @@ def _place_file(source: Path, target: Path) -> None:
 def fetch_weights(project: Project, backbone: str) -> None:
     name = project.backbones[backbone]
     # A branch may have moved since the tokenizer was fetched.
-    commit = fetched_revision(project.paths.tokenizer(backbone).parent)
-    for pattern in WEIGHTS:
-        folder = backbone_files(name, [pattern, "*.index.json"], commit)
+    commit = backbones.fetched_revision(project.paths.tokenizer(backbone).parent)
+    for pattern in backbones.WEIGHTS:
+        folder = backbones.backbone_files(name, [pattern, "*.index.json"], commit)
         if weights := sorted(folder.glob(pattern)):
             break
     else:
-        raise LongdocError(f"backbone '{name}' has no weights: none of {', '.join(WEIGHTS)}.")
+        raise LongdocError(
+            f"backbone '{name}' has no weights: none of {', '.join(backbones.WEIGHTS)}."
+        )
     digests = [checked_digest(name, file) for file in weights]
     indexes = folder.glob("*.index.json") if len(weights) > 1 else []
     with atomic(project.paths.backbone(backbone)) as scratch:
         scratch.mkdir()
         for file in (folder / "config.json", *weights, *indexes):
             _place_file(file, scratch / file.name)
-        if not is_local(name):
-            (scratch / REVISION_FILE).write_text(folder.name)
-        (scratch / "fingerprint").write_text(fingerprint_of(digests))
+        if not backbones.is_local(name):
+            (scratch / backbones.REVISION_FILE).write_text(folder.name)
+        (scratch / "fingerprint").write_text(backbones.fingerprint_of(digests))
 
 
 def _hub_digest(file: Path) -> str | None:

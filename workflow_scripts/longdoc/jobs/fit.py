@@ -1,41 +1,44 @@
-"""The jobs that fit, cross-validate and refit any method that needs no GPU."""
+"""The jobs that need no GPU: fitting, cross-validating, refitting, ensembles and curves."""
 
 import logging
 import math
 import time
+from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from longdoc.base.files import remove, write_record
+from longdoc.base.files import file_digest, remove, write_record
 from longdoc.base.formats import REFIT_FORMAT
 from longdoc.base.host import cpu_name, granted_cores, peak_resident_bytes, reset_peak_resident
+from longdoc.base.lengths import where_tokens_end
+from longdoc.base.limits import BEST_KEPT, KEEP_ALL_UP_TO
 from longdoc.errors import LongdocError
 from longdoc.methods.code_digest import code_digest
+from longdoc.methods.ensemble import Ensemble, Member
 from longdoc.methods.interface import Method, Split
+from longdoc.methods.ngram.stack import Stack
+from longdoc.methods.ngram.views import WORDS
 from longdoc.methods.registry import blaming, checked_scores
 from longdoc.methods.saved import load_model, save_model
 from longdoc.methods.settings import Settings
-from longdoc.stats.folds import FOLDS, dev_folds, fold_numbers
-from longdoc.stats.metrics import evaluate
+from longdoc.stats.folds import FOLDS, dev_folds, fold_numbers, sample_of_groups
+from longdoc.stats.intervals import f1_difference, f1_interval
+from longdoc.stats.metrics import decide, evaluate, micro_f1
 from longdoc.stats.score_files import write_score_file
-from longdoc.study import exported
+from longdoc.study import exported, runs
 from longdoc.study.corpus import Gold, read_texts
+from longdoc.study.exported import model_of
 from longdoc.study.project import Project
 from longdoc.study.run_lock import run_lock
-from longdoc.study.runs import (
-    CROSS_VALIDATED,
-    current_refit,
-    held_out_scores,
-    read_run,
-    source_digest,
-    splits_to_train_on,
-    write_held_out,
-    write_run,
-)
+from longdoc.study.runs import Curve, Point
 
 log = logging.getLogger(__name__)
+_LEAST_SHARE_CUT = 0.02
+_FEWEST_DOCUMENTS = 10
+Scores = dict[str, np.ndarray]  # held out, by split
 
 
 def split_of(gold: Gold, name: str) -> Split:
@@ -86,7 +89,7 @@ def _fit(gold: Gold, settings: Settings, seed: int) -> None:
         for split, raw in method.held_out_scores().items()
     }
     keep_model(gold, method, settings, seed)
-    write_run(gold, settings, seed, scores, held_out, **record)
+    runs.write_run(gold, settings, seed, scores, held_out, **record)
 
 
 def _out_of_fold(
@@ -116,13 +119,13 @@ def _out_of_fold(
 def cross_validate(project: Project, corpus: str, run: str, seed: int | str) -> None:
     """Store out-of-fold scores for a finished run, at the cost of about four fits."""
     gold, settings, scores = Gold(project, corpus), project.runs[corpus, run], {}
-    known = held_out_scores(project.paths, corpus, run, seed, len(gold.labels))
+    known = runs.held_out_scores(project.paths, corpus, run, seed, len(gold.labels))
     if "train" not in known:
         with blaming(settings.method):
             scores = _out_of_fold(gold, settings, int(seed), needs_dev="dev" not in known)
-    file = project.paths.run(corpus, run, seed) / CROSS_VALIDATED
+    file = project.paths.run(corpus, run, seed) / runs.CROSS_VALIDATED
     if scores:
-        write_held_out(file, gold, scores)
+        runs.write_held_out(file, gold, scores)
     elif not file.exists():  # a file with no rows shows that there was nothing to add
         write_score_file(file, {"train": np.zeros((0, len(gold.labels)))}, gold.task)
 
@@ -130,13 +133,11 @@ def cross_validate(project: Project, corpus: str, run: str, seed: int | str) -> 
 def refit(project: Project, corpus: str, run: str, seed: int | str) -> None:
     """Refit a run of a method that is not neural, unless its refit is up to date."""
     gold, settings, paths = Gold(project, corpus), project.runs[corpus, run], project.paths
-    if not settings.kind.can_refit:
-        raise LongdocError(f"the method '{settings.method}' cannot be refitted by this job.")
-    if current_refit(paths, corpus, run, seed):
+    if runs.current_refit(paths, corpus, run, seed):
         return
-    digest = source_digest(paths, corpus, run, seed)
+    digest = runs.source_digest(paths, corpus, run, seed)
     with run_lock(paths, paths.refit(corpus, run, seed), digest):
-        if not current_refit(paths, corpus, run, seed):
+        if not runs.current_refit(paths, corpus, run, seed):
             _refit(gold, settings, int(seed))
 
 
@@ -150,7 +151,7 @@ def _all_documents(gold: Gold, splits: list[str]) -> Split:
 
 
 def _refit(gold: Gold, settings: Settings, seed: int) -> None:
-    paths, splits = gold.project.paths, splits_to_train_on(gold.project.paths, gold.corpus)
+    paths, splits = gold.project.paths, runs.splits_to_train_on(gold.project.paths, gold.corpus)
     metrics = paths.metrics(gold.corpus, settings.name, seed)
     if not (folder := exported.model_of(paths, metrics)):
         raise LongdocError(
@@ -159,7 +160,7 @@ def _refit(gold: Gold, settings: Settings, seed: int) -> None:
         )
     started = time.perf_counter()
     method, _ = load_model(folder)
-    method.recall_choices(read_run(metrics))
+    method.recall_choices(runs.read_run(metrics))
     method.refit(_all_documents(gold, splits), seed)
     details: dict[str, Any] = {"seconds": time.perf_counter() - started}
     details |= method.refit_record()
@@ -179,7 +180,7 @@ def write_refit(
 ) -> None:
     """Write the refitted model, any test predictions, and last the record."""
     paths, run = gold.project.paths, (gold.corpus, settings.name, seed)
-    file, splits = paths.refit(*run), splits_to_train_on(gold.project.paths, gold.corpus)
+    file, splits = paths.refit(*run), runs.splits_to_train_on(gold.project.paths, gold.corpus)
     remove(file)  # an earlier record must never describe this model
     remove(predictions := file.with_name("predictions.parquet"))
     columns = gold.description.get("text_columns")
@@ -189,4 +190,179 @@ def write_refit(
         write_score_file(predictions, {"test": test_scores}, gold.task, {"test": gold.ids("test")})
         measured = evaluate(gold.matrix("test"), test_scores, gold.task)
         record["metrics"] = {"test": {k: v for k, v in measured.items() if not math.isnan(v)}}
-    write_record(file, REFIT_FORMAT, record | {"data_digest": source_digest(paths, *run)})
+    write_record(file, REFIT_FORMAT, record | {"data_digest": runs.source_digest(paths, *run)})
+
+
+def combine(project: Project, corpus: str, run: str, seed: int | str) -> None:
+    """Make the ensemble's run, unless it is finished and its members have not changed."""
+    paths, gold = project.paths, Gold(project, corpus)
+    record, settings = paths.metrics(corpus, run, seed), project.runs[corpus, run]
+    if record.exists() and not runs.changed_members(paths, corpus, record):
+        return
+    with run_lock(paths, record, gold.description["digest"]):
+        if not record.exists() or runs.changed_members(paths, corpus, record):
+            _combine(gold, settings, int(seed))
+
+
+def _finished_run(gold: Gold, file: Path) -> dict[str, Any]:
+    if not file.exists() or not file.with_name("predictions.parquet").exists():
+        raise LongdocError(
+            f"the ensemble needs the run {file.parent}, which is missing or incomplete. Delete "
+            "what is left of that folder, and start again to train it."
+        )
+    record = runs.read_run(file)
+    if record["data_digest"] != gold.description["digest"]:
+        raise LongdocError(
+            f"{file} was trained on other data than the rest of {gold.corpus}. "
+            "Move its folder out of runs/ to retrain it."
+        )
+    return record
+
+
+def _member(gold: Gold, file: Path, record: dict[str, Any]) -> Member:
+    paths, place = gold.project.paths, (gold.corpus, record["run"], record["seed"])
+    held_out = runs.held_out_scores(paths, *place, len(gold.labels))
+    if "dev" not in held_out:  # it was tuned on the dev set, but not trained on it
+        held_out["dev"] = runs.read_scores(file, "dev", len(gold.labels))
+    return Member(record["run"], paths.run_model(*place), held_out)
+
+
+def _cost(
+    gold: Gold, records: list[dict[str, Any]], used: list[str], seconds: float
+) -> dict[str, Any]:
+    """Return the cost: training counts every member, and predicting only those with a weight."""
+    costs = [record["cost"] for record in records]
+    predicting = [record["cost"] for record in records if record["run"] in used]
+    seconds += sum(map(runs.device_seconds, records))
+    return {
+        "device": " and ".join(dict.fromkeys(cost["device"] for cost in costs)),
+        "processes": 1,
+        "threads": granted_cores(),
+        "precision": " and ".join(dict.fromkeys(cost["precision"] for cost in costs)),
+        "train_seconds": seconds,
+        "train_docs_per_s": gold.counts["train"] / seconds,
+        "predict_docs_per_s": 1 / sum(1 / cost["predict_docs_per_s"] for cost in predicting),
+        "peak_memory_bytes": max(cost["peak_memory_bytes"] or 0 for cost in costs),
+    }
+
+
+def _save(gold: Gold, settings: Settings, seed: int, method: Ensemble) -> None:
+    paths, folders = gold.project.paths, [member.folder for member in method.members]
+    if lost := [f.parent for f in folders if model_of(paths, f.with_name("metrics.json")) != f]:
+        log.warning(
+            "warning: %s has scores and no model, since the model of %s was deleted, damaged or "
+            "not kept. Delete the folder of that member's run to train it again.",
+            *(paths.run(gold.corpus, settings.name, seed), " and ".join(map(str, lost))),
+        )
+    else:
+        keep_model(gold, method, settings, seed)
+
+
+def _combine(gold: Gold, settings: Settings, seed: int) -> None:
+    project, corpus, labels = gold.project, gold.corpus, len(gold.labels)
+    paths, started = project.paths, time.perf_counter()
+    files = project.member_metrics(corpus, settings, seed)
+    records = [_finished_run(gold, file) for file in files]
+    method = settings.new_method(gold.task, gold.labels)
+    assert isinstance(method, Ensemble)
+    method.members = [_member(gold, *pair) for pair in zip(files, records, strict=True)]
+    method.fitted_on = runs.judging_splits(gold, [member.held_out for member in method.members])
+    method.kept = BEST_KEPT if labels > KEEP_ALL_UP_TO else None
+    method.fit(split_of(gold, "train"), split_of(gold, "dev"), seed)
+
+    file_of = {record["run"]: file for file, record in zip(files, records, strict=True)}
+    used = [member.run for member in method.members]
+    scores = {
+        split: method.combined([runs.read_scores(file_of[run], split, labels) for run in used])
+        for split in gold.scored_splits
+    }
+    details = method.training_record()
+    log.info("weights: %s", details["selected"]["weights"])
+    details["cost"] = _cost(gold, records, used, time.perf_counter() - started)
+    details["members"] = [
+        {key: record[key] for key in ("run", "seed", "selected", "curve")}
+        | {"sha256": file_digest(file)}
+        for file, record in zip(files, records, strict=True)
+    ]
+
+    place = corpus, settings.name, seed
+    for outdated in (paths.metrics(*place), paths.refit(*place).parent, paths.run_model(*place)):
+        remove(outdated)
+    if project.config.keep_weights:
+        _save(gold, settings, seed, method)
+    runs.write_run(gold, settings, seed, scores, method.held_out_scores(), **details)
+
+
+def _held_out(gold: Gold, train: Split, dev: Split, share: float = 1) -> Scores:
+    return Stack.fit(gold.task, [WORDS], train, dev, share)[1]
+
+
+def _curve(
+    gold: Gold, train: Split, dev: Split, parts: Iterable[tuple[int, float, Scores]]
+) -> Curve:
+    whole, is_sampled = _held_out(gold, train, dev), len(train.gold) < gold.counts["train"]
+    names = ["dev"] if is_sampled else runs.judging_splits(gold, [whole])
+    truth, groups = (np.concatenate([of(n) for n in names]) for of in (gold.matrix, gold.groups))
+
+    def predicted(scores: Scores) -> np.ndarray:
+        return decide(np.vstack([scores[name] for name in names]), gold.task)
+
+    with_whole, points = predicted(whole), []
+    for amount, share_cut, scores in parts:
+        predictions = predicted(scores)
+        loss = f1_difference(truth, with_whole, predictions, groups)
+        points.append(Point(amount, share_cut, f1_interval(truth, predictions, groups), loss))
+        log.info("at %s: %.1f", f"{amount:,}", 100 * points[-1].quality.estimate)
+    most_frequent = np.arange(truth.shape[1]) == train.gold.sum(0).argmax()
+    return Curve(
+        points,
+        whole=f1_interval(truth, with_whole, groups),
+        majority=micro_f1(truth, np.broadcast_to(most_frequent, truth.shape)),
+        trained_on=len(train.gold),
+        scored_on={name: gold.counts[name] for name in names},
+        is_sampled=is_sampled,
+    )
+
+
+def _cut(split: Split, ends: np.ndarray) -> Split:
+    texts = [text[:end] for text, end in zip(split.texts, ends, strict=True)]
+    return Split(split.name, lambda: texts, split.gold, split.groups)
+
+
+def _length_curve(gold: Gold) -> Curve:
+    train, dev = split_of(gold, "train"), split_of(gold, "dev")
+    train = train.part(
+        sample_of_groups(train.groups, runs.MOST_DOCUMENTS_IN_CURVE / len(train.gold))
+    )
+    ends = [
+        np.array([where_tokens_end(t, runs.CURVE_LENGTHS) for t in split.texts])
+        for split in (train, dev)
+    ]
+    sizes = np.array([len(text) for split in (train, dev) for text in split.texts])
+
+    def parts() -> Iterator[tuple[int, float, Scores]]:
+        for tokens, train_ends, dev_ends in zip(
+            runs.CURVE_LENGTHS, ends[0].T, ends[1].T, strict=True
+        ):
+            if (share := float(np.mean(np.r_[train_ends, dev_ends] < sizes))) >= _LEAST_SHARE_CUT:
+                yield tokens, share, _held_out(gold, _cut(train, train_ends), _cut(dev, dev_ends))
+
+    return _curve(gold, train, dev, parts())
+
+
+def _learning_curve(gold: Gold) -> Curve:
+    train, dev = split_of(gold, "train"), split_of(gold, "dev")
+    counts = {
+        share: int(sample_of_groups(train.groups, share).sum()) for share in runs.CURVE_SHARES
+    }
+    parts = (
+        (count, 1 - count / len(train.gold), _held_out(gold, train, dev, share))
+        for share, count in counts.items()
+        if _FEWEST_DOCUMENTS <= count < len(train.gold)
+    )
+    return _curve(gold, train, dev, parts)
+
+
+def measure_curve(project: Project, corpus: str, name: str) -> None:
+    measure = {"length": _length_curve, "learning": _learning_curve}[name]
+    runs.write_curve(project.paths.curve(corpus, name), measure(Gold(project, corpus)))

@@ -1,4 +1,4 @@
-"""The jobs that export the recommended model, and explain a few test documents with it."""
+"""The last jobs: exporting the recommended model, explaining examples, and writing the page."""
 
 from pathlib import Path
 from typing import Any
@@ -6,18 +6,17 @@ from typing import Any
 from longdoc.base.files import read_record, write_record
 from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.text import is_from_mimic
-from longdoc.model.predictor import Predictor
+from longdoc.model.model import Predictor
 from longdoc.readers.documents import Document
-from longdoc.report.model_card import model_card
+from longdoc.report.comparison_page import model_card
 from longdoc.selection.advice import assess
-from longdoc.selection.export import export_model, training_sentence
-from longdoc.selection.exported_model import ExportedModel
+from longdoc.selection.export import ExportedModel, export_model, training_sentence
 from longdoc.selection.recommendation import choose
 from longdoc.study import exported
 from longdoc.study.corpus import Gold, read_corpus
 from longdoc.study.exported import model_of
 from longdoc.study.paths import Paths
-from longdoc.study.project import Project
+from longdoc.study.project import Project, is_comparison
 from longdoc.study.runs import current_refit
 
 _CONTEXT_CHARACTERS, _MOST_LABELS = 80, 3
@@ -94,3 +93,12 @@ def write_recommendation(project: Project) -> None:
     assessed = assess(model)
     export_model(paths, made_by, assessed.as_json(), model_card(model, assessed))
     write_record(paths.recommendation, RECOMMENDATION_FORMAT, record)
+
+
+def write_page(project: Project) -> None:
+    # Imported here, since each page loads code that the other has no use for.
+    if is_comparison(project):
+        from longdoc.report.comparison_page import write_comparison_page as write
+    else:
+        from longdoc.report.studies_page import write_studies_page as write
+    write(project)

@@ -17,10 +17,10 @@ from contextlib import suppress
 from typing import Self
 
 from longdoc.base import processes
-from longdoc.base.deadline import DEADLINE
 from longdoc.base.files import remove
 from longdoc.base.gpus import usable_gpus
 from longdoc.base.host import granted_cores
+from longdoc.base.processes import DEADLINE
 from longdoc.errors import LongdocError, OutOfTimeError
 from longdoc.jobs.launch import job_arguments, job_command, job_script
 from longdoc.jobs.logs import last_error, log_entries

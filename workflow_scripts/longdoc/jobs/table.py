@@ -19,11 +19,11 @@ from longdoc.methods.registry import is_plugin
 from longdoc.methods.settings import Settings, backbone_slug, plain_masked_lm
 from longdoc.study.catalog import SOURCES
 from longdoc.study.corpus import origin_of
+from longdoc.study.costs import Prices
 from longdoc.study.exported import is_whole
 from longdoc.study.grid import Arm
 from longdoc.study.needs import Needs
 from longdoc.study.paths import Paths
-from longdoc.study.prices import Prices
 from longdoc.study.project import Project
 from longdoc.study.runs import (
     CROSS_VALIDATED,
@@ -46,6 +46,7 @@ class Job:
 
     rule: ClassVar[str]  # a name that starts with _ cannot clash with a study's name
     function: ClassVar[str]  # "module:function", relative to the `longdoc` package
+    log_folder: ClassVar[str] = ""  # if not the rule's name
     # None means the Python that runs longdoc itself.
     environment: ClassVar[Literal["data", "train", "report"] | None] = "data"
     # On a cluster, downloads need the login node's network, and small jobs skip the queue there.
@@ -98,7 +99,8 @@ class Job:
 
     @property
     def log(self) -> Path:
-        return self.paths.log(self.rule.lstrip("_"), *self.wildcards.values())
+        names = ("seed" * (name == "seed") + value for name, value in self.wildcards.items())
+        return self.paths.log(self.log_folder or self.rule.lstrip("_"), *names)
 
     def inputs(self) -> list[Path]:
         """Return the files that it reads."""
@@ -180,6 +182,7 @@ class Prepare(CorpusJob):
     """Prepares a corpus. All else waits, since it moves the runs aside if the content changed."""
 
     rule, function = "prepare", "jobs.prepare:prepare"
+    log_folder = "prepare"
     splits: ClassVar[tuple[str, ...]] = SPLITS
 
     @classmethod
@@ -190,10 +193,6 @@ class Prepare(CorpusJob):
     def outputs(self) -> list[Path]:
         splits = [self.paths.prepared(self.corpus, split) for split in self.splits]
         return [*splits, self.paths.manifest(self.corpus)]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log("prepare", self.corpus)
 
     def inputs(self) -> list[Path]:
         # A user's files are left to `is_outdated`: a brace in a name would be a wildcard.
@@ -228,14 +227,11 @@ class Describe(CorpusJob):
 class MeasureLengths(CorpusJob):
     backbone: str
     rule, function = "measure_lengths", "jobs.prepare:measure_lengths"
+    log_folder = "lengths"
     on_login_node = True
 
     def outputs(self) -> list[Path]:
         return [self.paths.lengths(self.corpus, self.backbone)]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log("lengths", self.corpus, self.backbone)
 
     def inputs(self) -> list[Path]:
         if self.project.counts_words(self.backbone):
@@ -261,7 +257,7 @@ class RankSentences(CorpusJob):
     rule, function = "rank_sentences", "jobs.neural.tokenize:rank_sentences"
     takes_threads = loads_torch = True
     variables: ClassVar = {"OPENBLAS_NUM_THREADS": "1"}  # it has a process for each core
-    sources = ("neural/sentences.py",)
+    sources = ("neural/tokenizer.py",)
 
     def outputs(self) -> list[Path]:
         return [self.paths.sentences(self.corpus)]
@@ -312,7 +308,7 @@ class RunCanary(DeviceJob):
     """A short trial on a node. On SLURM, no other device job is submitted before its own passes."""
 
     canary: str
-    rule, function = "_canary", "jobs.neural.canary:run_canary"
+    rule, function = "_canary", "jobs.neural.training:run_canary"
     is_costly = False
 
     def outputs(self) -> list[Path]:
@@ -352,14 +348,11 @@ class Tapt(DeviceJob, CorpusJob):
 class MeasureMaskedLM(DeviceJob, CorpusJob):
     backbone: str
     rule, function = "measure_masked_lm", "jobs.neural.training:measure_masked_lm"
+    log_folder = "masked_lm"
     is_masked_lm = is_one_pass = True
 
     def outputs(self) -> list[Path]:
         return [self.paths.masked_lm(self.corpus, self.backbone)]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log("masked_lm", self.corpus, self.backbone)
 
     def inputs(self) -> list[Path]:
         return self.needs.to_start(self.corpus, self.settings[0])
@@ -376,14 +369,11 @@ class MeasureMaskedLM(DeviceJob, CorpusJob):
 class MeasureSpeed(DeviceJob, CorpusJob):
     timing: str
     rule, function = "measure_speed", "jobs.neural.training:measure_speed"
+    log_folder = "speed"
     is_one_pass = True
 
     def outputs(self) -> list[Path]:
         return [self.paths.speed(self.corpus, self.timing)]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log("speed", self.corpus, self.timing)
 
     def inputs(self) -> list[Path]:
         return self.needs.to_time(self.corpus, self.timing)
@@ -404,7 +394,7 @@ class RunJob(CorpusJob):
     seed: str
     takes_threads = is_costly = True
     traits: ClassVar[dict[str, bool]]  # the attributes of the methods that it serves
-    log_folder: ClassVar[str] = "train"
+    log_folder = "train"
 
     @classmethod
     def serves(cls, settings: Settings) -> bool:
@@ -420,10 +410,6 @@ class RunJob(CorpusJob):
 
     def outputs(self) -> list[Path]:
         return [self.paths.metrics(*self.place)]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log(self.log_folder, self.corpus, self.run, f"seed{self.seed}")
 
     def inputs(self) -> list[Path]:
         return self.needs.to_start(self.corpus, self.settings[0])
@@ -444,7 +430,7 @@ class Fit(RunJob):
 
 
 class Combine(RunJob):
-    rule, function = "_combine", "jobs.combine:combine"
+    rule, function = "_combine", "jobs.fit:combine"
     traits: ClassVar = {"combines": True}
     takes_threads = False
 
@@ -507,7 +493,8 @@ class RefitNeural(DeviceJob, Refit):
 @dataclass(frozen=True)
 class MeasureCurve(CorpusJob):
     name: str
-    rule, function = "_curve", "jobs.curves:measure_curve"
+    rule, function = "_curve", "jobs.fit:measure_curve"
+    log_folder = "curves"
     takes_threads = is_costly = True
 
     @classmethod
@@ -516,10 +503,6 @@ class MeasureCurve(CorpusJob):
 
     def outputs(self) -> list[Path]:
         return [self.paths.curve(self.corpus, self.name)]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log("curves", self.corpus, self.name)
 
     def inputs(self) -> list[Path]:
         return [self.paths.manifest(self.corpus), *self.needs.facts(self.corpus)]
@@ -565,16 +548,13 @@ class Recommend(ReportJob):
 
 class ExplainExamples(Job):
     rule, function = "explain_examples", "jobs.recommend:write_examples"
+    log_folder = "examples"
     environment = None  # no one locked environment can load every kind of model
     on_login_node = True
     sources = ("model/*.py",)
 
     def outputs(self) -> list[Path]:
         return [self.paths.examples]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log("examples")
 
     def inputs(self) -> list[Path]:
         return [self.paths.recommendation]
@@ -593,10 +573,6 @@ class ReportItem(ReportJob):
 
     name: str
 
-    @property
-    def log(self) -> Path:
-        return self.paths.log(f"{self.rule}s", self.name)
-
     def inputs(self) -> list[Path]:
         return self.needs.to_show(self.name)
 
@@ -608,6 +584,7 @@ class ReportItem(ReportJob):
 
 class MakeTable(ReportItem):
     rule, function = "table", "report.builders:make_table"
+    log_folder = "tables"
 
     @classmethod
     def choices(cls, needs: Needs) -> Choices:
@@ -621,6 +598,7 @@ class MakeTable(ReportItem):
 
 class MakeFigure(ReportItem):
     rule, function = "figure", "report.builders:make_figure"
+    log_folder = "figures"
 
     @classmethod
     def choices(cls, needs: Needs) -> Choices:
@@ -633,14 +611,11 @@ class MakeFigure(ReportItem):
 
 
 class Page(ReportJob):
-    rule, function = "page", "jobs.page:write_page"
+    rule, function = "page", "jobs.recommend:write_page"
+    log_folder = "report"
 
     def outputs(self) -> list[Path]:
         return [self.paths.report]
-
-    @property
-    def log(self) -> Path:
-        return self.paths.log("report")
 
     def parts(self) -> list[Job]:
         """Return the jobs whose files the page shows, each after those that it reads."""

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from longdoc.errors import LongdocError
+from longdoc.methods import neural
 from longdoc.methods.neural import NeuralMethod, Tokenize
-from longdoc.methods.neural_settings import HEAD, LONG_DOCUMENT, MAX_LENGTH, RULES, SEGMENT_LENGTH
 from longdoc.neural.objectives import Classification, Example, Labelled
 from longdoc.neural.tokens import ModelInput, Tokenized, Vocabulary, inverse_document_frequency
 
@@ -115,10 +115,10 @@ def initial_relevance(blocks: list[np.ndarray], query: np.ndarray) -> np.ndarray
 
 class CogLTX(NeuralMethod):
     defaults = {"max_length": 512, "segment_length": 64, "head": "linear"}
-    setting_rules = RULES | {
-        "max_length": MAX_LENGTH,
-        "segment_length": SEGMENT_LENGTH,
-        "head": HEAD,
+    setting_rules = neural._RULES | {
+        "max_length": neural.MAX_LENGTH,
+        "segment_length": neural.SEGMENT_LENGTH,
+        "head": neural.HEAD,
     }
     backbone_copies = 2
 
@@ -149,7 +149,7 @@ class CogLTX(NeuralMethod):
 
     @classmethod
     def longest_document(cls, settings: Mapping[str, Any]) -> int:
-        return max(settings["max_length"], LONG_DOCUMENT)
+        return max(settings["max_length"], neural.LONG_DOCUMENT)
 
     def build(self, network: Any) -> None:
         from torch import nn

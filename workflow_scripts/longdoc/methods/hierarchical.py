@@ -1,4 +1,4 @@
-"""Dai et al.'s hierarchical transformer: segments, two blocks over them, and a max-pool."""
+"""The methods that encode segments: Dai et al.'s hierarchical transformer, and ToBERT."""
 
 import math
 from collections.abc import Mapping
@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from longdoc.methods.interface import Setting
-from longdoc.methods.neural import NeuralMethod
-from longdoc.methods.neural_settings import HEAD, MAX_LENGTH, OVERLAP, RULES, SEGMENT_LENGTH
+from longdoc.methods.neural import _RULES, HEAD, MAX_LENGTH, OVERLAP, SEGMENT_LENGTH, NeuralMethod
 from longdoc.neural.tokens import ModelInput, Tokenized, even_segments, paragraphs
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+_HEADS, _HIDDEN_UNITS = 2, 30
 
 
 class Hierarchical(NeuralMethod):
     reads_past_positions = True
     defaults = {"max_length": 4096, "segment_length": 128, "overlap": 0.25}
     defaults |= {"split": "even", "head": "linear"}
-    setting_rules = RULES | {
+    setting_rules = _RULES | {
         "max_length": MAX_LENGTH,
         "segment_length": SEGMENT_LENGTH,
         "overlap": OVERLAP,
@@ -88,3 +89,45 @@ class Hierarchical(NeuralMethod):
 
     def reads_only_start_of(self, text: str) -> bool:
         return self.settings["split"] == "even" and self.is_truncated(text)
+
+
+class ToBERT(NeuralMethod):
+    """Pappagari et al. (2019): one transformer layer over all of a document's segments."""
+
+    defaults = {"segment_length": 200, "overlap": 0.25}
+    setting_rules = _RULES | {"segment_length": SEGMENT_LENGTH, "overlap": OVERLAP}
+
+    @classmethod
+    def tokens_read(cls, settings: Mapping[str, Any], length: float) -> float:
+        return length / (1 - settings["overlap"])
+
+    def build(self, network: Any) -> None:
+        from torch import nn
+
+        from longdoc.neural.network import pooler
+
+        self.require_positions("segment_length")
+        width = network.encoder.width
+        network.pooler = pooler(network.encoder)
+        network.block = nn.TransformerEncoderLayer(
+            width, _HEADS, dropout=self.settings["dropout"], batch_first=True
+        )
+        network.head = nn.Sequential(
+            nn.Linear(width, _HIDDEN_UNITS), nn.ReLU(), nn.Linear(_HIDDEN_UNITS, network.outputs)
+        )
+
+    def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> ModelInput:
+        length = self.settings["segment_length"]
+        shared = int(length * self.settings["overlap"])
+        segments = even_segments(document.tokens, length - 2, shared)
+        return ModelInput([self.vocabulary.wrap(segment, length) for segment in segments])
+
+    def encode(self, inputs: list[ModelInput]) -> "Tensor":
+        from longdoc.neural.encoder import per_document
+
+        network, counts = self.network, [len(each.sequences) for each in inputs]
+        firsts = network.encoder.first_states([s for each in inputs for s in each.sequences])
+        states, real = per_document(network.pooler(firsts), counts)
+        states = network.block(states, src_key_padding_mask=~real)
+        summed = states.masked_fill(~real.unsqueeze(2), 0).sum(1)
+        return network.head(summed / real.sum(1, keepdim=True))

@@ -1,4 +1,4 @@
-"""Longformer (Beltagy et al. 2020): a sliding window, and a few tokens that see everything."""
+"""Sparse attention: Longformer (Beltagy et al. 2020) and BigBird (Zaheer et al. 2020)."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,29 +10,23 @@ from longdoc.base.install import require
 from longdoc.methods.interface import ComparisonFacts, Setting
 from longdoc.methods.neural import Tokenize
 from longdoc.methods.truncate import Truncate
+from longdoc.neural import tokens
 from longdoc.neural.families import can_convert, tokens_in_tile
 from longdoc.neural.objectives import Classification, Labelled
-from longdoc.neural.tokens import (
-    ModelInput,
-    Tokenized,
-    by_tfidf,
-    evenly_spaced,
-    inverse_document_frequency,
-)
+from longdoc.neural.tokens import ModelInput, Tokenized
+
+if TYPE_CHECKING:
+    from torch import nn
 
 _TOKENS_PER_GLOBAL = 13  # it is one more key, and its own query costs one for each of 12 heads
+Module = TypeVar("Module", bound="nn.Module")
+_TOKENS_IN_BLOCKS = 10 * 64  # blocks: 3 nearby, 3 random, and 2 global, which also see all
 
 
 def _check_even(window: int) -> int:
     if window % 2:
         raise ValueError(f"window is {window}, but must be even: half lies on each side")
     return window
-
-
-if TYPE_CHECKING:
-    from torch import nn
-
-Module = TypeVar("Module", bound="nn.Module")
 
 
 class Longformer(Truncate):
@@ -95,16 +89,16 @@ class Longformer(Truncate):
 
     def objective(self, train: Labelled, dev: Labelled, tokenize: Tokenize) -> Classification:
         if self.settings["global_choice"] == "tfidf":
-            idf = inverse_document_frequency(train.documents, self.vocabulary.size)
+            idf = tokens.inverse_document_frequency(train.documents, self.vocabulary.size)
             self.network.idf = self.network.idf.new_tensor(idf)
         return super().objective(train, dev, tokenize)
 
     def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> ModelInput:
         start, count = super().read(document), self.settings["globals"]
         if self.settings["global_choice"] == "tfidf":
-            positions = by_tfidf(start.sequences[0], self.network.idf.cpu().numpy(), count)
+            positions = tokens.by_tfidf(start.sequences[0], self.network.idf.cpu().numpy(), count)
         else:
-            positions = evenly_spaced(start.size, count)
+            positions = tokens.evenly_spaced(start.size, count)
         return replace(start, global_positions=positions)
 
 
@@ -119,3 +113,30 @@ def fast_longformer(model: Module) -> Module:
 
     switch_longformers(model)
     return model
+
+
+class BigBird(Truncate):
+    reads_past_positions = True
+    defaults = {"max_length": 4096, "head": "linear"}
+    tapt_method = "bigbird"
+
+    @classmethod
+    def suggested_settings(cls, situation: ComparisonFacts) -> dict[str, Any]:
+        own = {} if situation.backbone_is_given else {"backbone": "bigbird", "learning_rate": 2e-5}
+        return super().suggested_settings(situation) | own
+
+    @classmethod
+    def tokens_read(cls, settings: Mapping[str, Any], length: float) -> float:
+        return super().tokens_read(settings, length) * 12 / 11  # its last layer runs on all tokens
+
+    @classmethod
+    def tokens_attended(cls, settings: Mapping[str, Any], length: float) -> float:
+        return min(super().tokens_attended(settings, length), _TOKENS_IN_BLOCKS)
+
+    def convert_backbone(self, transformer: Any, for_tapt: bool = False) -> Any:
+        from longdoc.neural.pretrained import as_bigbird, choose_mode_per_call
+
+        if not for_tapt:
+            transformer = as_bigbird(transformer, self.settings["max_length"])
+            choose_mode_per_call(transformer)
+        return transformer

@@ -1,4 +1,4 @@
-"""`longdoc.NeuralMethod`: fine-tuning, batching, resuming and saving, for any way of reading."""
+"""`longdoc.NeuralMethod`: shared settings, fine-tuning and saving, for any way of reading."""
 
 import json
 import shutil
@@ -7,15 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 from longdoc.base.formats import WEIGHTS_FILE
 from longdoc.base.install import NEURAL, require
 from longdoc.errors import LongdocError
-from longdoc.methods import neural_settings
-from longdoc.methods.interface import ComparisonFacts, Method, Split
+from longdoc.methods.interface import ComparisonFacts, Method, Setting, Split
+from longdoc.neural.families import layers_and_width
 from longdoc.neural.objectives import Classification, Labelled
 from longdoc.neural.tokens import ModelInput, Tokenized, Vocabulary
 
@@ -26,7 +26,88 @@ if TYPE_CHECKING:
     from longdoc.neural.loop import Trainer
     from longdoc.neural.objectives import Objective
 
+LONG_DOCUMENT = 4096
+_SMALL_WIDTH, _STEPS_ON_A_CPU = 384, 400
+NEURAL_DEFAULTS: dict[str, Any] = {
+    "backbone": "FacebookAI/roberta-base",
+    "epochs": 30,
+    "patience": 5,
+    "batch_size": 16,
+    "learning_rate": 2e-5,
+    "schedule": "linear",
+    "weight_decay": 0.0,
+    "clip_norm": 1.0,
+    "dropout": 0.1,
+    "attention_dropout": None,
+    "label_loss": "sum",
+    "keep_epoch": "best",
+    "tapt": False,
+    "tapt_length": 128,
+    "tapt_batch_size": 128,
+    "tapt_learning_rate": 5e-5,
+    "tapt_epochs": 15,
+}
+_OF_TAPT = [key for key in NEURAL_DEFAULTS if key.startswith("tapt_")]
+_RULES = {
+    "backbone": Setting(
+        str,
+        "A key of `backbones`, a Hub name or `name@revision`, or a folder (starting with `/`, `.` "
+        "or `~`).",
+    ),
+    "epochs": Setting(int, "Most passes over the training set.", ge=1),
+    "patience": Setting(
+        int | None,
+        "Stop after this many epochs with no gain on the dev set; `null` never stops early.",
+        ge=1,
+    ),
+    "batch_size": Setting(int, "Documents in an optimiser step, over all devices.", ge=1),
+    "learning_rate": Setting(float, "AdamW's peak learning rate.", gt=0),
+    "schedule": Setting(
+        Literal["linear", "constant", "linear_by_epoch"],
+        "`linear`, 10% warm-up and then linear decay; `constant`; or `linear_by_epoch`, the "
+        "linear schedule sized in steps but advanced once an epoch.",
+    ),
+    "weight_decay": Setting(float, "AdamW's weight decay.", ge=0),
+    "clip_norm": Setting(float | None, "Limit on the gradient's norm; `null` for none.", gt=0),
+    "dropout": Setting(float, "Dropout on hidden states and in the head.", ge=0, lt=1),
+    "attention_dropout": Setting(
+        float | None, "Dropout on attention; `null` keeps the backbone's own.", ge=0, lt=1
+    ),
+    "label_loss": Setting(
+        Literal["sum", "mean"], "How a multi-label document's losses combine over its labels."
+    ),
+    "keep_epoch": Setting(Literal["best", "last"], "The `best` on the dev set, or the `last`."),
+    "tapt": Setting(bool, "First continue masked-LM training, on the training set."),
+    "tapt_length": Setting(int, "Tokens in a sequence, in TAPT.", ge=4),
+    "tapt_batch_size": Setting(int, "Sequences in a step of TAPT.", ge=1),
+    "tapt_learning_rate": Setting(float, "TAPT's peak learning rate.", gt=0),
+    "tapt_epochs": Setting(int, "TAPT's passes over the training set.", ge=1),
+}
+# Settings that several methods have, each with a default of its own.
+MAX_LENGTH = Setting(int, "Tokens read from a document.", in_name="len", ge=4)
+SEGMENT_LENGTH = Setting(int, "Tokens in a segment, special ones included.", in_name="seg", ge=4)
+OVERLAP = Setting(float, "Share of a segment taken from the one before.", ge=0, le=0.5)
+HEAD = Setting(
+    Literal["linear", "pooler", "dense", "lwan"],
+    "`linear`; `pooler`, the backbone's pooler and then linear; `dense`, a new dense layer "
+    "with tanh and then linear; or `lwan`, label-wise attention.",
+    in_name="",
+)
 Tokenize = Callable[[str], np.ndarray]
+
+
+def _suggested(situation: ComparisonFacts) -> dict[str, Any]:
+    """Return the settings that the papers advise on a GPU, or those that fit on a CPU."""
+    _, width = layers_and_width(situation.backbone_config)
+    settings: dict[str, Any] = {"backbone": situation.backbone, "tapt": situation.tapt}
+    # A small model needs a higher rate, and a small corpus needs more steps than 16 a batch gives.
+    settings["learning_rate"] = 3e-4 if width <= _SMALL_WIDTH else 2e-5
+    settings["batch_size"] = 16 if situation.on_gpu and situation.documents >= 1000 else 8
+    if not situation.on_gpu:
+        epochs = round(_STEPS_ON_A_CPU * settings["batch_size"] / situation.documents)
+        settings |= {"epochs": min(max(epochs, 1), 20), "patience": None, "attention_dropout": 0}
+        settings |= {"tapt_epochs": 2, "tapt_batch_size": 32} if situation.tapt else {}
+    return settings
 
 
 @dataclass(frozen=True)
@@ -65,8 +146,8 @@ class NeuralMethod(Method):
     # The rest is not public.
 
     neural = True
-    shared_defaults = neural_settings.DEFAULTS
-    setting_rules = neural_settings.RULES
+    shared_defaults = NEURAL_DEFAULTS
+    setting_rules = _RULES
     tapt_method: ClassVar[str] = "truncate"  # the method whose attention its TAPT uses
     backbone_copies: ClassVar[int] = 1
     reads_past_positions: ClassVar[bool] = False  # whether `max_length` may exceed its backbone's
@@ -74,12 +155,12 @@ class NeuralMethod(Method):
 
     @classmethod
     def ignored_settings(cls, settings: Mapping[str, Any]) -> set[str]:
-        return set() if settings["tapt"] else set(neural_settings.OF_TAPT)
+        return set() if settings["tapt"] else set(_OF_TAPT)
 
     @classmethod
     def suggested_settings(cls, situation: ComparisonFacts) -> dict[str, Any]:
-        own = cls.defaults.keys() - {"backbone", *neural_settings.OF_TAPT}
-        suggested = neural_settings.suggested(situation)
+        own = cls.defaults.keys() - {"backbone", *_OF_TAPT}
+        suggested = _suggested(situation)
         return {key: value for key, value in suggested.items() if key not in own}
 
     @classmethod
@@ -99,7 +180,7 @@ class NeuralMethod(Method):
     @classmethod
     def longest_document(cls, settings: Mapping[str, Any]) -> int:
         """Return the document length at which to test the method's memory use."""
-        return settings.get("max_length", neural_settings.LONG_DOCUMENT)
+        return settings.get("max_length", LONG_DOCUMENT)
 
     def convert_backbone(self, transformer: Any, for_tapt: bool = False) -> Any:
         return transformer
@@ -215,7 +296,7 @@ class NeuralMethod(Method):
     def _inputs(self, texts: Sequence[str]) -> list[ModelInput]:
         documents = self._text_encoder.encode(texts)
         if self.reads_sentences:
-            from longdoc.neural.sentences import rank_all
+            from longdoc.neural.tokenizer import rank_all
 
             room = self.settings["max_length"] - 2
             long = [index for index, each in enumerate(documents) if len(each.tokens) > room]

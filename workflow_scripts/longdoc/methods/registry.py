@@ -29,9 +29,9 @@ BUILT_IN = {
     "textrank": "textrank:TextRank",
     "random": "textrank:RandomSentences",
     "hierarchical": "hierarchical:Hierarchical",
-    "tobert": "tobert:ToBERT",
+    "tobert": "hierarchical:ToBERT",
     "longformer": "longformer:Longformer",
-    "bigbird": "bigbird:BigBird",
+    "bigbird": "longformer:BigBird",
     "cogltx": "cogltx:CogLTX",
     "ensemble": "ensemble:Ensemble",
 }

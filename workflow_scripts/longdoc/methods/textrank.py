@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from longdoc.methods.neural import NeuralMethod
-from longdoc.methods.neural_settings import LONG_DOCUMENT, MAX_LENGTH, RULES
+from longdoc.methods.neural import _RULES, LONG_DOCUMENT, MAX_LENGTH, NeuralMethod
 from longdoc.neural.tokens import ModelInput, Tokenized
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ def take_sentences(sentences: Sequence[np.ndarray], order: np.ndarray, room: int
 
 class TextRank(NeuralMethod):
     defaults = {"max_length": 512}
-    setting_rules = RULES | {"max_length": MAX_LENGTH}
+    setting_rules = _RULES | {"max_length": MAX_LENGTH}
     reads_sentences = True
 
     @classmethod

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from longdoc.methods.neural import NeuralMethod
-from longdoc.methods.neural_settings import HEAD, MAX_LENGTH, RULES
+from longdoc.methods.neural import _RULES, HEAD, MAX_LENGTH, NeuralMethod
 from longdoc.neural.tokens import ModelInput, Tokenized
 
 if TYPE_CHECKING:
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 
 class Truncate(NeuralMethod):
     defaults = {"max_length": 512, "head": "linear"}
-    setting_rules = RULES | {"max_length": MAX_LENGTH, "head": HEAD}
+    setting_rules = _RULES | {"max_length": MAX_LENGTH, "head": HEAD}
 
     def build(self, network: Any) -> None:
         self.require_positions("max_length")

@@ -14,14 +14,13 @@ from longdoc.base.limits import MAX_LABELS
 from longdoc.base.wording import counted, headline_name
 from longdoc.errors import LongdocError
 from longdoc.model.assessment import label_shifts, length_shift, text_hash
-from longdoc.model.predictor import Predictor
+from longdoc.model.model import Predictor
 from longdoc.readers.collection import Collection
-from longdoc.readers.remarks import examples
+from longdoc.readers.rows import examples
 from longdoc.readers.splitting import group_numbers
 from longdoc.stats.intervals import f1_interval, with_interval
 from longdoc.stats.metrics import SCORED, evaluate
-from longdoc.stats.predictions import Predictions
-from longdoc.stats.review import Coverage, coverage_at_precisions
+from longdoc.stats.review import Coverage, Predictions, coverage_at_precisions
 
 _SHIFTS_NAMED = 4
 

@@ -1,13 +1,156 @@
-"""`longdoc.load`, and the `Model` that it returns."""
+"""A saved model in use: `longdoc.load`, the public `Model`, and the predictor behind it."""
 
+import math
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from longdoc.model.predictor import Predictor, model_folder
-from longdoc.stats.metrics import THRESHOLD
+import numpy as np
+
+from longdoc.base.formats import ASSESSMENT_FILE, MODEL_FILE
+from longdoc.base.limits import MOST_CHARACTERS
+from longdoc.base.text import composed, offsets_before_composing, storable
+from longdoc.errors import LongdocError
+from longdoc.methods.registry import blaming, checked_scores
+from longdoc.methods.saved import load_model
+from longdoc.model import assessment
+from longdoc.model.explain import explain as explain_labels
+from longdoc.stats.metrics import THRESHOLD, decide
+from longdoc.stats.review import CONFIDENCE, Threshold, decided_alone, threshold_for
+
+_MOST_LABELS_EXPLAINED = 10
+_TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 128, 1_000_000
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch, characters = [], 0
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str):
+            raise TypeError(f"text {number} is {type(text).__name__}, and must be str")
+        if len(text) > MOST_CHARACTERS:
+            raise LongdocError(
+                f"text {number} is over the limit of {MOST_CHARACTERS:,} characters."
+            )
+        batch.append(storable(text))
+        characters += len(text)
+        if len(batch) == _TEXTS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
+class Scored(NamedTuple):
+    texts: list[str]
+    scores: np.ndarray
+    predicted: np.ndarray
+    cuts: list[bool]
+
+
+class Predictor:
+    """A loaded model, with its calibration and review thresholds if it has them."""
+
+    def __init__(self, folder: Path) -> None:
+        self._method, card = load_model(folder)
+        self.labels: list[str] = card["labels"]
+        self.task, self.method = card["task"], card["settings"]["method"]
+        self.folder = folder
+        self.text_columns: list[str] = card.get("text_columns", [])
+        is_assessed = ASSESSMENT_FILE in card.get("sha256", {})
+        self.assessment = assessment.read_assessment(folder) if is_assessed else None
+
+    def review_threshold(self, precision: float) -> Threshold | None:
+        if not 0 < precision < 1:
+            raise LongdocError(
+                f"the precision is {precision:g}. Give a number between 0 and 1, such as 0.9."
+            )
+        if not self.assessment:
+            raise LongdocError(
+                f"{self.folder} has no held-out predictions to promise a precision from. Run "
+                "`longdoc compare` again, which keeps finished runs, and use its folder `model`."
+            )
+        return threshold_for(self.assessment.review_thresholds, precision)
+
+    def expectation(self, precision: float) -> str:
+        threshold = self.review_threshold(precision)
+        assert self.assessment
+        basis = f"{self.assessment.held_out_documents:,} held-out documents"
+        if threshold:
+            return (
+                f"expect the model to decide about {threshold.share:.0%} of documents alone, "
+                f"at a precision of {precision:g} or more "
+                f"({CONFIDENCE:.0%} confidence, from {basis})."
+            )
+        best = max((each.least_precision for each in self.assessment.review_thresholds), default=0)
+        return (
+            f"a precision of {precision:g} is out of reach, so every document goes to review. "
+            f"Its {basis} support {math.floor(100 * best) / 100:g} at most."
+        )
+
+    def scored(self, texts: Iterable[str]) -> Iterator[Scored]:
+        for batch in _batches(texts):
+            scores, cuts = self._score(batch)
+            predicted = decide(scores, self.task)
+            if self.assessment:
+                scores = self.assessment.calibration.probabilities(scores).astype(np.float32)
+            yield Scored(batch, scores, predicted, cuts)
+
+    def _score(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
+        with blaming(self.method):
+            scores, truncated = self._method.scores_and_truncation(list(map(composed, texts)))
+            if not np.isfinite(scores).all():
+                raise LongdocError(
+                    f"{self.folder} gave scores that are NaN or infinite. Its files are damaged, "
+                    f"or the method '{self.method}' is at fault. Copy the whole folder again, or "
+                    "train the model anew."
+                )
+            return checked_scores(self.method, scores, len(texts), len(self.labels)), truncated
+
+    def explain(self, text: str, labels: list[int]) -> list[list[dict[str, Any]]]:
+        explanations = explain_labels(
+            composed(text), labels, lambda t: self._score(t)[0], self._method.reads_only_start_of
+        )
+        original = offsets_before_composing(text)
+        return [
+            [p | {"start": original(p["start"]), "end": original(p["end"])} for p in passages]
+            for passages in explanations
+        ]
+
+    def results(
+        self, texts: Iterable[str], explain: bool = False, precision: float | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """Yield each text's result, as `Model.predict` describes it."""
+        threshold = None if precision is None else self.review_threshold(precision)
+        for batch in self.scored(texts):
+            alone = decided_alone(batch.scores, batch.predicted, threshold)
+            for text, row, predicted, cut, is_alone in zip(*batch, alone, strict=True):
+                chosen = sorted(np.flatnonzero(predicted).tolist(), key=lambda label: -row[label])
+                names = [self.labels[label] for label in chosen]
+                result = {
+                    "labels": names,
+                    "scores": dict(zip(self.labels, row.tolist(), strict=True)),
+                    "cut": cut,
+                }
+                if precision:
+                    result["review"] = not (is_alone and text.strip())
+                if explain:
+                    explanations = self.explain(text, chosen[:_MOST_LABELS_EXPLAINED])
+                    result["explanation"] = dict(zip(names, explanations, strict=False))
+                yield result
+
+
+def model_folder(path: str | os.PathLike[str]) -> Path:
+    """Return the model's folder: `path` itself, or `model` in the `--out` of `compare`."""
+    folder = Path(path).expanduser()
+    for candidate in (folder, folder / "model"):
+        if (candidate / MODEL_FILE).is_file():
+            return candidate
+    raise LongdocError(
+        f"{path} is not a longdoc model: it has no {MODEL_FILE}. Give the folder `model` that "
+        "`longdoc compare` wrote."
+    )
 
 
 class Model:

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from longdoc.base.text import csv_text
 from longdoc.errors import LongdocError
-from longdoc.model.predictor import Predictor
+from longdoc.model.model import Predictor
 
 Predictions = Iterator[dict[str, Any]]
 _ROWS_AT_ONCE = 1024

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from longdoc.errors import LongdocError
-from longdoc.model.predictor import Predictor
+from longdoc.model.model import Predictor
 from longdoc.readers.collection import Collection, read_collection
 from longdoc.readers.names import key
 from longdoc.readers.options import FileOptions
-from longdoc.readers.sources import open_table
-from longdoc.readers.table_files import is_table_file
+from longdoc.readers.sources import is_table_file, open_table
 
 
 def with_text_columns(reading: FileOptions, trained_on: list[str]) -> FileOptions:

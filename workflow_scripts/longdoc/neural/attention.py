@@ -12,11 +12,11 @@ from torch.utils.checkpoint import checkpoint
 from longdoc.neural.dense import (
     batched_product,
     dense,
+    dropout,
     fp32_on_cpu,
     in_compute_precision,
     onednn_is_faster,
 )
-from longdoc.neural.dropout import dropout
 from longdoc.neural.packing import Packing
 from longdoc.neural.tiled_attention import tiled_attention
 

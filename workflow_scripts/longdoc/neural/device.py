@@ -8,13 +8,7 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 
-from longdoc.base.host import (
-    cpu_has_bf16,
-    cpu_name,
-    keep_freed_memory,
-    peak_resident_bytes,
-    reset_peak_resident,
-)
+from longdoc.base import host
 from longdoc.errors import LongdocError
 
 _CPU_TOKEN_BUDGET = 4096
@@ -25,7 +19,7 @@ _BYTES_PER_UNIT = 64
 def best_precision() -> str:
     if torch.cuda.is_available():
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if cpu_has_bf16() else "fp32"
+    return "bf16" if host.cpu_has_bf16() else "fp32"
 
 
 def bound_kernel_caches() -> None:
@@ -52,7 +46,7 @@ def start_accelerator(precision: str = "auto") -> Accelerator:
             "to 0."
         )
     if accelerator.device.type == "cpu":
-        keep_freed_memory()
+        host.keep_freed_memory()
     return accelerator
 
 
@@ -72,14 +66,14 @@ def default_token_budget(device: torch.device, config: Any) -> int:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return cpu_name() if device.type == "cpu" else device.type
+    return host.cpu_name() if device.type == "cpu" else device.type
 
 
 def peak_memory_bytes(device: torch.device) -> int:
     """Return the peak memory use of the GPU or, on a CPU, of the whole process."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device)
-    return peak_resident_bytes()
+    return host.peak_resident_bytes()
 
 
 def reset_peak_memory(device: torch.device) -> None:
@@ -87,7 +81,7 @@ def reset_peak_memory(device: torch.device) -> None:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats(device)
     else:
-        reset_peak_resident()
+        host.reset_peak_resident()
 
 
 def training_flops_per_second() -> float:

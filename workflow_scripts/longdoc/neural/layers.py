@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from longdoc.neural.attention import AttentionWeights, attend, attend_from_first, self_attention
-from longdoc.neural.dense import dense
-from longdoc.neural.dropout import dropout
+from longdoc.neural.dense import dense, dropout
 from longdoc.neural.families import family_of, first_position
 from longdoc.neural.packing import Packing
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from longdoc.neural.dropout import Masks, apply_mask, new_seed
+from longdoc.neural.dense import Masks, apply_mask, new_seed
 from longdoc.neural.packing import Packing, Tile
 
 _WINDOW_BLOCK, _FULL_BLOCK = 64, 128  # queries in a tile

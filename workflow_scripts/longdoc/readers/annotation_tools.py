@@ -9,8 +9,7 @@ from typing import Any, Literal
 from longdoc.errors import LongdocError
 from longdoc.readers import names
 from longdoc.readers.labels import as_text, chosen_in, listed, structured
-from longdoc.readers.remarks import NO_LABEL, Outcome, Remarks, Skip, examples
-from longdoc.readers.rows import Row
+from longdoc.readers.rows import NO_LABEL, Outcome, Remarks, Row, Skip, examples
 
 Tool = Literal["Label Studio", "Label Studio (flat)", "Prodigy", "Argilla", "doccano"]
 Answers = dict[str, list[list[str]]]  # by question, each annotator's labels

@@ -12,21 +12,21 @@ from typing import Any
 
 from longdoc.base.limits import MAX_LABELS, Task
 from longdoc.errors import LongdocError
-from longdoc.readers import columns, names
-from longdoc.readers.annotation_tools import (
-    Tool,
-    is_own_column,
-    read_responses,
-    read_tasks,
-    read_verdicts,
-    tool_of,
-    vote_across_rows,
-)
+from longdoc.readers import annotation_tools, columns, names
+from longdoc.readers.annotation_tools import Tool
 from longdoc.readers.documents import Document, number_duplicates
 from longdoc.readers.labels import as_text, is_binary, is_on, parse_labels
 from longdoc.readers.options import FileOptions
-from longdoc.readers.remarks import NO_LABEL, Outcome, Remarks, Skip, check_held_out
-from longdoc.readers.rows import SAMPLE, InputTable, Row
+from longdoc.readers.rows import (
+    NO_LABEL,
+    SAMPLE,
+    InputTable,
+    Outcome,
+    Remarks,
+    Row,
+    Skip,
+    check_held_out,
+)
 from longdoc.readers.sources import joined, open_table
 
 
@@ -75,11 +75,11 @@ def find_labels(
     ]
     answered = None
     if tool == "Label Studio":
-        answered = read_tasks(source, rows, options.label, remarks)
+        answered = annotation_tools.read_tasks(source, rows, options.label, remarks)
     elif tool == "Argilla":
-        answered = read_responses(source, rows, options.label, remarks)
+        answered = annotation_tools.read_responses(source, rows, options.label, remarks)
     elif tool == "Prodigy":
-        answered = read_verdicts(rows, keys, options.label, remarks)
+        answered = annotation_tools.read_verdicts(rows, keys, options.label, remarks)
     if answered:
         return [answered[0]], answered[1]
     if (
@@ -94,13 +94,16 @@ def find_labels(
         )
 
     if not options.label:
-        taken = [*taken, *(column for column in all_columns if is_own_column(tool, column))]
+        taken = [
+            *taken,
+            *(column for column in all_columns if annotation_tools.is_own_column(tool, column)),
+        ]
         taken += columns.stray_columns([c for c in all_columns if c not in taken], rows, remarks)
     label_columns = columns.label_columns(source, all_columns, rows, options.label, taken)
     outcomes = _from_columns(source, rows, label_columns, options, remarks)
     if tool == "Label Studio (flat)":
         tasks = [(as_text(row.cells.get("id")), key) for row, key in zip(rows, keys, strict=True)]
-        outcomes = vote_across_rows(rows, tasks, outcomes, remarks)
+        outcomes = annotation_tools.vote_across_rows(rows, tasks, outcomes, remarks)
     if tool == "doccano" and all(isinstance(o, Skip) or len(o) < 2 for o in outcomes):
         # doccano writes an empty list for a document that nobody has labelled yet.
         outcomes = [outcome or NO_LABEL for outcome in outcomes]
@@ -141,8 +144,12 @@ def _layout(source: str, table: InputTable, options: FileOptions) -> tuple[Tool 
     sample = list(islice((row for row in table.rows() if not row.skip), SAMPLE))
     if not sample:
         raise LongdocError(f"{source} holds no documents. Add rows, or text files, to it.")
-    tool = tool_of(table.columns, sample)
-    free = [column for column in table.columns if options.text or not is_own_column(tool, column)]
+    tool = annotation_tools.tool_of(table.columns, sample)
+    free = [
+        column
+        for column in table.columns
+        if options.text or not annotation_tools.is_own_column(tool, column)
+    ]
     return tool, columns.text_columns(source, free or table.columns, sample, options.text)
 
 

@@ -11,8 +11,7 @@ from longdoc.base.text import storable
 from longdoc.errors import LongdocError, suggest
 from longdoc.readers import names
 from longdoc.readers.labels import as_text, is_binary, is_on, numbers_in
-from longdoc.readers.remarks import Remarks
-from longdoc.readers.rows import Row, is_blank, too_long
+from longdoc.readers.rows import Remarks, Row, is_blank, too_long
 
 
 def _listed(columns: Sequence[str]) -> str:

@@ -76,27 +76,27 @@ def inspect_collection(collection: Collection) -> dict[str, Any]:
     }
 
 
-def cautions(found: dict[str, Any]) -> list[str]:
+def cautions(facts: dict[str, Any]) -> list[str]:
     return [
-        *(f"skipped: {row['place']}: {row['reason']}" for row in found["skipped"]),
-        *(f"warning: {warning}" for warning in found["warnings"]),
+        *(f"skipped: {row['place']}: {row['reason']}" for row in facts["skipped"]),
+        *(f"warning: {warning}" for warning in facts["warnings"]),
     ]
 
 
-def summary(found: dict[str, Any]) -> str:
-    labels = list(found["labels"].items())
+def summary(facts: dict[str, Any]) -> str:
+    labels = list(facts["labels"].items())
     lengths = "median {median:,}, mean {mean:,.0f}, 90th percentile {p90:,}, longest {max:,}"
-    guessed = ", ".join(f"{name} = {value}" for name, value in found["guessed"].items())
+    guessed = ", ".join(f"{name} = {value}" for name, value in facts["guessed"].items())
     lines = [
-        f"{found['documents']:,} documents, {found['task']}, {len(labels):,} labels",
-        f"Text: {', '.join(found['text_columns'])}. Labels: {', '.join(found['label_columns'])}.",
+        f"{facts['documents']:,} documents, {facts['task']}, {len(labels):,} labels",
+        f"Text: {', '.join(facts['text_columns'])}. Labels: {', '.join(facts['label_columns'])}.",
         *([f"Guessed: {guessed}."] if guessed else []),
         *(f"  {count:7,}  {label}" for label, count in labels[:_LABELS_SHOWN]),
         *([f"  and {len(labels) - _LABELS_SHOWN:,} more"] if len(labels) > _LABELS_SHOWN else []),
-        f"Tokens, estimated: {lengths.format(**found['estimated_tokens'])}",
-        f"A limit of 512 tokens cuts {found['share_of_documents_over_512_tokens']:.0%} of the "
-        f"documents, and loses {found['share_of_text_lost_at_512_tokens']:.0%} of the text.",
-        f"Duplicates: {found['duplicates']:,}. Skipped rows: {len(found['skipped']):,}.",
-        *cautions(found),
+        f"Tokens, estimated: {lengths.format(**facts['estimated_tokens'])}",
+        f"A limit of 512 tokens cuts {facts['share_of_documents_over_512_tokens']:.0%} of the "
+        f"documents, and loses {facts['share_of_text_lost_at_512_tokens']:.0%} of the text.",
+        f"Duplicates: {facts['duplicates']:,}. Skipped rows: {len(facts['skipped']):,}.",
+        *cautions(facts),
     ]
     return "\n".join(map(printable, lines))

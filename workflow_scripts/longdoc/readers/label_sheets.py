@@ -12,15 +12,8 @@ from itertools import islice
 from pathlib import Path
 
 from longdoc.errors import LongdocError
-from longdoc.readers import names
+from longdoc.readers import document_files, names
 from longdoc.readers.columns import id_column
-from longdoc.readers.document_files import (
-    DOCUMENT_SUFFIXES,
-    document_reader,
-    files_under,
-    suffix_of,
-    unless_all_skipped,
-)
 from longdoc.readers.labels import as_text
 from longdoc.readers.names import splits_of
 from longdoc.readers.options import FileOptions
@@ -43,7 +36,11 @@ class _Finder:
         self._exact = {f.relative_to(sheet.parent).as_posix(): f for f in files if f != sheet}
         self._by_path, self._by_ending = defaultdict(list), defaultdict(list)
         for name, file in self._exact.items():
-            bare = name.removesuffix(file.suffix) if suffix_of(file) in DOCUMENT_SUFFIXES else name
+            bare = (
+                name.removesuffix(file.suffix)
+                if document_files.suffix_of(file) in document_files.DOCUMENT_SUFFIXES
+                else name
+            )
             for spelling in {_folded(name), _folded(bare)}:
                 self._by_path[spelling].append(file)
                 parts = spelling.split("/")
@@ -74,7 +71,7 @@ class _Finder:
 def _has_suffixes(values: list[str]) -> bool:
     named = (
         len(value) < 300
-        and value.lower().removesuffix(".gz").endswith(DOCUMENT_SUFFIXES)
+        and value.lower().removesuffix(".gz").endswith(document_files.DOCUMENT_SUFFIXES)
         and not re.search(r"\n|://", value)
         for value in values
     )
@@ -112,7 +109,7 @@ def _file_column(
     if not suffixed and not bare:
         return None
     depth, most = (100, None) if suffixed else (_SEARCH_DEPTH, _SEARCH_FILES)
-    finder = _Finder(sheet, islice(files_under(sheet.parent, depth), most))
+    finder = _Finder(sheet, islice(document_files.files_under(sheet.parent, depth), most))
     shares = {
         column: statistics.fmean(bool(finder.matches(value)) for value in values[column])
         for column in suffixed or bare
@@ -165,7 +162,7 @@ def with_named_files(
         if _PLAIN_NAME.fullmatch(name) and not finder.matches(name)
     ]
     splits = _splits_by_folder(sheet, table, files)
-    read = document_reader(files, options)
+    read = document_files.document_reader(files, options)
     keeps_name = _is_chosen(table, column, options.text) or "text" in table.columns
     text_column = column if keeps_name else "text"
     columns = [text_column if name == column else name for name in table.columns]
@@ -196,7 +193,7 @@ def with_named_files(
     return replace(
         table,
         columns=columns + ["id"] * adds_id,
-        rows=lambda: unless_all_skipped(sheet, map(with_text, table.rows())),
+        rows=lambda: document_files.unless_all_skipped(sheet, map(with_text, table.rows())),
         guessed=table.guessed | {"column of file names": column},
         notes=notes,
     ), files + missing

@@ -11,8 +11,7 @@ from typing import Any
 
 from longdoc.base.text import storable
 from longdoc.errors import LongdocError
-from longdoc.readers.remarks import Remarks, examples
-from longdoc.readers.rows import is_blank
+from longdoc.readers.rows import Remarks, examples, is_blank
 
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _WRAPPING = re.compile(r"""dtype=[\w.]+|(array|tensor|np\.\w+)\(|[][(){}'"]""")

@@ -2,12 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 

@@ -1,28 +1,91 @@
-"""Opens a file, a folder or a dataset as a table."""
+"""Opens a file, a folder or a dataset as a table, by the reader for its format."""
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from longdoc.errors import LongdocError
-from longdoc.readers.document_files import (
-    DOCUMENT_SUFFIXES,
-    NEVER_TABLES,
-    entries_of,
-    files_under,
-    read_documents,
-    suffix_of,
-)
+from longdoc.readers import document_files
+from longdoc.readers.decoding import encoding_of, lines_of
+from longdoc.readers.delimited import read_delimited
 from longdoc.readers.label_sheets import with_named_files
 from longdoc.readers.names import LABEL, is_named_as_split, key, splits_of
 from longdoc.readers.options import FileOptions
-from longdoc.readers.rows import InputTable, Row
-from longdoc.readers.table_files import first_bytes, is_binary_file, is_table_file, read_table_file
+from longdoc.readers.rows import InputTable, Row, open_bytes
 
+# As in fastText, a label is a word, anywhere in the line. Some files put a comma after each.
+_LABEL = re.compile(r"(?i)(?<![^\s,])__label__(\S+?)(?:,(?=__label__)|,?(?:\s+(?:,\s+)?|$))")
+_JSON, _WORKBOOKS = (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm")
+_TABLES = (".csv", ".tsv", ".parquet", *_JSON, *_WORKBOOKS)
+_BINARY = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff")
+_FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, or a document as .pdf, .docx or .html"
 Opened = tuple[InputTable, list[Path]]  # with the files that its sheets of labels name
 _ABOUT_THE_DATA = re.compile(r"(?i)readme|licen[cs]e|citation|change(s|log)")
 _NOT_NAMED = "no sheet of labels names it"
+
+
+def read_fasttext(path: Path, options: FileOptions) -> InputTable:
+    encoding = encoding_of(path, options.encoding)
+
+    def rows() -> Iterator[Row]:
+        for number, line in enumerate(lines_of(path, encoding), 1):
+            if line.strip():
+                cells = {
+                    "text": _LABEL.sub("", line).strip(),
+                    "label": _LABEL.findall(line) or None,
+                }
+                yield Row(f"{path}, line {number}", cells)
+
+    return InputTable(["text", "label"], rows, guessed={"format": "fastText"})
+
+
+def first_bytes(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(512)
+
+
+def is_binary_file(path: Path) -> bool:
+    return first_bytes(path).startswith((b"PAR1", *_BINARY))
+
+
+def _is_fasttext(path: Path, start: bytes) -> bool:
+    # Without its zero bytes, UTF-16 matches too. Under a header, __label__ is just in a name.
+    lines = start.replace(b"\0", b"").strip().splitlines()
+    if document_files.suffix_of(path) in _TABLES:
+        return bool(lines and re.match(rb"[\x80-\xff]*__label__[^\s,;]+\s", lines[0]))
+    return any(b"__label__" in line for line in lines)
+
+
+def is_table_file(path: Path) -> bool:
+    if not path.is_file() or document_files.suffix_of(path) in document_files.NEVER_TABLES:
+        return False
+    with suppress(OSError, LongdocError):
+        return document_files.suffix_of(path) in _TABLES or _is_fasttext(path, first_bytes(path))
+    return False
+
+
+def read_table_file(path: Path, options: FileOptions) -> InputTable:
+    start = first_bytes(path)
+    # Each reader is imported only for its own format: predicting a CSV need not load the rest.
+    if start.startswith(b"PAR1") or document_files.suffix_of(path) == ".parquet":
+        from longdoc.readers.arrow_files import read_parquet
+
+        return read_parquet(path, options)
+    if document_files.suffix_of(path) in _WORKBOOKS:
+        from longdoc.readers.workbooks import read_workbook
+
+        return read_workbook(path, options)
+    if start.startswith(_BINARY):
+        raise LongdocError(f"{path} is not a format that longdoc reads. Save it as {_FORMATS}.")
+    if document_files.suffix_of(path) in _JSON or re.match(rb'\s*\[?\s*\{\s*"', start):
+        from longdoc.readers.json_files import read_json
+
+        return read_json(path, options)
+    if _is_fasttext(path, start):
+        return read_fasttext(path, options)
+    return read_delimited(path, options)
 
 
 def joined(parts: list[tuple[str | None, InputTable]]) -> InputTable:
@@ -95,7 +158,7 @@ def _open_sheets(folder: Path, sheets: dict[Path, Opened]) -> Opened:
             "path of one sheet, not of the folder."
         )
     table = joined([(splits.get(sheet), sheets[sheet][0]) for sheet in used])
-    left_out = sorted(set(files_under(folder)) - {*named, *used})
+    left_out = sorted(set(document_files.files_under(folder)) - {*named, *used})
     return _with_skipped(table, left_out, _NOT_NAMED), named
 
 
@@ -114,11 +177,13 @@ def _open_parts(
 
 
 def _is_one_class(folder: Path) -> bool:
-    return folder.is_dir() and not any(e.is_dir() or is_table_file(e) for e in entries_of(folder))
+    return folder.is_dir() and not any(
+        e.is_dir() or is_table_file(e) for e in document_files.entries_of(folder)
+    )
 
 
 def _open_folder(folder: Path, options: FileOptions) -> Opened:
-    entries = [entry for entry in entries_of(folder) if entry.name != "_SUCCESS"]
+    entries = [entry for entry in document_files.entries_of(folder) if entry.name != "_SUCCESS"]
     folders = [entry for entry in entries if entry.is_dir()]
     tables = [entry for entry in entries if is_table_file(entry)]
     others = sorted(set(entries) - {*folders, *tables})
@@ -126,7 +191,7 @@ def _open_folder(folder: Path, options: FileOptions) -> Opened:
     if any(_gives_labels(sheet, opened, options) for sheet, opened in sheets.items()):
         return _open_sheets(folder, sheets)
     # train.txt and test.txt are tables, unless they are two among many documents.
-    texts = [entry for entry in others if suffix_of(entry) in (".txt", ".tab")]
+    texts = [entry for entry in others if document_files.suffix_of(entry) in (".txt", ".tab")]
     texts = [entry for entry in texts if not _ABOUT_THE_DATA.match(entry.name)]
     are_splits = not folders and len(texts) > 1 and all(map(is_named_as_split, texts))
     splits = splits_of(folders + tables + (texts if are_splits and not tables else []))
@@ -137,11 +202,12 @@ def _open_folder(folder: Path, options: FileOptions) -> Opened:
     documents = [
         entry
         for entry in others
-        if suffix_of(entry) in ("", *DOCUMENT_SUFFIXES) and not _ABOUT_THE_DATA.match(entry.name)
+        if document_files.suffix_of(entry) in ("", *document_files.DOCUMENT_SUFFIXES)
+        and not _ABOUT_THE_DATA.match(entry.name)
     ]
     if tables and not folders and not documents:
         return _open_parts(dict.fromkeys(tables), others, options)
-    return read_documents(folder, options), []
+    return document_files.read_documents(folder, options), []
 
 
 def _is_saved_dataset(path: Path) -> bool:
@@ -156,11 +222,11 @@ def _open(path: Path, options: FileOptions) -> Opened:
     if path.is_dir():
         return _open_folder(path, options)
     if (
-        suffix_of(path) in NEVER_TABLES
+        document_files.suffix_of(path) in document_files.NEVER_TABLES
         or (not path.suffix and first_bytes(path).startswith(b"%PDF"))
         or (options.whole and not is_binary_file(path))
     ):
-        return read_documents(path, options), []
+        return document_files.read_documents(path, options), []
     return _open_table_file(path, options)
 
 
@@ -189,6 +255,10 @@ def open_table(source: str, options: FileOptions) -> InputTable:
     # For a sheet given alone, report the other documents in its files' folders as skipped.
     taken = {*named, path, *(files_named_by(options) if options.dev or options.test else [])}
     folders = sorted({file.parent for file in named if file.exists()})
-    beside = (entry for folder in folders for entry in entries_of(folder))
-    left_out = [e for e in beside if e not in taken and suffix_of(e) in DOCUMENT_SUFFIXES]
+    beside = (entry for folder in folders for entry in document_files.entries_of(folder))
+    left_out = [
+        e
+        for e in beside
+        if e not in taken and document_files.suffix_of(e) in document_files.DOCUMENT_SUFFIXES
+    ]
     return _with_skipped(table, left_out, _NOT_NAMED)

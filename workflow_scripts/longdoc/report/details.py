@@ -10,7 +10,7 @@ import numpy as np
 from longdoc.base.files import write_keeping_edits
 from longdoc.base.text import csv_text, is_from_mimic
 from longdoc.stats.intervals import Interval, f1_interval
-from longdoc.stats.predictions import Predictions
+from longdoc.stats.review import Predictions
 
 _SHOW_ALL_LABELS_UP_TO, _MOST_FREQUENT, _WEAKEST = 30, 15, 10
 _FEWEST_TO_JUDGE = 10  # documents, of one label or in one band of lengths
@@ -79,26 +79,29 @@ class Confusion:
     counts: np.ndarray
 
 
-def confusion(found: Predictions) -> Confusion:
+def confusion(predictions: Predictions) -> Confusion:
     """Return the confusion matrix. If multilabel, pair each missed label with each wrong one."""
-    missed, wrong = found.truth & ~found.predicted, found.predicted & ~found.truth
-    present = np.flatnonzero(found.true_counts + wrong.sum(0))
+    missed, wrong = (
+        predictions.truth & ~predictions.predicted,
+        predictions.predicted & ~predictions.truth,
+    )
+    present = np.flatnonzero(predictions.true_counts + wrong.sum(0))
     errors = (missed | wrong).sum(0)[present]
     shown = present[np.argsort(-errors, kind="stable")[:_MOST_CONFUSED]]
-    shown = shown[np.argsort(-found.true_counts[shown], kind="stable")]
+    shown = shown[np.argsort(-predictions.true_counts[shown], kind="stable")]
     others = np.setdiff1d(present, shown)
-    extras = ["other labels"] * bool(len(others)) + ["none"] * (found.task == "multilabel")
+    extras = ["other labels"] * bool(len(others)) + ["none"] * (predictions.task == "multilabel")
 
     def columns(marks: np.ndarray) -> np.ndarray:
         extra = {"other labels": marks[:, others].any(1), "none": ~marks.any(1)}
         return np.column_stack([marks[:, shown], *(extra[name] for name in extras)]).astype(float)
 
     counts = (columns(missed).T @ columns(wrong)).astype(int)
-    hits = found.hits.sum(0)
+    hits = predictions.hits.sum(0)
     counts[np.diag_indices(len(shown))] = hits[shown]
     if "none" in extras:
         counts[-1, -1] = 0
-    return Confusion([found.labels[label] for label in shown], extras, counts)
+    return Confusion([predictions.labels[label] for label in shown], extras, counts)
 
 
 @dataclass(frozen=True)
@@ -117,31 +120,33 @@ def _excerpt(text: str) -> str:
 
 
 def disagreements(
-    found: Predictions, texts: Sequence[str] | None, most: int, least: float = 0
+    predictions: Predictions, texts: Sequence[str] | None, most: int, least: float = 0
 ) -> list[Disagreement]:
     """Return the documents whose labels the model disputes, the most confident first.
 
     Without `texts`, or if any is from MIMIC, no text is quoted.
     """
-    confidence = np.where(found.predicted & ~found.truth, found.probabilities, 0)
-    if found.task == "multilabel":
+    confidence = np.where(predictions.predicted & ~predictions.truth, predictions.probabilities, 0)
+    if predictions.task == "multilabel":
         # A low score says little about a label that the model seldom finds.
-        missed = found.truth & ~found.predicted & (found.by_label["recall"] >= 0.5)
-        confidence = np.where(missed, 1 - found.probabilities, confidence)
+        missed = (
+            predictions.truth & ~predictions.predicted & (predictions.by_label["recall"] >= 0.5)
+        )
+        confidence = np.where(missed, 1 - predictions.probabilities, confidence)
     highest, disputed = confidence.max(1), confidence.argmax(1)
     rows = [row for row in np.argsort(-highest, kind="stable")[:most] if highest[row] > least]
     is_withheld = any(map(is_from_mimic, texts or ()))
 
     def names(marks: np.ndarray) -> list[str]:
-        return [found.labels[label] for label in np.flatnonzero(marks)]
+        return [predictions.labels[label] for label in np.flatnonzero(marks)]
 
     return [
         Disagreement(
-            found.ids[row],
-            names(found.truth[row]),
-            names(found.predicted[row]),
-            found.labels[disputed[row]],
-            bool(found.predicted[row, disputed[row]]),
+            predictions.ids[row],
+            names(predictions.truth[row]),
+            names(predictions.predicted[row]),
+            predictions.labels[disputed[row]],
+            bool(predictions.predicted[row, disputed[row]]),
             float(highest[row]),
             _WITHHELD if is_withheld else _excerpt(texts[row]) if texts else "",
         )
@@ -149,16 +154,24 @@ def disagreements(
     ]
 
 
-def write_likely_mistakes(folder: Path, found: Predictions, texts: Sequence[str] | None) -> int:
+def write_likely_mistakes(
+    folder: Path, predictions: Predictions, texts: Sequence[str] | None
+) -> int:
     """Write the likely labelling mistakes to a CSV file in `folder`, and return their number."""
     # Among a few labels, a model that is 70% sure of another has little belief in the given one.
-    least = _MISTAKE_PROBABILITY if found.task != "multiclass" else 0.7
-    mistakes = disagreements(found, texts, _MOST_MISTAKES, least)
+    least = _MISTAKE_PROBABILITY if predictions.task != "multiclass" else 0.7
+    mistakes = disagreements(predictions, texts, _MOST_MISTAKES, least)
     rows: list[Sequence[object]] = [
         ["id", "given", "predicted", "suggestion", "probability", "your_decision", "text"]
     ]
     for each in mistakes:
-        verb = "change to" if found.task != "multilabel" else "add" if each.is_missing else "remove"
+        verb = (
+            "change to"
+            if predictions.task != "multilabel"
+            else "add"
+            if each.is_missing
+            else "remove"
+        )
         labels = "; ".join(each.given), "; ".join(each.predicted), f"{verb} {each.disputed}"
         rows.append([each.id, *labels, round(each.probability, 3), "", each.excerpt])
     # The byte order mark tells Excel that this is UTF-8.

@@ -11,25 +11,21 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from longdoc.report.differences import differences
-from longdoc.report.plotting import (
-    COLOURS,
-    FAINT,
-    INK,
-    canvas,
-    footnote,
-    mark_missing,
-    plain_log_ticks,
-)
-from longdoc.report.rows import own_studies
+from longdoc.report import plotting
+from longdoc.report.rows import differences, own_studies
 from longdoc.study.results import Results
 from longdoc.verdicts.judgements import Judgement, judge_claims
 
 _OURS, _OTHER_RECIPE, _PUBLISHED = "ours", "ours, not the paper's recipe or data", "published"
 _STYLES: dict[str, dict[str, Any]] = {
-    _OURS: {"marker": "o", "color": COLOURS[0], "markersize": 4},
-    _OTHER_RECIPE: {"marker": "s", "color": FAINT, "markersize": 3.5},
-    _PUBLISHED: {"marker": "D", "color": COLOURS[3], "markerfacecolor": "none", "markersize": 5},
+    _OURS: {"marker": "o", "color": plotting.COLOURS[0], "markersize": 4},
+    _OTHER_RECIPE: {"marker": "s", "color": plotting.FAINT, "markersize": 3.5},
+    _PUBLISHED: {
+        "marker": "D",
+        "color": plotting.COLOURS[3],
+        "markerfacecolor": "none",
+        "markersize": 5,
+    },
 }
 _ROW_INCHES, _FRAME_INCHES = 0.18, 0.58  # the frame is a panel's title and axis
 
@@ -94,11 +90,11 @@ def _draw(axes: Axes, panel: Panel, letters: int) -> None:
     # A title's font is larger, so fewer characters fit.
     axes.set_title(textwrap.fill(panel.title, letters * 5 // 6), fontsize=8, loc="right", pad=3)
     if not panel.effects:
-        mark_missing(axes)
+        plotting.mark_missing(axes)
         return
-    axes.axvline(int(panel.is_ratio), color=INK, linewidth=0.7)
+    axes.axvline(int(panel.is_ratio), color=plotting.INK, linewidth=0.7)
     if panel.bar:
-        axes.axvline(panel.bar, color=INK, linewidth=0.7, linestyle="--")
+        axes.axvline(panel.bar, color=plotting.INK, linewidth=0.7, linestyle="--")
     for row, effect in enumerate(panel.effects):
         style = _STYLES[effect.style]
         if effect.published is not None:
@@ -111,7 +107,7 @@ def _draw(axes: Axes, panel: Panel, letters: int) -> None:
         axes.set_xscale("log")
         low, high = axes.get_xlim()
         axes.set_xlim(min(low / 1.3, 0.4), max(high * 1.3, 2.5))
-        plain_log_ticks(axes, "g", every_decade_only=high / low >= 10)
+        plotting.plain_log_ticks(axes, "g", every_decade_only=high / low >= 10)
     else:
         axes.margins(x=0.08)
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -127,9 +123,9 @@ def effects_figure(results: Results) -> Figure:
     panels = [_claim_panel(number, each) for number, each in enumerate(judgements, 1)]
     panels += [p for study in own_studies(results.project) for p in _study_panels(results, study)]
     columns = 1 if len(panels) <= 3 else 2
-    figure, plots = canvas(len(panels), 4.8 if columns == 1 else 3.1, 1, columns)
+    figure, plots = plotting.canvas(len(panels), 4.8 if columns == 1 else 3.1, 1, columns)
     if not panels:
-        mark_missing(plots[0], "no two settings to compare")
+        plotting.mark_missing(plots[0], "no two settings to compare")
         return figure
     rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
     heights = [max(2, *(len(panel.effects) for panel in row)) for row in rows]
@@ -150,5 +146,5 @@ def effects_figure(results: Results) -> Figure:
         note += " A dashed line is the margin within which a setting is as good."
     if len(panels) > len(judgements):
         note += " A study's intervals are widened for its number of comparisons."
-    footnote(figure, note)
+    plotting.footnote(figure, note)
     return figure

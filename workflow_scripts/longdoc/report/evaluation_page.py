@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 from longdoc.base.files import is_system_file, write_text
-from longdoc.errors import LongdocError
 from longdoc.model.evaluation import Evaluation
 from longdoc.report.details import details, write_likely_mistakes
 from longdoc.report.pages import render
@@ -12,21 +11,12 @@ from longdoc.report.pages import render
 RECORD, PAGE = "evaluation.json", "report.html"
 
 
-def check_out(out: Path, source: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise LongdocError(f"--out {out} is a file. Choose a new or an empty folder.")
-    has_files = out.exists() and not all(is_system_file(file.name) for file in out.iterdir())
-    if has_files and not _is_evaluation_record(out / RECORD):
-        raise LongdocError(f"--out {out} holds other files. Choose a new or an empty folder.")
-    if out.resolve().is_relative_to(source.resolve()):
-        raise LongdocError(f"--out {out} lies among the documents. Choose a folder outside them.")
-
-
-def _is_evaluation_record(record: Path) -> bool:
+def is_ours(out: Path) -> bool:
+    """Return whether the folder is empty, or holds an earlier evaluation."""
     try:
-        return {"format", "metrics", "take_over"} <= set(json.loads(record.read_bytes()))
+        return {"format", "metrics", "take_over"} <= set(json.loads((out / RECORD).read_bytes()))
     except (OSError, ValueError, TypeError):
-        return False
+        return all(is_system_file(file.name) for file in out.iterdir())
 
 
 def as_json(evaluation: Evaluation) -> str:

@@ -10,16 +10,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 import longdoc
-from longdoc.base.wording import (
-    as_heading,
-    counted,
-    duration,
-    headline_name,
-    listed,
-    percent,
-    scored_documents,
-    sets,
-)
+from longdoc.base import wording
 from longdoc.stats.intervals import ends
 from longdoc.stats.review import CONFIDENCE
 
@@ -36,7 +27,17 @@ def _key_of(png: Path) -> dict[str, str]:
         return json.loads(image.info.get("Key", "{}"))
 
 
-_HELPERS = (percent, ends, counted, listed, duration, sets, scored_documents, _picture, _key_of)
+_HELPERS = (
+    wording.percent,
+    ends,
+    wording.counted,
+    wording.listed,
+    wording.duration,
+    wording.sets,
+    wording.scored_documents,
+    _picture,
+    _key_of,
+)
 
 
 def _with_code(text: str) -> Markup:
@@ -56,5 +57,8 @@ def render(template: str, **content: Any) -> str:
     templates.globals |= {helper.__name__.lstrip("_"): helper for helper in _HELPERS}
     templates.globals |= {"version": longdoc.__version__, "confidence": CONFIDENCE}
     if task := content.get("task"):
-        content |= {"metric": headline_name(task), "Metric": as_heading(headline_name(task))}
+        content |= {
+            "metric": wording.headline_name(task),
+            "Metric": wording.as_heading(wording.headline_name(task)),
+        }
     return templates.get_template(template).render(**content)

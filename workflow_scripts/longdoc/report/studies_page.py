@@ -8,9 +8,8 @@ from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.limits import SPLITS
 from longdoc.base.wording import duration
 from longdoc.report.builders import build_table
-from longdoc.report.differences import Difference, differences
 from longdoc.report.pages import render
-from longdoc.report.rows import chosen_on_dev, own_studies
+from longdoc.report.rows import Difference, chosen_on_dev, differences, own_studies
 from longdoc.report.table import Table, number
 from longdoc.study.needs import Needs
 from longdoc.study.project import Project

@@ -10,17 +10,8 @@ from matplotlib.lines import Line2D
 
 from longdoc.base.limits import LONG_TOKENS, SPLITS
 from longdoc.methods.settings import backbone_identity
+from longdoc.report import plotting
 from longdoc.report.details import length_bands
-from longdoc.report.plotting import (
-    COLOURS,
-    FAINT,
-    INK,
-    canvas,
-    footnote,
-    mark_missing,
-    method_style,
-    plain_log_ticks,
-)
 from longdoc.report.rows import axis_name
 from longdoc.stats.intervals import half_width
 from longdoc.study.grid import Arm, spelled
@@ -40,7 +31,7 @@ def draw_violin(
         style: dict[str, Any] = {
             "ha": "center",
             "va": "center",
-            "color": FAINT,
+            "color": plotting.FAINT,
             "fontsize": 7,
             "rotation": 90,
         }
@@ -55,8 +46,8 @@ def draw_violin(
             y=points,
             hue=[side] * len(points) if side else None,
             hue_order=[-1, 1] if side else None,
-            palette=[COLOURS[colour]] * 2 if side else None,
-            color=None if side else COLOURS[colour],
+            palette=[plotting.COLOURS[colour]] * 2 if side else None,
+            color=None if side else plotting.COLOURS[colour],
             split=bool(side),
             dodge=bool(side),
             native_scale=True,
@@ -69,15 +60,17 @@ def draw_violin(
             legend=False,
             ax=axes,
         )
-    axes.hlines(points.mean(), left, right, color=COLOURS[colour], linewidth=2)
+    axes.hlines(points.mean(), left, right, color=plotting.COLOURS[colour], linewidth=2)
     if is_spread:
         width = half_width([(points.var(ddof=1) / len(points), len(points) - 1)])
         low, high = np.clip([points.mean() - width, points.mean() + width], 0, 100)
         reach = [[points.mean() - low], [high - points.mean()]]
         place = position + 0.18 * side
-        axes.errorbar(place, points.mean(), reach, color=COLOURS[colour], linewidth=1, capsize=3)
+        axes.errorbar(
+            place, points.mean(), reach, color=plotting.COLOURS[colour], linewidth=1, capsize=3
+        )
     spread = np.linspace(-0.1, 0.1, len(points) + 2)[1:-1] + position + 0.18 * side
-    axes.scatter(spread, points, s=9, color=INK, zorder=3, linewidths=0)
+    axes.scatter(spread, points, s=9, color=plotting.INK, zorder=3, linewidths=0)
 
 
 def name_positions(axes: Axes, names: list[str]) -> None:
@@ -104,48 +97,50 @@ def _name_arms(axes: Axes, arms: list[Arm]) -> None:
 def study_figure(results: Results, study: str) -> Figure:
     corpora, arms = results.project.corpora_of([study]), results.project.arms[study]
     most = max(sum(arm.corpus == corpus for arm in arms) for corpus in corpora)
-    figure, panels = canvas(len(corpora), 5.2, 3.3 if most < 7 else 4.2)
+    figure, panels = plotting.canvas(len(corpora), 5.2, 3.3 if most < 7 else 4.2)
     for corpus, axes in zip(corpora, panels, strict=True):
         metric = results.headline(corpus)
         split = results.comparison_split(corpus)
         here = [arm for arm in arms if arm.corpus == corpus]
         axes.set(title=results.title(corpus), ylabel=f"{METRIC_NAMES[metric]} on {split} set (%)")
         if not any(map(results.finished, here)):
-            mark_missing(axes)
+            plotting.mark_missing(axes)
             continue
         variants = list(dict.fromkeys(arm.variant or arm.settings.method for arm in here))
         for position, arm in enumerate(here):
-            colour = variants.index(arm.variant or arm.settings.method) % len(COLOURS)
+            colour = variants.index(arm.variant or arm.settings.method) % len(plotting.COLOURS)
             draw_violin(axes, position, 100 * results.values(arm, split, metric), colour)
         _name_arms(axes, here)
     if title := results.project.config.studies[study].title:
         figure.suptitle(textwrap.fill(title, int(figure.get_figwidth() * 13)), fontsize=10)
-    footnote(figure, f"{SEEDS_NOTE} {results.basis(arms)}")
+    plotting.footnote(figure, f"{SEEDS_NOTE} {results.basis(arms)}")
     return figure
 
 
 def length_figure(results: Results, corpora: list[str], tokenizer: str) -> Figure:
-    figure, panels = canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.5)
+    figure, panels = plotting.canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.5)
     for corpus, axes in zip(corpora, panels, strict=False):
         axes.set_title(results.title(corpus))
         if not results.has(corpus, tokenizer):
-            mark_missing(axes, "not prepared")
+            plotting.mark_missing(axes, "not prepared")
             continue
         gold = results.gold(corpus)
         lengths = np.concatenate([gold.lengths(split, tokenizer) for split in SPLITS]) + 2
         low, high = min(lengths.min(), LONG_TOKENS) / 1.2, max(lengths.max(), LONG_TOKENS) * 1.2
         bins = np.geomspace(low, high, 41).tolist()
-        axes.hist(lengths, bins, color=COLOURS[0], alpha=0.75, edgecolor="white", linewidth=0.3)
+        axes.hist(
+            lengths, bins, color=plotting.COLOURS[0], alpha=0.75, edgecolor="white", linewidth=0.3
+        )
         axes.set_xscale("log")
-        axes.axvline(LONG_TOKENS, color=INK, linestyle="--", linewidth=1)
+        axes.axvline(LONG_TOKENS, color=plotting.INK, linestyle="--", linewidth=1)
         axes.set_title(f"{results.title(corpus)}: {np.mean(lengths > LONG_TOKENS):.0%} long")
-        plain_log_ticks(axes, ",.0f", every_decade_only=high / low >= 150)
+        plotting.plain_log_ticks(axes, ",.0f", every_decade_only=high / low >= 150)
         axes.set(xlabel="Tokens (log scale)", ylabel="Documents")
     name = backbone_identity(results.project.backbones[tokenizer])
     counted = (
         ESTIMATED_LENGTHS if results.project.counts_words(tokenizer) else f"Tokenizer: {name}."
     )
-    footnote(figure, f"Dashed: {LONG_TOKENS} tokens. {counted} {results.sizes(corpora)}")
+    plotting.footnote(figure, f"Dashed: {LONG_TOKENS} tokens. {counted} {results.sizes(corpora)}")
     return figure
 
 
@@ -155,7 +150,7 @@ def length_breakdown(results: Results, study: str) -> Figure:
     lengths = results.gold(corpus).lengths("test")
     bands = length_bands(lengths)
     count, weights = len(bands), np.array(bands, float)
-    figure, (axes,) = canvas(1, 5.2, 3.0)
+    figure, (axes,) = plotting.canvas(1, 5.2, 3.0)
     for index, arm in enumerate(arms):
         points = 100 * match_counts(results, arm, "test").f1(weights)
         spread = points.std(1, ddof=1) if points.shape[1] > 1 else None
@@ -166,7 +161,7 @@ def length_breakdown(results: Results, study: str) -> Figure:
             spread,
             label=arm.label,
             linewidth=1,
-            **method_style(arm.settings.method),
+            **plotting.method_style(arm.settings.method),
         )
     names = [
         f"{lengths[b].min():,} to {lengths[b].max():,}\n({b.sum():,} documents)" for b in bands
@@ -178,33 +173,33 @@ def length_breakdown(results: Results, study: str) -> Figure:
         xlim=(-0.5, count - 0.5),
     )
     figure.legend(loc="outside upper center", ncols=4, frameon=False)
-    footnote(figure, f"Mean ± sd over seeds. {results.basis(arms)}")
+    plotting.footnote(figure, f"Mean ± sd over seeds. {results.basis(arms)}")
     return figure
 
 
 def cost_figure(results: Results, studies: list[str]) -> Figure:
     arms = list({(a.corpus, a.settings.name): a for a in results.project.arms_of(studies)}.values())
     corpora = results.project.corpora_of(studies)
-    figure, panels = canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.8)
+    figure, panels = plotting.canvas(len(corpora), 5.2 if len(corpora) == 1 else 4.2, 2.8)
     devices, methods = set(), {}
     for corpus, axes in zip(corpora, panels, strict=False):
         metric, split = results.headline(corpus), results.comparison_split(corpus)
         axes.set(title=results.title(corpus), ylabel=f"{METRIC_NAMES[metric]} on {split} set (%)")
         done = [arm for arm in arms if arm.corpus == corpus and results.finished(arm)]
         if not done:
-            mark_missing(axes)
+            plotting.mark_missing(axes)
             continue
         for arm in done:
             devices |= {record["cost"]["device"] for record in results.records(arm)}
             minutes = results.training_seconds(arm) / 60
             points = 100 * results.values(arm, split, metric)
-            style = methods[arm.settings.method] = method_style(arm.settings.method)
+            style = methods[arm.settings.method] = plotting.method_style(arm.settings.method)
             spread = points.std(ddof=1) if len(points) > 1 else None
             axes.errorbar(minutes, points.mean(), spread, markersize=6, linewidth=1, **style)
         axes.set(xscale="log", xlabel="Device minutes to train one run (log scale)")
         low, high = axes.get_xlim()
         axes.set_xlim(low / 1.6, high * 1.6)
-        plain_log_ticks(axes, "g", every_decade_only=high / low >= 20)
+        plotting.plain_log_ticks(axes, "g", every_decade_only=high / low >= 20)
     handles = [Line2D([], [], linestyle="", label=m, **style) for m, style in methods.items()]
     if handles:
         figure.legend(
@@ -217,5 +212,5 @@ def cost_figure(results: Results, studies: list[str]) -> Figure:
         )
     used = ", ".join(sorted(devices)) or "none yet"
     note = f"One point per setting: mean ± sd over seeds. TAPT is not counted. Device: {used}."
-    footnote(figure, f"{note} {results.basis(arms)}")
+    plotting.footnote(figure, f"{note} {results.basis(arms)}")
     return figure

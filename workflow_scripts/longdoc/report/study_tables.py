@@ -4,10 +4,9 @@ import numpy as np
 
 from longdoc.base.files import write_text
 from longdoc.base.text import csv_text
-from longdoc.report.differences import differences, interval_note, is_baseline
-from longdoc.report.rows import chosen_on_dev, result_cell
+from longdoc.report.rows import chosen_on_dev, differences, interval_note, is_baseline, result_cell
 from longdoc.report.table import Cell, Table, mean_sd, number
-from longdoc.selection.judging import interval_on_test
+from longdoc.selection.recommendation import interval_on_test
 from longdoc.stats.intervals import ends
 from longdoc.stats.metrics import decide
 from longdoc.study.corpus import Gold
@@ -17,10 +16,7 @@ from longdoc.study.results import ESTIMATED_LENGTHS, METRIC_NAMES, Results
 from longdoc.study.runs import read_scores
 
 # title -> (split, metric). Micro-F1 is accuracy when each document has one label.
-_COLUMNS = {
-    "Macro F1": ("test", "macro_f1"),
-    "Macro AUC": ("test", "macro_auc"),
-}
+_COLUMNS = {"Macro F1": ("test", "macro_f1"), "Macro AUC": ("test", "macro_auc")}
 _MULTILABEL = {
     "Micro AUC": ("test", "micro_auc"),
     "P@5": ("test", "p_at_5"),

@@ -8,9 +8,9 @@ import numpy as np
 from longdoc.base.limits import LONG_TOKENS
 from longdoc.base.wording import counted, duration, percent
 from longdoc.model.assessment import Assessment, TrainingData, text_hash
-from longdoc.selection.exported_model import ExportedModel
+from longdoc.selection.export import ExportedModel
 from longdoc.stats.intervals import ends
-from longdoc.stats.predictions import Predictions
+from longdoc.stats.review import Predictions
 from longdoc.study.project import Project
 from longdoc.study.runs import Curve, read_curve, read_run
 

@@ -12,25 +12,11 @@ from pydantic import BaseModel, ValidationError
 from longdoc.base.files import short_hash, write_text
 from longdoc.base.install import workflow_root
 from longdoc.errors import LongdocError, suggest
-from longdoc.methods.registry import (
-    BrokenPluginError,
-    describe_plugin,
-    expect_plugin,
-    is_plugin,
-    method_class,
-    method_names,
-)
+from longdoc.methods import registry
+from longdoc.methods.registry import BrokenPluginError
 from longdoc.methods.settings import WORD_COUNT, Settings, backbone_slug
+from longdoc.study import grid
 from longdoc.study.catalog import RawFiles
-from longdoc.study.checks import (
-    ConfigError,
-    Place,
-    catalog_of,
-    first_complaint,
-    methods_named,
-    resolve_backbone,
-)
-from longdoc.study.grid import Arm, expand
 from longdoc.study.paths import Paths
 from longdoc.study.schema import Config, CorpusOptions
 from longdoc.study.targets import CORPUS, STUDY, TABLES_AND_FIGURES
@@ -43,7 +29,7 @@ class Project:
         self.config = config
         self.paths = Paths(Path(config.results_dir).expanduser())
         self.raw = RawFiles(Path(config.data_dir).expanduser(), self.paths.root / "downloads")
-        self.catalog, self.arms = catalog_of(config), expand(config)
+        self.catalog, self.arms = grid.catalog_of(config), grid.expand(config)
         self.selected = self.studies_named([*config.select, *filter(None, [config.recommend])])
         self.runs: dict[tuple[str, str], Settings] = {
             (arm.corpus, arm.settings.name): arm.settings for arm in self.arms_of(self.arms)
@@ -64,10 +50,10 @@ class Project:
                 self._register(arm.settings.backbone)
 
     def _register(self, name: str, key: str = "backbones") -> str:
-        backbone = resolve_backbone(self.config, (key,), name)
+        backbone = grid.resolve_backbone(self.config, (key,), name)
         slug = backbone_slug(backbone)
         if Path(self.backbones.setdefault(slug, backbone)) != Path(backbone):
-            raise ConfigError(
+            raise grid.ConfigError(
                 ("backbones",),
                 f"the folders {self.backbones[slug]} and {backbone} have the same name, so their "
                 "runs would too. Rename one.",
@@ -91,7 +77,7 @@ class Project:
         timed = {s.name: s for s in here if s.kind.neural}
         return (corpus, short_hash(list(timed))), list(timed.values())
 
-    def arms_of(self, studies: Iterable[str]) -> list[Arm]:
+    def arms_of(self, studies: Iterable[str]) -> list[grid.Arm]:
         return [arm for study in studies for arm in self.arms[study]]
 
     def corpora_of(self, studies: Iterable[str]) -> list[str]:
@@ -113,7 +99,7 @@ class Project:
     def options(self, corpus: str) -> CorpusOptions:
         return self.config.corpora.get(corpus, CorpusOptions())
 
-    def metrics_of(self, arm: Arm) -> list[Path]:
+    def metrics_of(self, arm: grid.Arm) -> list[Path]:
         return [self.paths.metrics(arm.corpus, arm.settings.name, seed) for seed in arm.seeds]
 
     def member_metrics(self, corpus: str, settings: Settings, seed: int) -> list[Path]:
@@ -130,7 +116,7 @@ class Project:
         """Return whether the budget, if any, pays for the GPU job that writes this record."""
         return self.planned is None or record in self.planned
 
-    def is_planned(self, arm: Arm, seed: int) -> bool:
+    def is_planned(self, arm: grid.Arm, seed: int) -> bool:
         """Return whether the budget allows a run. A CPU run is free, so only members count."""
         record = self.paths.metrics(arm.corpus, arm.settings.name, seed)
         if arm.settings.kind.neural:
@@ -141,14 +127,16 @@ class Project:
         records = zip(settings.members, self.member_metrics(corpus, settings, seed), strict=True)
         return all(not s.kind.neural or self.allows(file) or file.exists() for s, file in records)
 
-    def planned_metrics(self, arm: Arm) -> list[Path]:
+    def planned_metrics(self, arm: grid.Arm) -> list[Path]:
         records = zip(arm.seeds, self.metrics_of(arm), strict=True)
         return [record for seed, record in records if self.is_planned(arm, seed)]
 
     def snapshot(self) -> Path:
         """Save the config and plan under a content hash, so that no later edit reaches a job."""
         plugins = {
-            name: describe_plugin(name) for name in methods_named(self.config) if is_plugin(name)
+            name: registry.describe_plugin(name)
+            for name in grid.methods_named(self.config)
+            if registry.is_plugin(name)
         }
         stored = self.config.model_dump(mode="json") | {"plugins": plugins}
         if self.planned is not None:
@@ -163,7 +151,7 @@ class Project:
     def from_snapshot(cls, path: Path) -> "Project":
         stored = json.loads(path.read_bytes())
         for name, description in stored.pop("plugins").items():
-            expect_plugin(name, description)
+            registry.expect_plugin(name, description)
         planned = stored.pop("planned", None)
         project = cls(Config.model_validate(stored))
         project.paths = Paths(path.parents[1])
@@ -179,7 +167,7 @@ def overlay(base: Any, over: Any) -> Any:
     return base | {key: overlay(base.get(key), value) for key, value in over.items()}
 
 
-def _keys_at(place: Place) -> list[str]:
+def _keys_at(place: grid.Place) -> list[str]:
     """Return the keys allowed in the section at `place`."""
     kind: Any = Config
     for step in place:
@@ -188,7 +176,7 @@ def _keys_at(place: Place) -> list[str]:
     return list(kind.model_fields)
 
 
-def _line_in(file: Path, place: Place) -> int | None:
+def _line_in(file: Path, place: grid.Place) -> int | None:
     node, line = yaml.compose(file.read_bytes()), None
     for step in place:
         if not isinstance(node, yaml.MappingNode):
@@ -200,7 +188,7 @@ def _line_in(file: Path, place: Place) -> int | None:
     return line
 
 
-def _locate(place: Place, files: Sequence[Path], flags: dict[str, Any]) -> str:
+def _locate(place: grid.Place, files: Sequence[Path], flags: dict[str, Any]) -> str:
     """Return where the value at `place` was set or, if it is missing, the section around it."""
     for depth in range(len(place), 0, -1):
         if place[0] in flags:
@@ -220,8 +208,8 @@ def _validated(merged: dict[str, Any]) -> Config:
             if detail["type"] == "extra_forbidden":
                 *section, key = detail["loc"]
                 hint = suggest(str(key), _keys_at(tuple(section)))
-                raise ConfigError(detail["loc"], f"unknown key '{key}'. {hint}") from error
-        raise ConfigError(error.errors()[0]["loc"], first_complaint(error)) from error
+                raise grid.ConfigError(detail["loc"], f"unknown key '{key}'. {hint}") from error
+        raise grid.ConfigError(error.errors()[0]["loc"], grid.first_complaint(error)) from error
 
 
 def _without_broken_studies(config: Config) -> Config:
@@ -231,8 +219,8 @@ def _without_broken_studies(config: Config) -> Config:
         if name == config.recommend or {name, study.paper} & set(config.select):
             continue
         try:
-            for method in set(methods_named(config, study)) & set(method_names()):
-                method_class(method)
+            for method in set(grid.methods_named(config, study)) & set(registry.method_names()):
+                registry.method_class(method)
         except BrokenPluginError as error:
             log.warning("left out: the study %s, because %s", name, error)
             del studies[name]
@@ -256,7 +244,7 @@ def load_project(files: Sequence[Path], flags: dict[str, Any] | None = None) -> 
         merged = overlay(merged, layer)
     try:
         return Project(_without_broken_studies(_validated(merged)))
-    except ConfigError as error:
+    except grid.ConfigError as error:
         where = _locate(error.place, files, flags or {})
         raise LongdocError(f"{where}: {'.'.join(map(str, error.place))}: {error}") from error
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from longdoc.base.install import workflow_root
 from longdoc.errors import LongdocError
 from longdoc.methods.code_digest import mixed_seeds
 from longdoc.methods.settings import backbone_identity, split_revision
@@ -14,7 +13,7 @@ from longdoc.stats.intervals import MatchCounts
 from longdoc.stats.metrics import decide
 from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
-from longdoc.study.project import Project, load_project
+from longdoc.study.project import Project, load_over_defaults
 from longdoc.study.runs import device_seconds, read_run, read_scores
 from longdoc.study.schema import Config
 
@@ -65,7 +64,7 @@ class Results:
             corpus: {base: model for base, model in models.items() if model.startswith("xdai/")}
             for corpus, models in self.project.config.tapt_models.items()
         }
-        papers = load_project([workflow_root() / "config.yaml"], {"tapt_models": theirs})
+        papers = load_over_defaults([], {"tapt_models": theirs})
         return {(a.study, a.corpus, a.label, a.settings.name) for a in papers.arms_of(papers.arms)}
 
     def is_papers_run(self, arm: Arm) -> bool:

@@ -9,7 +9,7 @@ PAPERS = ("dai", "park")
 
 # The figure that opens the report. The dot keeps it from clashing with a study's name.
 EFFECTS = "effects.overview"
-_METRICS, _EVEN = "dai_tables:metrics", ("global_choice", "even")
+_METRICS, _EVEN = "tables:metrics", ("global_choice", "even")
 _GENERAL_CAPTIONS = {
     EFFECTS: "Each effect with its 95% interval, beside the published one where there is one",
     "cost": "Each setting's quality against its training time",
@@ -31,33 +31,27 @@ class TableOrFigure:
 
 
 TABLES_AND_FIGURES = {
-    "dai_figure1": TableOrFigure("Longformer, by maximum input length", "dai_figures:by_setting"),
-    "dai_table1": TableOrFigure("The corpora", "corpus_tables:subtoken_statistics", ("subtokens",)),
-    "dai_figure2": TableOrFigure(
-        "Document lengths", "corpus_tables:subtoken_figure", ("subtokens",)
-    ),
-    "dai_figure3": TableOrFigure(
-        "Three patterns of attention", "dai_figures:attention_patterns", ()
-    ),
-    "dai_figure5": TableOrFigure("Task-adaptive pre-training", "dai_figures:tapt"),
+    "dai_figure1": TableOrFigure("Longformer, by maximum input length", "figures:by_setting"),
+    "dai_table1": TableOrFigure("The corpora", "tables:subtoken_statistics", ("subtokens",)),
+    "dai_figure2": TableOrFigure("Document lengths", "figures:subtoken_figure", ("subtokens",)),
+    "dai_figure3": TableOrFigure("Three patterns of attention", "figures:attention_patterns", ()),
+    "dai_figure5": TableOrFigure("Task-adaptive pre-training", "figures:tapt"),
     "dai_table2": TableOrFigure(
-        "Window size: quality and speed", "cost_tables:window", ("runs", "speed")
+        "Window size: quality and speed", "tables:window", ("runs", "speed")
     ),
-    "dai_figure6": TableOrFigure(
-        "Evenly spaced global tokens", "dai_figures:by_setting", only=_EVEN
-    ),
-    "dai_figure7": TableOrFigure("Segment length and overlap", "dai_figures:overlap"),
-    "dai_figure8": TableOrFigure("Even and structural segments", "dai_figures:structure"),
+    "dai_figure6": TableOrFigure("Evenly spaced global tokens", "figures:by_setting", only=_EVEN),
+    "dai_figure7": TableOrFigure("Segment length and overlap", "figures:overlap"),
+    "dai_figure8": TableOrFigure("Even and structural segments", "figures:structure"),
     "dai_table3": TableOrFigure("MIMIC-III, compared with earlier work", _METRICS, split="test"),
-    "dai_table4": TableOrFigure("TAPT's settings and cost", "cost_tables:tapt", ("tapt",)),
+    "dai_table4": TableOrFigure("TAPT's settings and cost", "tables:tapt", ("tapt",)),
     "dai_table5": TableOrFigure(
         "How far each corpus is from RoBERTa's pre-training",
-        "dai_tables:familiarity",
+        "tables:familiarity",
         ("subtokens", "masked_lm"),
     ),
     "dai_table6": TableOrFigure("ECtHR, compared with earlier work", _METRICS, split="test"),
     "dai_table7": TableOrFigure(
-        "Size and speed", "cost_tables:size", ("speed",), only=("head", "linear")
+        "Size and speed", "tables:size", ("speed",), only=("head", "linear")
     ),
     "dai_table8": TableOrFigure("Longformer, by maximum input length", _METRICS),
     "dai_table9": TableOrFigure("Task-adaptive pre-training", _METRICS),
@@ -69,11 +63,11 @@ TABLES_AND_FIGURES = {
     "dai_table13": TableOrFigure("Segment length and overlap", _METRICS),
     "dai_table14": TableOrFigure("Even and structural segments", _METRICS),
     "dai_table15": TableOrFigure("Label-wise attention", _METRICS),
-    "park_table1": TableOrFigure("Document lengths", "corpus_tables:length_statistics", ("facts",)),
-    "park_table2": TableOrFigure("All test documents", "park_tables:quality", split="test"),
-    "park_table3": TableOrFigure("Time and memory", "cost_tables:relative", ("speed",)),
-    "park_table4": TableOrFigure("The corpora", "corpus_tables:corpus_statistics", ("facts",)),
-    "park_table5": TableOrFigure("Long test documents", "park_tables:quality", split="test_long"),
+    "park_table1": TableOrFigure("Document lengths", "tables:length_statistics", ("facts",)),
+    "park_table2": TableOrFigure("All test documents", "tables:quality", split="test"),
+    "park_table3": TableOrFigure("Time and memory", "tables:relative", ("speed",)),
+    "park_table4": TableOrFigure("The corpora", "tables:corpus_statistics", ("facts",)),
+    "park_table5": TableOrFigure("Long test documents", "tables:quality", split="test_long"),
 }
 
 

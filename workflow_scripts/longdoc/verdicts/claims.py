@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-from longdoc.base.install import workflow_root
 from longdoc.study.grid import Arm
-from longdoc.study.project import Project, load_project
+from longdoc.study.project import Project, load_over_defaults
 from longdoc.study.schema import Config
 
 Rule = Literal["better", "as good", "steadier"]
@@ -234,7 +233,7 @@ def _by_label(project: Project, claim: Claim, side: Side) -> Arm | None:
 
 @cache
 def _default_project() -> Project:
-    return load_project([workflow_root() / "config.yaml"])
+    return load_over_defaults([])
 
 
 def arm_of(project: Project, claim: Claim, side: Side) -> Arm | None:

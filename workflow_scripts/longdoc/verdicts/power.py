@@ -1,14 +1,19 @@
-"""What the papers' numbers say of each claim, and the chance that a rerun supports it."""
+"""The papers' published numbers, and the chance that a rerun supports each claim."""
 
+import csv
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from scipy import special
 
 from longdoc.stats.intervals import half_width
 from longdoc.verdicts.claims import Claim, Contrast, Side
-from longdoc.verdicts.published import PUBLISHED_SEEDS, published
 
+PUBLISHED_SEEDS = 5  # in both papers
+# (table, corpus, setting, split, metric)
+Key = tuple[str, str, str, str, str]
 # Two shares of the variance in whether a decision is right: one is due to the setting and is the
 # same for every seed, and one changes with the seed. benchmarks/simulate_campaigns.py measures
 # both on results/measured.
@@ -17,6 +22,28 @@ LASTING_SHARE, CHANGING_SHARE = 0.05, 0.3
 LABELS_PER_DOCUMENT = {"mimic": 6.0, "ecthr": 1.5, "books": 2.5}
 _ASSUMED_SD = 0.005  # between seeds, for Park et al., who publish none
 _DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class Published:
+    text: str
+    value: float
+    sd: float | None
+    note: str
+
+
+@cache
+def published() -> dict[Key, Published]:
+    with Path(__file__).with_name("published.csv").open(encoding="utf-8") as file:
+        return {
+            (row["table"], row["corpus"], row["setting"], row["split"], row["metric"]): Published(
+                " ± ".join(filter(None, (row["value"], row["sd"]))),
+                float(row["value"]),
+                float(row["sd"]) if row["sd"] else None,
+                row["note"],
+            )
+            for row in csv.DictReader(file)
+        }
 
 
 def published_score(claim: Claim, side: Side) -> tuple[float, float]:

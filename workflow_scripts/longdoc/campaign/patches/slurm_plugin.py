@@ -14,8 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from longdoc.campaign.slurm import cancel_named
-from longdoc.campaign.submitting import Submitter
+from longdoc.campaign.slurm import Submitter, cancel_named
 from longdoc.errors import LongdocError
 from longdoc.jobs.logs import last_error
 

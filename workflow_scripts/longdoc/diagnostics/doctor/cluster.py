@@ -12,16 +12,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from longdoc.base import isolation
-from longdoc.base.deadline import parse_duration
 from longdoc.base.install import workflow_root
 from longdoc.base.locks import lock_file, try_lock
+from longdoc.base.processes import parse_duration
 from longdoc.campaign import requests
 from longdoc.campaign.environments import with_setup
 from longdoc.campaign.slurm import explain, never_clears
-from longdoc.diagnostics.doctor import gpus
-from longdoc.diagnostics.doctor.findings import Check, failed, ok, skipped
+from longdoc.diagnostics.doctor.environments import judge
+from longdoc.diagnostics.doctor.findings import Check, Scope, failed, ok, skipped
 from longdoc.diagnostics.doctor.probe import INPUTS, LOCK, REPORT
-from longdoc.diagnostics.doctor.scope import Scope
 from longdoc.errors import last_lines
 from longdoc.study.project import Project
 from longdoc.study.schema import Config
@@ -238,7 +237,7 @@ def _judge_report(project: Project, request: SlurmRequest, report: Path) -> Iter
             "Set results_dir to a file system with shared locks, such as Lustre with `flock`.",
         )
     if request.gpus:
-        yield from gpus.judge(seen["gpus"], cluster.cuda, True, cluster.require_gpu)
+        yield from judge(seen["gpus"], cluster.cuda, True, cluster.require_gpu)
 
 
 def check_node(

@@ -6,26 +6,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from longdoc.diagnostics.doctor import gpus
-from longdoc.diagnostics.doctor.cluster import (
-    NAME,
-    UNCHECKED,
-    SlurmRequest,
-    check_node,
-    check_request,
-    largest_requests,
-)
-from longdoc.diagnostics.doctor.environments import Pythons, check_environments
-from longdoc.diagnostics.doctor.findings import Check, failed, guarded, ok, skipped
-from longdoc.diagnostics.doctor.inputs import (
-    check_backbones,
-    check_corpora,
-    check_disk,
-    check_results,
-    check_spacy,
-    why_not_writable,
-)
-from longdoc.diagnostics.doctor.scope import Scope
+from longdoc.base.files import why_not_writable
+from longdoc.diagnostics.doctor import cluster, inputs
+from longdoc.diagnostics.doctor.cluster import SlurmRequest
+from longdoc.diagnostics.doctor.environments import Pythons, check_environments, check_own_gpu
+from longdoc.diagnostics.doctor.findings import Check, Scope, failed, guarded, ok, skipped
 from longdoc.errors import LongdocError, described
 from longdoc.study.project import Project, read_config
 
@@ -37,16 +22,16 @@ def _requests(requests: list[SlurmRequest]) -> Iterator[Check]:
         yield failed("SLURM", "There is no `sbatch` on PATH.", "Run this on a login node.")
         return
     for request in requests:
-        yield from check_request(request)
+        yield from cluster.check_request(request)
 
 
 def _probe(scope: Scope, like: SlurmRequest, python: str | None, wait: int) -> Iterator[Check]:
     if not shutil.which("sbatch"):
-        yield skipped(NAME, f"It needs sbatch, {UNCHECKED}")
+        yield skipped(cluster.NAME, f"It needs sbatch, {cluster.UNCHECKED}")
     elif why_not_writable(scope.project.paths.root):
-        yield skipped(NAME, f"It needs a writable results_dir, {UNCHECKED}")
+        yield skipped(cluster.NAME, f"It needs a writable results_dir, {cluster.UNCHECKED}")
     else:
-        yield from check_node(scope.project, like, python, wait)
+        yield from cluster.check_node(scope.project, like, python, wait)
 
 
 def examine(load: Callable[[], Project], profile: Path | None, wait: int) -> Iterator[Check]:
@@ -66,19 +51,19 @@ def examine(load: Callable[[], Project], profile: Path | None, wait: int) -> Ite
     on_slurm = site.get("executor") == "slurm"
     uses_conda = "conda" in site.get("software-deployment-method", ())
     pythons, sizes = Pythons(for_cluster=on_slurm), list[int]()
-    yield from guarded("results folder", _GENERAL_FIX, check_results(project))
+    yield from guarded("results folder", _GENERAL_FIX, inputs.check_results(project))
     if on_slurm:
-        requests = largest_requests(scope, attempts=1 + site.get("retries", 0))
+        requests = cluster.largest_requests(scope, attempts=1 + site.get("retries", 0))
         yield from guarded("SLURM", _GENERAL_FIX, _requests(requests))
-    yield from guarded("corpora", _GENERAL_FIX, check_corpora(scope))
+    yield from guarded("corpora", _GENERAL_FIX, inputs.check_corpora(scope))
     if profile and uses_conda:
         yield from guarded("conda", _GENERAL_FIX, check_environments(scope, profile, pythons))
     fix = "Install spaCy's model, or leave out the methods textrank and random."
-    yield from guarded("spaCy", fix, check_spacy(scope, pythons))
-    yield from guarded("backbones", _GENERAL_FIX, check_backbones(scope, pythons, sizes))
-    yield from guarded("disk", _GENERAL_FIX, check_disk(project, sizes))
+    yield from guarded("spaCy", fix, inputs.check_spacy(scope, pythons))
+    yield from guarded("backbones", _GENERAL_FIX, inputs.check_backbones(scope, pythons, sizes))
+    yield from guarded("disk", _GENERAL_FIX, inputs.check_disk(project, sizes))
     if on_slurm:
         python = pythons.built.get("train") if uses_conda else sys.executable
-        yield from guarded(NAME, _GENERAL_FIX, _probe(scope, requests[-1], python, wait))
+        yield from guarded(cluster.NAME, _GENERAL_FIX, _probe(scope, requests[-1], python, wait))
     elif scope.trains:
-        yield from guarded("GPU", _GENERAL_FIX, gpus.check_own_gpu(pythons.of("train")))
+        yield from guarded("GPU", _GENERAL_FIX, check_own_gpu(pythons.of("train")))

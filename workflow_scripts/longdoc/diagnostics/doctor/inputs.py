@@ -1,19 +1,17 @@
 """Checks what a campaign reads and writes: its folders, its corpora and its backbones."""
 
 import shutil
-import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from longdoc.base import isolation
+from longdoc.base.files import nearest_existing, why_not_writable
 from longdoc.campaign.plan import Plan
 from longdoc.diagnostics.doctor.environments import Pythons
-from longdoc.diagnostics.doctor.findings import Check, failed, guarded, ok, skipped
-from longdoc.diagnostics.doctor.scope import Scope, Use
+from longdoc.diagnostics.doctor.findings import Check, Scope, Use, failed, guarded, ok, skipped
 from longdoc.errors import LongdocError
-from longdoc.papers.corpora.completeness import check_raw_file
-from longdoc.papers.corpora.download import reachable_url
+from longdoc.papers.corpora.download import check_raw_file, reachable_url
 from longdoc.readers.collection import read_collection
 from longdoc.readers.splitting import split_collection
 from longdoc.study.catalog import SOURCES, RawFile
@@ -26,26 +24,6 @@ from longdoc.study.project import Project
 _CHECKPOINTS_PER_MODEL = 12
 _SPARE_BYTES = 1e9  # prepared corpora, tokens, logs and figures
 _TRIALS = "longdoc.diagnostics.doctor.trials"
-
-
-def _nearest_existing(folder: Path) -> Path:
-    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
-
-
-def why_not_writable(folder: Path) -> str | None:
-    """Return why the folder, or else its nearest existing parent, is not writable, or None."""
-    nearest = _nearest_existing(folder)
-    if not nearest.is_dir():
-        return f"{nearest} is a file, not a folder"
-    # Check the mode as well, since root may write anywhere.
-    if not nearest.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
-        return f"{nearest} is read-only"
-    try:
-        with tempfile.TemporaryFile(dir=nearest) as file:
-            file.write(b"longdoc")
-    except OSError as error:
-        return f"{nearest} cannot be written to ({error.strerror})"
-    return None
 
 
 def check_results(project: Project) -> Iterator[Check]:
@@ -66,7 +44,7 @@ def check_disk(project: Project, weights_bytes: list[int]) -> Iterator[Check]:
     # The plan takes every model to be of base size.
     kept = planned * (largest / BASE_MODEL_BYTES or 1) + sum(weights_bytes)
     running = _CHECKPOINTS_PER_MODEL * largest
-    free, least = shutil.disk_usage(_nearest_existing(root)).free, kept + running + _SPARE_BYTES
+    free, least = shutil.disk_usage(nearest_existing(root)).free, kept + running + _SPARE_BYTES
     detail = (
         f"{root} has {free / 1e9:,.1f} GB free, not counting any quota. The campaign needs about "
         f"{least / 1e9:,.1f} GB, and {running / 1e9:,.1f} GB for each further job at a time."

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from longdoc.base.files import write_text
-from longdoc.diagnostics.doctor.gpus import survey
+from longdoc.diagnostics.doctor.environments import survey
 
 LOCK, INPUTS, REPORT = "lock", "inputs.json", "report.json"
 

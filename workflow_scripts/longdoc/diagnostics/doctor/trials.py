@@ -18,7 +18,7 @@ def imports(modules: list[str]) -> None:
 
 
 def sentences() -> None:
-    from longdoc.neural.sentences import rank_sentences
+    from longdoc.neural.tokenizer import rank_sentences
 
     rank_sentences("The court met. It found for the applicant.")
 
@@ -41,13 +41,13 @@ def step(
     encoder.encode(["The court met."])
     if weights is None:
         return None
-    from longdoc.jobs.neural import synthetic
+    from longdoc.jobs.neural.synthetic import SyntheticRun, release_memory, take_steps
     from longdoc.neural import device
 
     accelerator = device.start_accelerator(precision)
     for given, tapt in uses:
         settings = Settings.of(**given).changed(batch_size=2)
-        run = synthetic.SyntheticRun(settings, Path(weights), _TOKENS, tapt=tapt, ragged=True)
+        run = SyntheticRun(settings, Path(weights), _TOKENS, tapt=tapt, ragged=True)
         trainer = run.trainer(accelerator)
         rows = trainer.model.encoder.transformer.config.vocab_size
         if encoder.vocabulary.size > rows:
@@ -55,7 +55,7 @@ def step(
                 f"its tokenizer has {encoder.vocabulary.size:,} tokens, and its weights only "
                 f"{rows:,}. The two are not of one model."
             )
-        synthetic.take_steps(trainer, 1)
+        take_steps(trainer, 1)
         del trainer
-        synthetic.release_memory(accelerator)
+        release_memory(accelerator)
     return device.device_name(accelerator.device)

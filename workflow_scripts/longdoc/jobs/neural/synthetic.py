@@ -22,7 +22,6 @@ from longdoc.neural.tokens import PARAGRAPH, Tokenized, Vocabulary
 
 # In a late epoch every method does all its work. CogLTX does less in the first two.
 LATE_EPOCH = 10
-
 _FIRST_WORD_ID, _SENTENCE_TOKENS, _PARAGRAPH_TOKENS = 10, 25, 100
 # fp16's loss scale starts at 2**16, and halves at each step that overflows.
 _MOST_OVERFLOWS = 17

@@ -9,8 +9,7 @@ import numpy as np
 
 from longdoc.base.files import atomic
 from longdoc.base.host import granted_cores
-from longdoc.neural.sentences import RankedSentences, rank_all
-from longdoc.neural.tokenizer import TextEncoder
+from longdoc.neural.tokenizer import RankedSentences, TextEncoder, rank_all
 from longdoc.neural.tokens import Tokenized
 from longdoc.study.corpus import read_manifest, read_texts
 from longdoc.study.project import Project

@@ -1,6 +1,7 @@
-"""The jobs that train on a device: fine-tuning, refitting, TAPT, and their measurements."""
+"""The jobs that train on a device: fine-tuning, refitting, TAPT, measurements and canaries."""
 
 import logging
+import platform
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,13 +12,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from accelerate import Accelerator
 from accelerate.utils import gather_object
 
-from longdoc.base.deadline import seconds_left
-from longdoc.base.files import atomic, file_digest, remove
-from longdoc.errors import LongdocError
+from longdoc.base.files import atomic, file_digest, remove, write_record
+from longdoc.base.formats import CANARY_FORMAT
+from longdoc.base.processes import seconds_left
+from longdoc.errors import LongdocError, first_line
 from longdoc.jobs.fit import keep_model, split_of, write_refit
-from longdoc.jobs.neural.synthetic import LATE_EPOCH, release_memory
+from longdoc.jobs.neural.synthetic import (
+    LATE_EPOCH,
+    SyntheticRun,
+    measure_speeds,
+    release_memory,
+    train_and_resume,
+)
 from longdoc.jobs.neural.tokenize import load_tokens
 from longdoc.methods.code_digest import code_digest
 from longdoc.methods.neural import NeuralMethod, TrainingContext
@@ -32,20 +41,15 @@ from longdoc.neural.masked_lm import Pretraining, held_out_loss, pieces_of
 from longdoc.neural.objectives import Labelled, Objective
 from longdoc.neural.tokenizer import TextEncoder
 from longdoc.neural.tokens import Tokenized
+from longdoc.study import runs
+from longdoc.study.canaries import Canaries, Canary
 from longdoc.study.corpus import Gold
 from longdoc.study.project import Project
 from longdoc.study.run_lock import run_lock
-from longdoc.study.runs import (
-    current_refit,
-    read_run,
-    source_digest,
-    splits_to_train_on,
-    write_measurement,
-    write_run,
-)
 
 log = logging.getLogger(__name__)
 _TAPT_SEED = 0  # one TAPT model serves every run and seed
+_SPEEDS = ("train_docs_per_s", "predict_docs_per_s")
 
 
 class TrainingJob:
@@ -152,16 +156,16 @@ def _fine_tune(job: TrainingJob, settings: Settings, seed: int, checkpoints: Che
     held_out, epochs = {"dev": scores["dev"]}, len(record["curve"])
     if settings.keep_epoch == "best" and epochs > 1:
         held_out = untuned_scores(checkpoints.folder, epochs, dev.gold, dev.groups, gold.task)
-    write_run(gold, settings, seed, scores, held_out, **record, model_fingerprint=fingerprint)
+    runs.write_run(gold, settings, seed, scores, held_out, **record, model_fingerprint=fingerprint)
     delete_epoch_scores(checkpoints.folder)
 
 
 def refit_neural(project: Project, corpus: str, run: str, seed: int | str) -> None:
     job, settings, paths = TrainingJob(project, corpus), project.runs[corpus, run], project.paths
     record = paths.refit(corpus, run, seed)
-    if job.accelerator.is_main_process and not current_refit(paths, corpus, run, seed):
+    if job.accelerator.is_main_process and not runs.current_refit(paths, corpus, run, seed):
         remove(record)
-    with job.claimed(record, source_digest(paths, corpus, run, seed)) as checkpoints:
+    with job.claimed(record, runs.source_digest(paths, corpus, run, seed)) as checkpoints:
         if checkpoints:
             with blaming(settings.method):
                 _refit(job, settings, int(seed), checkpoints)
@@ -169,8 +173,8 @@ def refit_neural(project: Project, corpus: str, run: str, seed: int | str) -> No
 
 def _refit(job: TrainingJob, settings: Settings, seed: int, checkpoints: Checkpoints) -> None:
     gold, title = job.gold, f"{settings.name} seed {seed} refit"
-    splits = splits_to_train_on(gold.project.paths, gold.corpus)
-    epochs = read_run(job.paths.metrics(gold.corpus, settings.name, seed))["selected"]["epoch"]
+    splits = runs.splits_to_train_on(gold.project.paths, gold.corpus)
+    epochs = runs.read_run(job.paths.metrics(gold.corpus, settings.name, seed))["selected"]["epoch"]
     documents = Labelled(
         [document for split in splits for document in job.documents(settings, split)],
         np.concatenate([gold.matrix(split) for split in splits]),
@@ -217,7 +221,7 @@ def _pretrain(job: TrainingJob, settings: Settings, checkpoints: Checkpoints) ->
     with atomic(job.paths.tapt_model(corpus, run)) as scratch:
         trainer.model.encoder.transformer.save_pretrained(scratch)
         (scratch / "fingerprint").write_text(file_digest(min(scratch.glob("*.safetensors"))))
-    write_measurement(
+    runs.write_measurement(
         job.paths.tapt(corpus, run),
         job.gold,
         settings=settings.in_use(),
@@ -241,7 +245,7 @@ def measure_masked_lm(project: Project, corpus: str, backbone: str) -> None:
     objective = trainer.objective
     assert isinstance(objective, Pretraining)
     loss = held_out_loss(trainer, objective.pieces, objective.vocabulary)
-    write_measurement(project.paths.masked_lm(corpus, backbone), job.gold, test_loss=loss)
+    runs.write_measurement(project.paths.masked_lm(corpus, backbone), job.gold, test_loss=loss)
 
 
 def _speed_of(job: TrainingJob, settings: Settings) -> dict[str, Any]:
@@ -271,4 +275,77 @@ def measure_speed(project: Project, corpus: str, timing: str) -> None:
         release_memory(job.accelerator)
         # TAPT changes the weights and not the work, so this need not wait for it.
         measured[settings.name] = _speed_of(job, settings.changed(tapt=False))
-    write_measurement(project.paths.speed(corpus, timing), job.gold, runs=measured)
+    runs.write_measurement(project.paths.speed(corpus, timing), job.gold, runs=measured)
+
+
+def _canary_speeds(run: SyntheticRun, accelerator: Accelerator) -> dict[str, Any]:
+    release_memory(accelerator)
+    trainer = run.trainer(accelerator)
+    for name, weight in trainer.model.named_parameters():
+        if not weight.isfinite().all():
+            raise LongdocError(
+                f"backbone '{run.settings.backbone}' is damaged: {name} is not finite. Delete "
+                f"{run.backbone_folder} to have it fetched again."
+            )
+    return measure_speeds(trainer)
+
+
+def _try_out(project: Project, canary: Canary) -> None:
+    paths, hardware, settings = project.paths, project.config.hardware, canary.settings
+    accelerator = device.start_accelerator(hardware.precision)
+    short, longest = canary.lengths
+    run = SyntheticRun(
+        settings,
+        paths.backbone(backbone_slug(settings.backbone)),
+        longest,
+        tapt=canary.tapt,
+        token_budget=hardware.token_budget,
+        title=f"{canary.title}, at {longest} tokens",
+    )
+    short_run = replace(run, length=short, title=f"{canary.title}, at {short} tokens")
+    speeds = {short: _canary_speeds(short_run, accelerator)}
+    # Write beside the runs' checkpoints, to test the disk that they will use.
+    scratch = paths.checkpoints / f"_canary-{canary.name}"
+    if accelerator.is_main_process:
+        remove(scratch)
+    try:
+        measured = train_and_resume(run, accelerator, scratch)
+    finally:
+        if accelerator.is_main_process:
+            remove(scratch)
+    speeds[longest] = {key: measured.pop(key) for key in _SPEEDS}
+    record = {
+        "settings": settings.in_use(),
+        "tapt": canary.tapt,
+        "node": platform.node(),
+        "device": device.device_name(accelerator.device),
+        "processes": accelerator.num_processes,
+        "precision": device.precision_of(accelerator),
+        "speeds": [
+            {"length": length, "tokens_read": settings.tokens_read(length), **speed}
+            for length, speed in speeds.items()
+        ],
+        **measured,
+    }
+    if accelerator.is_main_process:
+        write_record(paths.canary(canary.name), CANARY_FORMAT, record)
+
+
+def _canary_cause(error: Exception) -> str:
+    if isinstance(error, LongdocError):
+        return str(error)
+    cause = f"{type(error).__name__}: {first_line(error).rstrip('.')}."
+    if "no kernel image" in cause or "driver" in cause:
+        return (
+            f"{cause} This torch does not suit the GPU or its driver. Set `cluster.cuda: 12`, or "
+            "choose other nodes with cluster.gpu_type or cluster.constraint."
+        )
+    return f"{cause} The traceback is in the canary's log."
+
+
+def run_canary(project: Project, canary: str) -> None:
+    try:
+        _try_out(project, Canaries(project).named[canary])
+    except Exception as error:  # a driver, a disk and each library raise their own
+        log.info("the canary's traceback", exc_info=True)
+        raise LongdocError(f"on {platform.node()}, {_canary_cause(error)}") from error

@@ -13,13 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from longdoc.errors import LongdocError
-from longdoc.papers.corpora.archives import (
-    REPLACE_HINT,
-    decoded,
-    numbered_lines,
-    only_member,
-    reading,
-)
+from longdoc.papers.corpora import archives
 from longdoc.readers.documents import Corpus, Document
 
 ARTICLES = ("2", "3", "5", "6", "8", "9", "10", "11", "14", "P1-1")
@@ -36,16 +30,16 @@ def _document(id_: str, paragraphs: Any, articles: Any) -> Document:
 
 def _from_parquet(path: Path, split: str) -> Iterator[Document]:
     try:
-        with reading(path):
+        with archives.reading(path):
             table = pq.ParquetFile(path).read()
     except (pa.ArrowException, OSError) as error:
         raise LongdocError(
             f"{path}, in its {path.stat().st_size:,} bytes: the file is cut off or damaged "
-            f"({error}). {REPLACE_HINT}"
+            f"({error}). {archives.REPLACE_HINT}"
         ) from error
     for column in ("text", "labels"):
         if column not in table.column_names:
-            raise LongdocError(f"{path}: the column '{column}' is missing. {REPLACE_HINT}")
+            raise LongdocError(f"{path}: the column '{column}' is missing. {archives.REPLACE_HINT}")
     names = dict(enumerate(ARTICLES))
     for number, row in enumerate(table.select(["text", "labels"]).to_pylist(), 1):
         try:
@@ -53,12 +47,14 @@ def _from_parquet(path: Path, split: str) -> Iterator[Document]:
         except (KeyError, TypeError) as error:
             raise LongdocError(
                 f"{path}, row {number}: expected a list of paragraphs and a list of labels from "
-                f"0 to 9. {REPLACE_HINT}"
+                f"0 to 9. {archives.REPLACE_HINT}"
             ) from error
 
 
 def _from_json_lines(path: Path, split: str) -> Iterator[Document]:
-    for number, line in numbered_lines(decoded(path, only_member(path, ""))):
+    for number, line in archives.numbered_lines(
+        archives.decoded(path, archives.only_member(path, ""))
+    ):
         try:
             case = json.loads(line)
             # One file may hold all the splits.
@@ -67,11 +63,13 @@ def _from_json_lines(path: Path, split: str) -> Iterator[Document]:
                 yield _document(str(case.get("case_id", f"{split}-{number}")), facts, articles)
         except KeyError as error:
             raise LongdocError(
-                f"{path}, line {number}: {error} is missing. {REPLACE_HINT}"
+                f"{path}, line {number}: {error} is missing. {archives.REPLACE_HINT}"
             ) from error
         except (ValueError, TypeError) as error:
             cause = f"not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
-            raise LongdocError(f"{path}, line {number}: {cause}. {REPLACE_HINT}") from error
+            raise LongdocError(
+                f"{path}, line {number}: {cause}. {archives.REPLACE_HINT}"
+            ) from error
 
 
 def all_cases(path: Path, split: str) -> Iterator[Document]:

@@ -16,13 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from longdoc.errors import LongdocError
-from longdoc.papers.corpora.archives import (
-    REPLACE_HINT,
-    decoded,
-    numbered_lines,
-    only_member,
-    reading,
-)
+from longdoc.papers.corpora import archives
 from longdoc.readers.documents import Corpus, Document
 
 COPY_AGAIN = "Copy the file from PhysioNet again."
@@ -43,7 +37,10 @@ def _is_gzip(path: Path) -> bool:
 
 
 def _header(path: Path) -> list[str]:
-    with reading(path, COPY_AGAIN), (gzip.open if _is_gzip(path) else open)(path, "rb") as file:
+    with (
+        archives.reading(path, COPY_AGAIN),
+        (gzip.open if _is_gzip(path) else open)(path, "rb") as file,
+    ):
         line = file.readline(4096).decode("utf-8-sig", "replace")
     return next(csv.reader(line.splitlines()[:1]), [])
 
@@ -137,12 +134,16 @@ def normalise(note: str) -> str:
 
 def admission_ids(path: Path) -> list[str]:
     ids = []
-    for number, line in numbered_lines(decoded(path, only_member(path, ""))):
+    for number, line in archives.numbered_lines(
+        archives.decoded(path, archives.only_member(path, ""))
+    ):
         cell = line.strip('" \t')
         if cell.isdecimal():
             ids.append(cell)
         elif ids or cell.upper() != "HADM_ID":
-            raise LongdocError(f"{path}, line {number}: not an admission ID. {REPLACE_HINT}")
+            raise LongdocError(
+                f"{path}, line {number}: not an admission ID. {archives.REPLACE_HINT}"
+            )
     return ids
 
 

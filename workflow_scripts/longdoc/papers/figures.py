@@ -1,4 +1,4 @@
-"""Dai et al.'s figures. All but the attention patterns show micro-F1 on the dev set."""
+"""Dai et al.'s figures. Those of results show micro-F1 on the dev set."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from longdoc.neural.tokens import evenly_spaced, local_attention_mask
-from longdoc.report.differences import difference, signed
 from longdoc.report.plotting import COLOURS, INK, canvas, footnote, mark_missing
-from longdoc.report.rows import arms_in, axis_name, choice_note, key_columns
-from longdoc.report.study_figures import SEEDS_NOTE, draw_violin, name_positions
+from longdoc.report.rows import arms_in, axis_name, choice_note, difference, key_columns, signed
+from longdoc.report.study_figures import SEEDS_NOTE, draw_violin, length_figure, name_positions
 from longdoc.study.grid import Arm
 from longdoc.study.results import Results
 
@@ -142,3 +141,7 @@ def attention_patterns(results: Results, name: str) -> Figure:
     panels[0].set_ylabel("Query")
     footnote(figure, "Seven tokens, a window of 2, and global attention (orange) on the first.")
     return figure
+
+
+def subtoken_figure(results: Results, name: str) -> Figure:
+    return length_figure(results, results.corpora_feeding(name), results.project.subtoken_tokenizer)
