@@ -16,7 +16,7 @@ from support.workflow import ROOT
 
 WITHOUT = {
     "core": """
-for name in "torch transformers accelerate tokenizers spacy snakemake datasets requests".split():
+for name in "torch transformers accelerate tokenizers spacy snakemake datasets matplotlib".split():
     sys.modules[name] = None
 """,
     "windows": """

@@ -12,6 +12,7 @@ import numpy as np
 
 from longdoc.base import isolation
 from longdoc.base.host import cpu_has_bf16
+from longdoc.base.install import FIGURES, why_missing
 from longdoc.comparison.request import CorpusFacts
 from longdoc.comparison.study import backbone_config
 from longdoc.errors import LongdocError
@@ -190,7 +191,9 @@ class Estimates:
 
     def files(self, runs: int) -> Cost:
         """Return the cost of writing the tables and figures."""
-        return Cost(6 + 2 * runs * self._scoring_seconds(), kind="page")
+        return Cost(
+            (1 if why_missing(*FIGURES) else 6) + 2 * runs * self._scoring_seconds(), kind="page"
+        )
 
     def examples(self, needs_torch: bool) -> Cost:
         return Cost(1 + _START_SECONDS * needs_torch, kind="examples")

@@ -9,6 +9,7 @@ from typing import Any
 from longdoc.base.files import remove, write_record
 from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.host import granted_cores
+from longdoc.base.install import FIGURES, why_missing
 from longdoc.base.wording import duration
 from longdoc.comparison.console import Console
 from longdoc.comparison.costs import Cost, Estimates, Speed
@@ -253,7 +254,8 @@ class Comparison:
             self.runner.run(table.Recommend(needs))
             return
         for job in (table.Summary(needs), *table.Page(needs).parts()):
-            (self._explain if isinstance(job, table.ExplainExamples) else self.runner.run)(job)
+            if not (isinstance(job, table.MakeFigure) and why_missing(*FIGURES)):
+                (self._explain if isinstance(job, table.ExplainExamples) else self.runner.run)(job)
         self.schedule.is_finished = True
         self._write_page(needs)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from longdoc.base.files import remove
 from longdoc.base.host import granted_cores, prepare_for_torch
-from longdoc.base.install import require, require_posix
+from longdoc.base.install import FIGURES, require, require_posix, why_missing
 from longdoc.base.wording import duration
 from longdoc.comparison.console import Console
 from longdoc.comparison.costs import Speed
@@ -106,6 +106,8 @@ def _show_outcome(comparison: Comparison) -> None:
     if comparison.schedule.left_out:
         say()
         _show_left_out(say, comparison.schedule.left_out)
+    if lack := why_missing(*FIGURES):
+        say(f"\nThere are no files of figures, since drawing them {lack}")
     say(f"\nReport: {out / 'report.html'}\nModel:  {out / 'model'}")
 
 
