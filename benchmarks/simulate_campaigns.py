@@ -10,18 +10,18 @@ The shares of the last two come from the real runs in results/measured.
 """
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from longdoc.base.install import workflow_root
 from longdoc.stats.intervals import MatchCounts, half_width_to_published
 from longdoc.study.grid import Arm
-from longdoc.study.project import Project, load_project
+from longdoc.study.project import Project, load_over_defaults, load_project
 from longdoc.study.results import Results, match_counts
 from longdoc.verdicts import power
-from longdoc.verdicts.claims import CLAIMS, Claim, Side, arm_of
-from longdoc.verdicts.judgements import CONTRADICTED, SUPPORTED, judge
+from longdoc.verdicts.claims import CLAIMS, Claim, Side, arm_of, own_claims
+from longdoc.verdicts.judgements import CONTRADICTED, SMALLER, SUPPORTED, Judgement, judge
 
 SEEDS = (2, 3, 5)
 Runs = dict[tuple[str, str], MatchCounts]  # by corpus and the settings' name
@@ -43,12 +43,18 @@ class Simulated(Results):
     def mixed_code_warnings(self, arms: list[Arm]) -> list[str]:
         return []
 
+    def majority_score(self, corpus: str, split: str) -> float:
+        return 0
+
     def counts(self, arm: Arm, split: str) -> MatchCounts:
         whole, first = self.runs[arm.corpus, arm.settings.name], slice(self.seeds)
         return MatchCounts(whole.seeds[first], whole.hits[first], whole.totals[first], whole.groups)
 
+    def judgement(self, claim: Claim) -> Judgement:
+        return judge(self, replace(claim, elsewhere=()), self.counts)
+
     def verdict(self, claim: Claim) -> str:
-        return judge(self, replace(claim, elsewhere=()), self.counts).verdict
+        return self.judgement(claim).verdict
 
 
 @dataclass(frozen=True)
@@ -139,6 +145,37 @@ def false_verdicts(project: Project, claim: Claim, noise: Noise, campaigns: int)
     return count / campaigns
 
 
+def called_smaller(project: Project, campaigns: int) -> np.ndarray:
+    """How often length on MIMIC-III is "smaller than published" if it has no effect, by SEEDS."""
+    rng, claim, count = np.random.default_rng(4), CLAIMS[0], np.zeros(len(SEEDS))
+    noise = Noise(power.published_documents(claim, "mimic"), power.LABELS_PER_DOCUMENT["mimic"])
+    for _ in range(campaigns):
+        documents, runs = Documents(rng, noise), {}
+        for side in claim.sides:
+            scores = rng.normal(0.6, power.published_score(claim, side)[1], max(SEEDS))
+            runs[_run_key(project, claim, side)] = documents.runs(scores, exactly=False)
+        count += [Simulated(project, runs, k).judgement(claim).size == SMALLER for k in SEEDS]
+    return count / campaigns
+
+
+def found_at_detectable(
+    key: str, seeds: int, documents: int, labels: float | None, campaigns: int
+) -> float:
+    """How often a claim on a user's corpus is supported, if its effect is just `detectable`."""
+    project = load_over_defaults([], {"claims": {"ecthr": {"ask": [key]}}})
+    [claim], rng, count = own_claims(project, "ecthr"), np.random.default_rng(5), 0
+    effect = claim.bar + power.detectable(seeds, documents, labels)
+    for _ in range(campaigns):
+        corpus, runs = Documents(rng, Noise(documents, labels or 1)), {}
+        for side, lead in zip(claim.sides, (effect / 2, -effect / 2), strict=True):
+            scores = rng.normal(power.ASSUMED_SCORE + lead, power.ASSUMED_OWN_SD, seeds)
+            counts = corpus.runs(scores, exactly=False)
+            one_label = replace(counts, totals=np.full_like(counts.totals, 2))
+            runs[_run_key(project, claim, side)] = counts if labels else one_label
+        count += Simulated(project, runs, seeds).verdict(claim) == SUPPORTED
+    return count / campaigns
+
+
 def false_marks(seeds: int, ratio: float, trials: int) -> float:
     """How often our mean is marked as unlike a published one, if our sd is `ratio` of theirs."""
     rng = np.random.default_rng(3)
@@ -195,6 +232,11 @@ def main() -> None:
     print("\nFalse verdicts of each claim, in 200 campaigns where the noise is mostly from seeds")
     for claim in CLAIMS:
         _row(claim.key, *false_verdicts(project, claim, SCENARIOS["mostly seeds"], 200))
+    _row("\nNo effect, called smaller (of 400)", *called_smaller(project, 400))
+    print("\nSupported in 400 campaigns, where the effect is `detectable`")
+    for key, documents, labels in product(("length", "window"), (100, 1500), (None, 4.0)):
+        rates = (found_at_detectable(key, k, documents, labels, 400) for k in SEEDS)
+        _row(f"{key}, {documents} documents, {labels or 1:g} labels", *rates)
     print("\nFalse marks beside a published mean, in 4,000")
     for ratio in (0.2, 1, 3, 10):
         _row(f"our sd is {ratio} of theirs", *(false_marks(k, ratio, 4000) for k in SEEDS))

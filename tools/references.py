@@ -43,6 +43,7 @@ SECTIONS = {
     "Top level": schema.Config,
     "`studies.<name>`": schema.Study,
     "`corpora.<name>`": schema.CorpusOptions,
+    "`claims.<corpus>`": schema.OwnClaims,
     "`hardware`": schema.Hardware,
     "`cluster`": schema.Cluster,
 }

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import shutil
+from collections import Counter
 from itertools import permutations
 
 import pytest
@@ -11,14 +12,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longdoc.base.files import write_record
-from longdoc.campaign.budget import Budget, Level, Order, rounded_up
+from longdoc.base.wording import rounded_up
+from longdoc.campaign.budget import Budget, Level, Order
 from longdoc.campaign.plan import Plan
 from longdoc.campaign.rules import take_control
 from longdoc.cli import main
 from longdoc.diagnostics.doctor.findings import Scope
 from longdoc.errors import LongdocError
-from longdoc.jobs.table import Tapt
+from longdoc.jobs.table import FineTune, Tapt
 from longdoc.neural.checkpoints import write_progress
+from longdoc.study.costs import Prices
 from longdoc.study.needs import Needs
 from longdoc.study.project import Project
 from longdoc.study.run_lock import run_lock
@@ -232,3 +235,37 @@ def test_a_campaign_makes_the_planned_runs_and_a_larger_budget_only_adds(tmp_pat
     assert workflow.run(summary, budget=100).jobs == {"fine_tune": 1, "summary": 1}
     assert second.exists()
     assert first.stat().st_mtime_ns == made
+
+
+def test_without_mimic_300_hours_settle_two_claims_and_can_contradict_park(tmp_path, capsys):
+    project_of(tmp_path)
+    rows = {
+        row["claim"]: row for row in shown(capsys, tmp_path, "--budget=300", "--json")["claims"]
+    }
+    assert {key for key, row in rows.items() if row["chance"] >= 0.8} >= {
+        "baselines",
+        "length_ecthr",
+    }
+    assert "BERT+Random against Longformer" in rows["baselines"]["contradicts_by"]
+    few = {row["claim"]: row for row in shown(capsys, tmp_path, "--budget=110", "--json")["claims"]}
+    assert few["baselines"]["chance"] >= 0.8 and not few["baselines"]["can_contradict"]
+
+
+@pytest.mark.parametrize("hours", [300, 900, 2000, 3000])
+def test_at_most_one_group_of_rows_is_left_with_one_seed(papers, hours):
+    runs = [job for job in papers.chosen(hours) if isinstance(job, FineTune)]
+    seeds = Counter((job.corpus, job.run) for job in runs)
+    assert len({corpus for (corpus, _), count in seeds.items() if count == 1}) <= 1
+
+
+def test_a_users_corpus_and_backbone_are_priced_as_they_are(tmp_path, tiny_bert, capsys):
+    rows = "".join(f"{'word ' * 200}n{n},{'ab'[n % 2]}\n" for n in range(100))
+    (tmp_path / "own.csv").write_text("text,label\n" + rows)
+    config = {"select": [], "corpora": {"own": {"path": str(tmp_path / "own.csv")}}}
+    claims = {"own": {"ask": ["length"], "settings": {"backbone": str(tiny_bert)}}}
+    prices = Prices(project := project_of(tmp_path, **config, claims=claims))
+    assert prices.size("own")[:3] == (70, 15, 15) and round(prices.size("own").length) == 213
+    assert prices.of("own", project.arms["claims_own"][0].settings).device_seconds < 1
+    claims["own"]["settings"]["backbone"] = str(tmp_path / "gone")
+    project_of(tmp_path, **config, claims=claims)
+    assert "gone could not be read, and is priced as RoBERTa-base" in shown(capsys, tmp_path)

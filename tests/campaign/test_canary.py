@@ -14,7 +14,7 @@ from longdoc.errors import LongdocError
 from longdoc.jobs.neural.training import run_canary
 from longdoc.methods.settings import backbone_slug
 from longdoc.study.canaries import Canaries
-from longdoc.study.costs import Prices
+from longdoc.study.costs import Prices, published_size
 from support.made_up import write_arm, write_corpus
 from support.models import save_backbone
 from support.workflow import Workflow, project_of
@@ -149,7 +149,10 @@ def test_prices_come_from_the_best_evidence(tmp_path):
     write_canary(project, canary, (256, 2, 20), (1024, 0.5, 5), processes=2)
     assert price()[:2] == (pytest.approx(400 * (30 * 2 + 32 * 0.2)), "canary")
     site = project.config.cluster
-    assert requests.minutes(site, "ecthr", settings, 1, price=price()) in (693, 694)  # 30 + 664
+    assert requests.minutes(site, published_size("ecthr"), settings, 1, price=price()) in (
+        693,
+        694,
+    )  # 30 + 664
     assert price(adapting, True).basis == "assumed"
     write_arm(project, arms[512], [0.5])  # one epoch, in 512 s
     assert price()[:2] == (pytest.approx(30.5 * 512), "runs")

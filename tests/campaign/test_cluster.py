@@ -21,7 +21,7 @@ from longdoc.comparison.request import CorpusFacts
 from longdoc.errors import LongdocError
 from longdoc.methods.settings import Settings, backbone_slug
 from longdoc.study import costs
-from longdoc.study.costs import Prices
+from longdoc.study.costs import Prices, published_size
 from longdoc.study.schema import Cluster
 from support.made_up import write_arm, write_corpus
 from support.workflow import project_of
@@ -57,11 +57,20 @@ def test_the_qos_is_for_every_job_and_the_constraint_for_those_on_gpus():
 
 def test_requests_follow_the_work_and_grow_on_a_retry():
     site, short, long = Cluster(), Settings.of("truncate"), Settings.of("longformer")
-    assert requests.minutes(site, "mimic", short, 1) < requests.minutes(site, "mimic", long, 1)
+    assert requests.minutes(site, published_size("mimic"), short, 1) < requests.minutes(
+        site, published_size("mimic"), long, 1
+    )
     for ask in (requests.minutes, requests.megabytes):
-        assert ask(site, "hyperpartisan", long, 1) < ask(site, "eurlex", long, 1)
-        assert ask(site, "books", long, 1) < ask(site, "books", long, 2)
-    assert requests.minutes(site, "eurlex", Settings.of("cogltx"), 3) == site.max_minutes
+        assert ask(site, published_size("hyperpartisan"), long, 1) < ask(
+            site, published_size("eurlex"), long, 1
+        )
+        assert ask(site, published_size("books"), long, 1) < ask(
+            site, published_size("books"), long, 2
+        )
+    assert (
+        requests.minutes(site, published_size("eurlex"), Settings.of("cogltx"), 3)
+        == site.max_minutes
+    )
 
 
 def test_compare_the_plan_and_the_requests_share_one_cost_model(tmp_path):
@@ -74,7 +83,9 @@ def test_compare_the_plan_and_the_requests_share_one_cost_model(tmp_path):
     )
     assert on_gpu.flops / Speed.measured(on_gpu=True).flops_per_second == pytest.approx(base)
     assert on_cpu.flops > on_gpu.flops
-    assert requests.minutes(project.config.cluster, "ecthr", settings, 1) == int(30 + base / 60)
+    assert requests.minutes(project.config.cluster, published_size("ecthr"), settings, 1) == int(
+        30 + base / 60
+    )
 
     config = project.paths.backbone(backbone_slug(settings.backbone)) / "config.json"
     config.parent.mkdir(parents=True)

@@ -49,8 +49,15 @@ def test_the_published_effects_are_the_papers():
     assert points == pytest.approx(
         {"length": 11.8, "tapt": 2.1, "window": -0.7, "steadiness": 75, "even_globals": 0.95}
         | {"overlap": 3.1 / 6, "structure": 2.5, "lwan": 1.1, "cnn": 1.8, "baselines": 1.09}
+        | {"length_ecthr": 8, "tapt_ecthr": -0.1, "structure_ecthr": -0.1, "lwan_ecthr": 0.1}
     )
-    assert [c.key for c in CLAIMS if not power.establishable(c)] == ["window", "steadiness"]
+    assert [c.key for c in CLAIMS if not power.establishable(c)] == [
+        "window",
+        "steadiness",
+        "tapt_ecthr",
+        "structure_ecthr",
+        "lwan_ecthr",
+    ]
     assert power.chance(CLAIM["length"], 1) == 0
 
 
@@ -173,3 +180,38 @@ def test_a_perfect_reproduction_is_supported_as_often_as_promised(simulation, pa
     chances = [[power.chance(claim, seeds) for seeds in simulation.SEEDS] for claim in CLAIMS]
     assert supported.mean((0, 1)) == pytest.approx(np.mean(chances, 0), abs=0.1)
     assert (supported[:, :, -1].sum(1) >= 8).mean() >= 0.75
+
+
+@pytest.mark.parametrize(
+    ("favoured", "verdict", "words"),
+    [
+        (0.7, "undecided", "smaller than published, and no effect that matters"),
+        (0.75, "supported", "smaller than published"),
+        (0.818, "supported", ""),
+        (0.95, "supported", "larger than published"),
+    ],
+)
+def test_an_effects_size_is_set_beside_the_published_one(tmp_path, favoured, verdict, words):
+    project = project_of(tmp_path)
+    fill(project, "length", favoured + WOBBLE, 0.7 + WOBBLE)
+    judgement = judged(project, "length")
+    assert (judgement.verdict, judgement.findings[0].size_in_words) == (verdict, words)
+    assert judgement.size == (words.partition(",")[0] or None)
+
+
+def test_there_is_no_verdict_where_neither_side_beats_the_majority(tmp_path):
+    project = project_of(tmp_path)
+    fill(project, "length", 0.26 + WOBBLE, 0.1 + WOBBLE)  # a quarter have each label
+    assert (judged(project, "length").verdict, judged(project, "length").size) == (
+        "no verdict",
+        None,
+    )
+
+
+def test_no_effect_is_called_smaller_than_published(simulation, papers):
+    assert simulation.called_smaller(papers, 20)[1:].min() >= 0.9
+
+
+@pytest.mark.parametrize(("seeds", "documents", "labels"), [(3, 100, None), (5, 400, 3.0)])
+def test_a_detectable_effect_is_found_four_times_in_five(simulation, seeds, documents, labels):
+    assert 0.7 <= simulation.found_at_detectable("length", seeds, documents, labels, 300) <= 0.9

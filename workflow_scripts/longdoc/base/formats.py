@@ -6,7 +6,7 @@ docs/formats.md says what each file holds. `study.paths` says where it is stored
 # A saved model. Format 1 has no checksums, and code written for it splits words differently.
 MODEL_FILE, MODEL_FORMAT = "longdoc.json", 2
 WEIGHTS_FILE = "model.safetensors"
-ASSESSMENT_FILE, ASSESSMENT_FORMAT = "assessment.json", 1
+ASSESSMENT_FILE, ASSESSMENT_FORMAT = "assessment.json", 2
 EXPORT_FILE, EXPORT_FORMAT = ".exported.json", 1
 NGRAM_FORMAT = 1
 ENSEMBLE_FORMAT = 1
@@ -25,6 +25,8 @@ PROGRESS_FILE, PROGRESS_FORMAT = "progress.json", 1
 RECOMMENDATION_FORMAT = 1  # also of the examples that go with it
 SCHEDULE_FORMAT = 1
 EVALUATION_FORMAT = 1
+CLAIMS_FORMAT = 1
+TIMING_FORMAT = 1
 PLAN_FORMAT = 1
 CANARY_FORMAT = 1
 GPU_CHECK_FORMAT = 1

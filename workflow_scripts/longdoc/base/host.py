@@ -34,7 +34,7 @@ def cpu_has_bf16() -> bool:
     return not {"avx512_bf16", "amx_bf16"}.isdisjoint(_cpuinfo_field("flags").split())
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     """Return the number of cores that the process's affinity and a container's quota allow."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # without a quota, the file says "max"
@@ -46,7 +46,7 @@ def _usable_cores() -> int:
 def granted_cores() -> int:
     """Return OMP_NUM_THREADS, which Snakemake sets to the rule's threads, or all usable cores."""
     threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(threads) if threads.isdecimal() and int(threads) else _usable_cores()
+    return int(threads) if threads.isdecimal() and int(threads) else usable_cores()
 
 
 def peak_resident_bytes() -> int:

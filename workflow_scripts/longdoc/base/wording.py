@@ -1,7 +1,9 @@
 """Numbers, durations and lists as messages and pages write them."""
 
+import math
 from collections.abc import Mapping, Sequence
 
+TOO_FEW_SEEDS = "too few seeds"  # for an interval that is wider than the scale
 _SPLIT_NAMES = {"train": "training", "dev": "dev", "test": "test"}
 
 
@@ -45,3 +47,9 @@ def headline_name(task: str) -> str:
 
 def as_heading(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def rounded_up(hours: float) -> float:
+    """Round up to three digits, so that a budget that is copied from a message is enough."""
+    digits = 2 - math.floor(math.log10(hours or 1))
+    return round(math.ceil(hours * 10**digits) / 10**digits, digits)

@@ -7,13 +7,14 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import Generic, TypeVar
 
 from longdoc.base.files import read_record, short_hash, write_record
 from longdoc.base.formats import PLAN_FORMAT
+from longdoc.base.wording import rounded_up
 from longdoc.jobs import table
 from longdoc.study.costs import Prices
 from longdoc.study.grid import Arm
@@ -21,11 +22,12 @@ from longdoc.study.needs import Needs
 from longdoc.study.project import Project
 from longdoc.study.runs import device_seconds, read_run
 from longdoc.study.targets import TABLES_AND_FIGURES
-from longdoc.verdicts.claims import Claim, arms_needed, claims_of
+from longdoc.verdicts.claims import Claim, arms_needed, claims_of, own_claims
 from longdoc.verdicts.power import chance, establishable
 
 Item = TypeVar("Item", bound=Hashable)
 LIKELY = 0.8  # the chance at which a claim counts as settled
+_SEEDS_TO_JUDGE = 3  # with two, only the largest effects get a verdict
 _LEAST_GAIN = 0.005
 _LEAST_HOURS = 1e-9
 
@@ -139,12 +141,17 @@ class Order(Generic[Item]):
             self.steps.append(step)
             self.totals.append(self.total)
 
-    def add_claims(self, claims: Iterable[Sequence[Level[Item]]]) -> None:
-        """Add each claim up to a likely verdict, and then the seeds that add most per hour."""
+    def add_claims(
+        self, claims: Iterable[Sequence[Level[Item]]], refutations: Iterable[Iterable[Item]] = ()
+    ) -> None:
+        """Add each claim up to a likely verdict, then the runs that let a claim fail, and then
+        the seeds that add most per hour."""
         useful = [levels for levels in map(_worth_buying, claims) if levels]
         goals = [(levels, goal) for levels in useful if (goal := likely_level(levels))]
         for index in self._soonest([goal.jobs for _, goal in goals]):
             self._add_up_to(*goals[index])
+        for jobs in refutations:
+            self.add(jobs)
         while offers := [offer for levels in useful for offer in self._offers(levels)]:
             _, levels, level = max(offers, key=lambda offer: offer[0])
             self._add_up_to(levels, level)
@@ -161,9 +168,16 @@ class Order(Generic[Item]):
         of goals costs does not depend on their order, so a search over subsets is exact.
         """
         best: dict[frozenset[int], tuple[float, tuple[int, ...]]] = {frozenset(): (0, ())}
+        shared: dict[frozenset[int], float] = defaultdict(
+            float
+        )  # hours, by the goals that need them
+        for job in frozenset().union(*goals) - self.bought:
+            shared[frozenset(n for n, goal in enumerate(goals) if job in goal)] += self.hours[job]
         for size in range(1, len(goals) + 1):
             for subset in map(frozenset, combinations(range(len(goals)), size)):
-                budget = self.total + self.price(frozenset().union(*(goals[n] for n in subset)))
+                budget = self.total + math.fsum(
+                    hours for of, hours in shared.items() if of & subset
+                )
                 score, order = min(
                     (best[rest := subset - {last}][0], (*best[rest][1], last)) for last in subset
                 )
@@ -179,12 +193,6 @@ class Order(Generic[Item]):
             for level in levels
             if level.chance > now
         ]
-
-
-def rounded_up(hours: float) -> float:
-    """Round up to three digits, so that a budget that is copied from a message is enough."""
-    digits = 2 - math.floor(math.log10(hours or 1))
-    return round(math.ceil(hours * 10**digits) / 10**digits, digits)
 
 
 class Budget:
@@ -266,37 +274,67 @@ class Budget:
 
     @cached_property
     def order(self) -> Order[table.CorpusJob]:
-        order, studies = self._start(), self.project.config.studies
-        self._add_claims(order, [claim for claim in self.claims if establishable(claim)])
-        self._add_studies(order, [s for s in self.studies if not studies[s].paper])
-        self._add_claims(order, [claim for claim in self.claims if not establishable(claim)])
+        order, project = self._start(), self.project
+        likely = [claim for claim in self.claims if establishable(claim)]
+        refutations = [
+            sorted(
+                (s for s in self.refutations(claim).values() if s <= self.possible), key=self.price
+            )
+            for claim in likely
+        ]
+        order.add_claims(self._buyable(likely), (steps[0] for steps in refutations if steps))
+        own = [claim for corpus in project.config.claims for claim in own_claims(project, corpus)]
+        rows = [arms_needed(project, claim) or [] for claim in own if claim.study in self.studies]
+        self._add_rows(order, rows)
+        self._add_rows(
+            order, self._rows([s for s in self.studies if not project.config.studies[s].paper])
+        )
+        for step in sorted((step for steps in refutations for step in steps), key=order.price):
+            order.add(step)
+        order.add_claims(self._buyable(c for c in self.claims if c not in likely))
         for job in self._makeable:
             if not trains(job):
                 order.add([job])
-        self._add_studies(order, self.studies)
-        for job in self._makeable:  # a TAPT whose runs were kept, and whose own record was not
+        self._add_rows(order, self._rows(self.studies))
+        for job in self._makeable:  # studies of one seed, and a TAPT whose record was not kept
             if job not in self.finished:
                 order.add([job])
         return order
 
-    def _add_claims(self, order: Order[table.CorpusJob], claims: list[Claim]) -> None:
-        order.add_claims(
-            [level for level in self.levels[claim.key] if level.jobs <= self.possible]
-            for claim in claims
-        )
+    def refutations(self, claim: Claim) -> dict[str, frozenset[table.CorpusJob]]:
+        """Return, by comparison, the runs that could show it to fail on every corpus."""
+        steps: dict[str, frozenset[table.CorpusJob]] = defaultdict(frozenset)
+        for comparison in (*claim.comparisons, *claim.elsewhere) if claim.needs_one_corpus else ():
+            if not (arms := arms_needed(self.project, replace(claim, comparisons=(comparison,)))):
+                return {}
+            for seed in arms[0].seeds[:_SEEDS_TO_JUDGE]:
+                steps[comparison.text] |= self.ledger.to_run(arms, seed)
+        return dict(steps)
 
-    def _add_studies(self, order: Order[table.CorpusJob], studies: list[str]) -> None:
-        """Add studies seed by seed, cheapest first. Rows compared on a corpus go together."""
+    def _buyable(self, claims: Iterable[Claim]) -> list[list[Level[table.CorpusJob]]]:
+        return [
+            [lv for lv in self.levels[claim.key] if lv.jobs <= self.possible] for claim in claims
+        ]
+
+    def _rows(self, studies: list[str]) -> list[list[Arm]]:
+        """Return the rows that are compared with each other: a study's, on one corpus."""
         rows: dict[tuple[str, str], list[Arm]] = defaultdict(list)
         for arm in self.project.arms_of(studies):
             rows[arm.study, arm.corpus].append(arm)
-        rounds: dict[int, list[set[table.CorpusJob]]] = defaultdict(list)
-        for arms in rows.values():
-            for place, seed in enumerate(arms[0].seeds):
-                if (step := self.ledger.to_run(arms, seed)) <= self.possible:
-                    rounds[place].append(step)
-        for place in sorted(rounds):
-            for step in sorted(rounds[place], key=order.price):
+        return list(rows.values())
+
+    def _add_rows(self, order: Order[table.CorpusJob], groups: list[list[Arm]]) -> None:
+        """Add groups of rows, the cheapest first, each with enough seeds for an interval before
+        the next begins. Further seeds follow. A group with one seed is left for the end."""
+        seeds = [[self.ledger.to_run(arms, seed) for seed in arms[0].seeds] for arms in groups]
+        seeds = [
+            steps for steps in seeds if len(steps) > 1 and set().union(*steps) <= self.possible
+        ]
+        seeds.sort(key=lambda steps: order.price(set().union(*steps[:_SEEDS_TO_JUDGE])))
+        for step in (step for steps in seeds for step in steps[:_SEEDS_TO_JUDGE]):
+            order.add(step)
+        for further in zip_longest(*(steps[_SEEDS_TO_JUDGE:] for steps in seeds), fillvalue=set()):
+            for step in further:
                 order.add(step)
 
     @property

@@ -37,6 +37,7 @@ def claim_row(budget: Budget, claim: Claim) -> dict[str, Any]:
     levels, chosen = budget.levels[claim.key], budget.chosen(budget.hours)
     reached = budget.reached(claim, chosen)
     goal = likely_level(levels) or (levels[-1] if levels else None)
+    refutable = [text for text, jobs in budget.refutations(claim).items() if jobs <= chosen]
     row: dict[str, Any] = {
         "claim": claim.key,
         "text": claim.text,
@@ -45,6 +46,8 @@ def claim_row(budget: Budget, claim: Claim) -> dict[str, Any]:
         "seeds": reached.seeds if reached else 0,
         "chance": reached.chance if reached else 0.0,
         "gpu_hours": budget.price(reached.jobs) if reached else 0.0,
+        "can_contradict": bool(reached) and (not claim.needs_one_corpus or bool(refutable)),
+        "contradicts_by": refutable,
         "full": None,
         "left_out": "the config lacks its runs, or has under two seeds",
     }
@@ -218,7 +221,7 @@ class Plan:
                 devices = ", ".join(sorted({name for price in prices for name in price.devices}))
                 place = f", on {devices}" if devices else ""
                 sentences.append(f"{len(prices)} run(s) are priced at {words}{place}.")
-        return " ".join(sentences) + (
+        return " ".join([*sentences, *sorted(self.ledger.prices.assumptions)]) + (
             " Disk is scores and TAPT models. A running base-size job also holds up to 7 GB of "
             "checkpoints. TAPT counts as a run, and the total counts a shared run once."
         )

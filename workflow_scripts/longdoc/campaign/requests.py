@@ -2,7 +2,7 @@
 
 from longdoc.methods.settings import Settings
 from longdoc.study import costs
-from longdoc.study.costs import Price, typical_size
+from longdoc.study.costs import Price, Size
 from longdoc.study.schema import Cluster
 
 _SHORTEST_MINUTES, _CANARY_MINUTES_ON_CPUS = 30, 180
@@ -24,7 +24,7 @@ def placement(cluster: Cluster, gpus: int = 0) -> dict[str, int | str]:
 
 def minutes(
     cluster: Cluster,
-    corpus: str,
+    size: Size,
     settings: Settings | None,
     attempt: int,
     tapt: bool = False,
@@ -32,17 +32,16 @@ def minutes(
 ) -> int:
     """Return a job's time limit. A run that exceeds `max_minutes` saves and goes on in another."""
     if not (settings and settings.kind.neural):
-        return _time_limit(cluster, costs.cpu_job_minutes(corpus), attempt)
-    size, shape = costs.published_size(corpus), costs.known_shape(settings.backbone)
+        return _time_limit(cluster, costs.cpu_job_minutes(size), attempt)
+    shape = costs.known_shape(settings.backbone)
     price = price or costs.assumed_price(costs.run_flops(settings, size, shape, tapt))
     return _time_limit(cluster, _training_minutes(cluster, price, cluster.gpus), attempt)
 
 
 def one_pass_minutes(
-    cluster: Cluster, corpus: str, runs: list[Settings], attempt: int, tapt: bool = False
+    cluster: Cluster, size: Size, runs: list[Settings], attempt: int, tapt: bool = False
 ) -> int:
     """Return the time limit for a job on one device that takes at most an epoch of each run."""
-    size = costs.published_size(corpus)
     flops = sum(costs.epoch_flops(run, size, costs.known_shape(run.backbone), tapt) for run in runs)
     price = costs.assumed_price(flops)
     return _time_limit(cluster, _training_minutes(cluster, price, 1), attempt)
@@ -64,8 +63,8 @@ def canary_minutes(cluster: Cluster, attempt: int) -> int:
     return min(first * attempt, cluster.max_minutes)
 
 
-def megabytes(cluster: Cluster, corpus: str | None, settings: Settings | None, attempt: int) -> int:
-    documents, length = typical_size(corpus) if corpus else (0, 0)
+def megabytes(cluster: Cluster, size: Size | None, settings: Settings | None, attempt: int) -> int:
+    documents, length = (size.train, round(size.length)) if size else (0, 0)
     need = 4000 + 100 * documents * length / 1e6  # some 100 bytes for each token of the corpus
     if settings and settings.kind.neural:
         models = settings.kind.backbone_copies

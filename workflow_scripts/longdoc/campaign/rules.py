@@ -25,7 +25,8 @@ from longdoc.errors import LongdocError
 from longdoc.jobs import table
 from longdoc.jobs.launch import job_command
 from longdoc.jobs.reruns import Reruns
-from longdoc.study.costs import Price, Prices, relative_cost
+from longdoc.study.catalog import CORPORA
+from longdoc.study.costs import Price, Prices, Size, published_size, relative_cost
 from longdoc.study.exported import check_model_folder, record_earlier_export
 from longdoc.study.needs import Needs
 from longdoc.study.paths import Paths
@@ -168,16 +169,25 @@ class Campaign:
                 jobs.setdefault(spelling, [table.Recommend(needs)])
         return {name: [f for job in each for f in job.outputs()] for name, each in jobs.items()}
 
-    def price(self, job: table.DeviceJob) -> Price | None:
-        """Price a run for its request. Jobs that are ready together share one look at the disk."""
-        if self.invocation.submits_to_slurm():
-            if not self._prices or time.monotonic() - self._prices[0] > 60:
-                self._prices = time.monotonic(), Prices(self.project)
-            # A damaged record is for the job that reads it to report.
+    def _recent_prices(self) -> Prices:
+        """Return prices that the jobs which are ready together can share."""
+        if not self._prices or time.monotonic() - self._prices[0] > 60:
+            self._prices = time.monotonic(), Prices(self.project)
+        return self._prices[1]
+
+    def size(self, corpus: str) -> Size:
+        """Return the size to ask SLURM for. A fault in the corpus is for its own job to report."""
+        if corpus not in CORPORA and self.invocation.submits_to_slurm():
             with suppress(LongdocError, OSError):
-                return self._prices[1].of(
-                    job.wildcards["corpus"], job.settings[0], job.is_masked_lm
-                )
+                return self._recent_prices().size(corpus)
+        return published_size(corpus)
+
+    def price(self, job: table.DeviceJob) -> Price | None:
+        """Return a run's price under SLURM. A damaged record is for its reader to report."""
+        if self.invocation.submits_to_slurm():
+            with suppress(LongdocError, OSError):
+                corpus = job.wildcards["corpus"]
+                return self._recent_prices().of(corpus, job.settings[0], job.is_masked_lm)
         return None
 
 
@@ -266,16 +276,16 @@ class Directives:
         job, cluster = self._job(wildcards), self.config.cluster
         if not isinstance(job, table.CorpusJob):
             return requests.canary_minutes(cluster, attempt)
+        size = self.campaign.size(job.corpus)
         if not isinstance(job, table.DeviceJob):
-            return requests.minutes(cluster, job.corpus, None, attempt)
+            return requests.minutes(cluster, size, None, attempt)
         runs, tapt = list(job.settings), job.is_masked_lm
         if job.is_one_pass:
-            return requests.one_pass_minutes(cluster, job.corpus, runs, attempt, tapt)
-        return requests.minutes(
-            cluster, job.corpus, runs[0], attempt, tapt, self.campaign.price(job)
-        )
+            return requests.one_pass_minutes(cluster, size, runs, attempt, tapt)
+        return requests.minutes(cluster, size, runs[0], attempt, tapt, self.campaign.price(job))
 
     def _megabytes(self, wildcards: Any, attempt: int) -> int:
         job = self._job(wildcards)
         corpus, runs = job.wildcards.get("corpus"), job.settings or [None]
-        return max(requests.megabytes(self.config.cluster, corpus, run, attempt) for run in runs)
+        size = self.campaign.size(corpus) if corpus else None
+        return max(requests.megabytes(self.config.cluster, size, run, attempt) for run in runs)

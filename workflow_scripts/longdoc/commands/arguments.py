@@ -169,6 +169,31 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and stop")
 
+    parser = command("claims", "Test the papers' claims on your own documents.")
+    add_file_arguments(parser)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="for the runs and the report"
+    )
+    parser.add_argument(
+        "--hours",
+        type=float,
+        required=True,
+        metavar="N",
+        help="of this machine, or GPU hours under --profile; finished runs count",
+    )
+    parser.add_argument(
+        "--claims", metavar="A,B", help="such as length,tapt; default: all that fit"
+    )
+    parser.add_argument(
+        "--backbone", metavar="NAME", help="a Hub model or a folder; default: the largest that fits"
+    )
+    parser.add_argument("--profile", metavar="NAME", help="a Snakemake profile, such as slurm")
+    parser.add_argument(
+        "--configfile", type=Path, metavar="FILE", help="extra config, such as `cluster`"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="show the plan, and stop")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
     parser = command("evaluate", "Score a saved model on labelled documents, such as next month's.")
     parser.add_argument("model", metavar="MODEL", help="a model's folder, such as DIR/model")
     add_file_arguments(parser, splits=False)

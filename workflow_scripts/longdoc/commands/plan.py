@@ -35,9 +35,11 @@ def _claims_table(claims: list[dict[str, Any]]) -> str:
         notes += filter(None, [claim["left_out"]])
         if (full := claim["full"]) and claim["left_out"]:
             notes[-1] += " ({seeds} seeds, {gpu_hours:,.1f} hours, {chance:.0%})".format(**full)
+        notes += [f"can fail by {text}" for text in claim["contradicts_by"]]
+        can_fail = "yes" if claim["can_contradict"] else "no"
         chance, note = f"{claim['chance']:.0%}", "; ".join(notes)
-        rows.append([claim["claim"], claim["seeds"], claim["gpu_hours"], chance, note])
-    headers = ["claim", "seeds", "GPU hours", "chance", ""]
+        rows.append([claim["claim"], claim["seeds"], claim["gpu_hours"], chance, can_fail, note])
+    headers = ["claim", "seeds", "GPU hours", "chance", "can fail", ""]
     return tabulate(rows, headers, "plain", floatfmt=",.1f", colalign=("left", *["right"] * 3))
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import TextIO
 
 from tqdm import tqdm
 
@@ -31,8 +32,8 @@ def _status(job: Job) -> str:
 class Console:
     """Prints nothing but warnings unless `verbose`. `started` is a monotonic time."""
 
-    def __init__(self, verbose: bool, started: float) -> None:
-        self.verbose, self.started = verbose, started
+    def __init__(self, verbose: bool, started: float, file: TextIO | None = None) -> None:
+        self.verbose, self.started, self._file = verbose, started, file
 
     @property
     def elapsed(self) -> float:
@@ -40,7 +41,7 @@ class Console:
 
     def say(self, text: str = "") -> None:
         if self.verbose:
-            print("\n".join(map(printable, text.split("\n"))), flush=True)
+            print("\n".join(map(printable, text.split("\n"))), file=self._file, flush=True)
 
     def announce(self, text: str) -> None:
         minutes, seconds = divmod(round(self.elapsed), 60)

@@ -118,7 +118,7 @@ class Comparison:
     ) -> None:
         """Have Snakemake make these targets, which are relative to --out."""
         request = self.request
-        write_config(self.paths.root, self.study.workflow_config(starting), self.console)
+        write_config(self.paths.root / CONFIG, self.study.workflow_config(starting), self.console)
         where_to_run = ["--cores", str(granted_cores())]
         where_to_run = ["--profile", absolute(request.profile)] if request.profile else where_to_run
         arguments = [*targets, *where_to_run, "--configfile", CONFIG, "--quiet", "all"]
@@ -227,7 +227,7 @@ class Comparison:
             return
         began, cost = time.monotonic(), self.estimates.page(runs)
         is_first, needs = not self.paths.model.exists(), Needs(self.study.project())
-        write_config(self.paths.root, self.study.workflow_config(), self.console)
+        write_config(self.paths.root / CONFIG, self.study.workflow_config(), self.console)
         with self._progress(self.speed.seconds(cost)):
             self.runner.run(table.Recommend(needs))
             self._write_page(needs)
@@ -260,7 +260,7 @@ class Comparison:
         self._write_page(needs)
 
     def _finish(self) -> None:
-        write_config(self.paths.root, self.study.workflow_config(), self.console)
+        write_config(self.paths.root / CONFIG, self.study.workflow_config(), self.console)
         if self._finished_runs():
             self.console.announce(
                 f"the model and the report, about {duration(self.report_seconds())}"

@@ -17,7 +17,7 @@ from longdoc.study.paths import Paths
 from longdoc.study.targets import CORPUS, STUDY
 
 CONFIG = "compare.yaml"
-_HEADER = "# Written by `longdoc compare`, and replaced each time. Checksum: "
+_HEADER = "# Written by `longdoc {command}`, and replaced each time. Checksum: "
 _KEYS = {"results_dir", "seeds", "select", "recommend", "length_tokenizer", "corpora", "studies"}
 
 
@@ -63,14 +63,16 @@ def locked(out: Path) -> Iterator[None]:
         yield
 
 
-def write_config(out: Path, config: dict[str, Any], console: Console) -> None:
+def write_config(file: Path, config: dict[str, Any], console: Console) -> None:
     """Write the config. If the user has edited the last one, keep that under another name."""
-    file = out / CONFIG
+    start = _HEADER.format(command=file.stem)
     header, _, body = (
         (file.read_bytes() if file.exists() else b"").decode(errors="replace").partition("\n")
     )
-    if header.startswith(_HEADER) and header != _HEADER + short_hash(body):
+    if header.startswith(start) and header != start + short_hash(body):
         kept = keep_edited(file)
-        console.say(f"Your edited {CONFIG} is kept as {kept}. To use it, pass it as --configfile.")
+        console.say(
+            f"Your edited {file.name} is kept as {kept}. To use it, pass it as --configfile."
+        )
     body = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
-    write_text(file, f"{_HEADER}{short_hash(body)}\n{body}")
+    write_text(file, f"{start}{short_hash(body)}\n{body}")

@@ -10,12 +10,11 @@ from statistics import fmean
 from typing import Any
 
 from longdoc.base.gpus import usable_gpus
-from longdoc.base.lengths import estimated_tokens
 from longdoc.errors import LongdocError
 from longdoc.methods.interface import CorpusSize
 from longdoc.readers.collection import Collection
 from longdoc.readers.splitting import split_collection
-from longdoc.study.costs import Size
+from longdoc.study.costs import Size, sample_texts, size_of
 from longdoc.study.project import read_config
 
 DEFAULT_MINUTES = 10
@@ -28,7 +27,6 @@ _COMMON_WORDS = re.compile(
 )
 _LEAST_SHARE_OF_WORDS, _LEAST_SHARE_OF_DOCUMENTS = 0.08, 0.8
 _CHARACTERS_READ = 5000
-_SAMPLE_SIZE = 200
 
 
 def absolute(name: str) -> str:
@@ -121,10 +119,9 @@ class CorpusFacts:
     def of(cls, collection: Collection) -> "CorpusFacts":
         splits = split_collection(collection).splits
         train = splits["train"]
-        sample = [document.text for document in train[:: -(-len(train) // _SAMPLE_SIZE)]]
-        lengths = tuple(map(estimated_tokens, sample))
+        sample = sample_texts(train)
         return cls(
-            Size(len(train), len(splits["dev"]), len(splits["test"]), lengths),
+            size_of(splits),
             fmean(len(document.text) for document in train),
             len(collection.label_counts),
             is_english(sample),

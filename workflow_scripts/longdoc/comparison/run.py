@@ -86,7 +86,7 @@ def _store_corpus(
 ) -> None:
     """Prepare the documents here, since they have been read already."""
     paths, project = study.paths, study.project()
-    write_config(paths.root, study.workflow_config(), console)
+    write_config(paths.root / CONFIG, study.workflow_config(), console)
     forget_finished(paths)
     record_earlier_export(paths)
     # A dataset on the Hub has no files whose change would show.

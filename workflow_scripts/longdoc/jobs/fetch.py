@@ -21,7 +21,6 @@ from longdoc.neural.tokens import Vocabulary
 from longdoc.study import backbones
 from longdoc.study.project import Project
 
-_TOKENIZER = ["tokenizer*", "vocab*", "merges.txt", "*.model", "*_tokens*.json"]
 # NaN and infinity have every bit of the exponent set. NumPy has no bfloat16, so test the bits.
 _EXPONENT_BITS = {"F32": ("<u4", 0x7F800000), "F16": ("<u2", 0x7C00), "BF16": ("<u2", 0x7F80)}
 # What torch.save wrote first before version 1.6: a pickled number.
@@ -78,7 +77,9 @@ def _restore_merges(tokenizer: Any, file: Path) -> None:
 def fetch_tokenizer(project: Project, backbone: str) -> None:
     name = project.backbones[backbone]
     folder = backbones.backbone_files(
-        name, _TOKENIZER, backbones.fetched_revision(project.paths.backbone(backbone))
+        name,
+        backbones.TOKENIZER_FILES,
+        backbones.fetched_revision(project.paths.backbone(backbone)),
     )
     if sentencepiece_model := _sentencepiece_file(folder):
         _require_sentencepiece(name)
@@ -125,14 +126,7 @@ def fetch_weights(project: Project, backbone: str) -> None:
     name = project.backbones[backbone]
     # A branch may have moved since the tokenizer was fetched.
     commit = backbones.fetched_revision(project.paths.tokenizer(backbone).parent)
-    for pattern in backbones.WEIGHTS:
-        folder = backbones.backbone_files(name, [pattern, "*.index.json"], commit)
-        if weights := sorted(folder.glob(pattern)):
-            break
-    else:
-        raise LongdocError(
-            f"backbone '{name}' has no weights: none of {', '.join(backbones.WEIGHTS)}."
-        )
+    folder, weights = backbones.weight_files(name, commit)
     digests = [checked_digest(name, file) for file in weights]
     indexes = folder.glob("*.index.json") if len(weights) > 1 else []
     with atomic(project.paths.backbone(backbone)) as scratch:

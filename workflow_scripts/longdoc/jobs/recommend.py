@@ -17,7 +17,8 @@ from longdoc.study.corpus import Gold, read_corpus
 from longdoc.study.exported import model_of
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project, is_comparison
-from longdoc.study.runs import current_refit
+from longdoc.study.results import Results
+from longdoc.study.runs import current_refit, read_run
 
 _CONTEXT_CHARACTERS, _MOST_LABELS = 80, 3
 # Explaining scores a text up to some hundred times, so only so many characters are searched.
@@ -88,7 +89,8 @@ def write_recommendation(project: Project) -> None:
         "documents": refit["documents"] if refit else gold.counts["train"],
         "refitted": splits != ["train"],
     }
-    record = choice | training | {"reason": reason}
+    threshold = Results(project).threshold(arm, read_run(paths.metrics(*run)))
+    record = choice | training | {"threshold": threshold, "reason": reason}
     model = ExportedModel(gold, record)
     assessed = assess(model)
     export_model(paths, made_by, assessed.as_json(), model_card(model, assessed))
@@ -96,9 +98,11 @@ def write_recommendation(project: Project) -> None:
 
 
 def write_page(project: Project) -> None:
-    # Imported here, since each page loads code that the other has no use for.
+    # Imported here, since each page loads code that the others have no use for.
     if is_comparison(project):
         from longdoc.report.comparison_page import write_comparison_page as write
+    elif project.asks_only_claims:
+        from longdoc.report.claims_page import write_claims_page as write
     else:
         from longdoc.report.studies_page import write_studies_page as write
     write(project)

@@ -32,7 +32,7 @@ from longdoc.study.runs import (
     changed_members,
     current_refit,
 )
-from longdoc.study.targets import EFFECTS, describe, is_figure
+from longdoc.study.targets import CLAIMS_FIGURE, EFFECTS, describe, is_figure
 
 Choices = dict[str, Iterable[str]]
 _CODE_OF_REPORTS = ("stats/*.py", "selection/*.py", "verdicts/*.*", "report/**/*", "papers/*.py")
@@ -560,6 +560,16 @@ class ExplainExamples(Job):
         return [self.paths.recommendation]
 
 
+class JudgeClaims(ReportJob):
+    rule, function = "_claims", "report.claims_page:write_claims"
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.advised_config, self.paths.claims]
+
+    def inputs(self) -> list[Path]:
+        return self.needs.results_of(self.project.claims_studies)
+
+
 class Summary(ReportJob):
     rule, function = "summary", "report.study_tables:write_summary"
 
@@ -604,7 +614,7 @@ class MakeFigure(ReportItem):
     def choices(cls, needs: Needs) -> Choices:
         studies = needs.project.arms
         papers = filter(is_figure, needs.project.fed_by(studies))
-        return {"name": [*studies, "lengths", "cost", "by_length", EFFECTS, *papers]}
+        return {"name": [*studies, "lengths", "cost", "by_length", EFFECTS, CLAIMS_FIGURE, *papers]}
 
     def outputs(self) -> list[Path]:
         return self.paths.figure(self.name)
@@ -621,7 +631,10 @@ class Page(ReportJob):
         """Return the jobs whose files the page shows, each after those that it reads."""
         needs = self.needs
         parts = report_items(needs, self.project.selected)
-        parts += [MakeFigure(needs, name) for name in ("lengths", "cost", EFFECTS)]
+        if self.project.claims_studies:
+            parts += [JudgeClaims(needs), MakeFigure(needs, CLAIMS_FIGURE)]
+        if not self.project.asks_only_claims:
+            parts += [MakeFigure(needs, name) for name in ("lengths", "cost", EFFECTS)]
         if self.project.config.recommend:
             parts += [MakeFigure(needs, "by_length"), MakeTable(needs, "by_label")]
             parts += [Recommend(needs), ExplainExamples(needs)]
@@ -636,7 +649,7 @@ KINDS: tuple[type[Job], ...] = (
     *(MeasureLengths, Tokenize, RankSentences, TokenizeSentences),
     *(RunCanary, Tapt, MeasureMaskedLM, MeasureSpeed, FineTune, Fit, Combine),
     *(CrossValidate, Refit, RefitNeural, MeasureCurve),
-    *(Recommend, ExplainExamples, Summary, MakeTable, MakeFigure, Page),
+    *(Recommend, ExplainExamples, JudgeClaims, Summary, MakeTable, MakeFigure, Page),
 )
 
 

@@ -146,7 +146,7 @@ class Member:
 
 
 class Ensemble(Method):
-    combines = can_refit = True
+    combines = can_refit = tunes_threshold = True
     defaults = {"members": None}
     setting_rules = {
         "members": Setting(

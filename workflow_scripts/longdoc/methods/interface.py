@@ -121,6 +121,7 @@ class Method(ABC):
     neural: ClassVar[bool] = False
     reads_sentences: ClassVar[bool] = False
     is_seeded: ClassVar[bool] = True  # False if every seed gives the same model
+    tunes_threshold: ClassVar[bool] = False  # True if 0.5 is a tuned threshold for its scores
     can_refit: ClassVar[bool] = False
     combines: ClassVar[bool] = False  # True if it is made from the runs of other methods
     shared_defaults: ClassVar[dict[str, Any]] = {}  # a base class's settings, under `defaults`

@@ -120,7 +120,7 @@ class Linear(Method):
     }
     weights: np.ndarray  # (features + 1, outputs), with the bias last
     word_rule = LATEST_RULE
-    can_refit = True
+    can_refit = tunes_threshold = True
     choices: dict[str, float] | None = None  # `c` and `margin_threshold`, as chosen on dev
 
     @classmethod

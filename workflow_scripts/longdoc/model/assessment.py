@@ -15,6 +15,7 @@ from longdoc.base.files import read_record
 from longdoc.base.formats import ASSESSMENT_FILE, ASSESSMENT_FORMAT
 from longdoc.base.text import fingerprint
 from longdoc.stats.calibration import Calibration
+from longdoc.stats.metrics import THRESHOLD
 from longdoc.stats.review import Threshold
 
 _LEVEL = 0.01
@@ -43,6 +44,7 @@ class Assessment:
     held_out_documents: int  # how many the calibration and thresholds were fitted to
     training: TrainingData
     advice: list[tuple[str, str]]  # what would help most: a heading, and the text
+    threshold: float = THRESHOLD  # of the method's own scores, which are shifted by it first
 
     def as_json(self) -> str:
         return json.dumps({"format": ASSESSMENT_FORMAT, **asdict(self)}, ensure_ascii=False) + "\n"
@@ -56,6 +58,7 @@ def read_assessment(folder: Path) -> Assessment:
         stored["held_out_documents"],
         TrainingData(**stored["training"]),
         [(heading, text) for heading, text in stored["advice"]],
+        stored.get("threshold", THRESHOLD),  # format 1 has none
     )
 
 

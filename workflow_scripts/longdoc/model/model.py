@@ -17,7 +17,7 @@ from longdoc.methods.registry import blaming, checked_scores
 from longdoc.methods.saved import load_model
 from longdoc.model import assessment
 from longdoc.model.explain import explain as explain_labels
-from longdoc.stats.metrics import THRESHOLD, decide
+from longdoc.stats.metrics import THRESHOLD, decide, shifted
 from longdoc.stats.review import CONFIDENCE, Threshold, decided_alone, threshold_for
 
 _MOST_LABELS_EXPLAINED = 10
@@ -92,6 +92,7 @@ class Predictor:
     def scored(self, texts: Iterable[str]) -> Iterator[Scored]:
         for batch in _batches(texts):
             scores, cuts = self._score(batch)
+            scores = shifted(scores, self.assessment.threshold if self.assessment else THRESHOLD)
             predicted = decide(scores, self.task)
             if self.assessment:
                 scores = self.assessment.calibration.probabilities(scores).astype(np.float32)

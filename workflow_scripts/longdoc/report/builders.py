@@ -7,7 +7,7 @@ from longdoc.report.study_tables import study_table
 from longdoc.report.table import Table, write_table
 from longdoc.study.project import Project
 from longdoc.study.results import Results
-from longdoc.study.targets import EFFECTS, TABLES_AND_FIGURES
+from longdoc.study.targets import CLAIMS_FIGURE, EFFECTS, TABLES_AND_FIGURES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +38,7 @@ def make_table(project: Project, name: str) -> None:
 
 def build_figure(results: Results, name: str) -> "Figure":
     # Imported here, so that a table does not wait for matplotlib.
-    from longdoc.report.effects import effects_figure
+    from longdoc.report.effects import claims_figure, effects_figure
     from longdoc.report.study_figures import (
         cost_figure,
         length_breakdown,
@@ -56,6 +56,8 @@ def build_figure(results: Results, name: str) -> "Figure":
         return length_breakdown(results, *project.studies_behind(name))
     if name == EFFECTS:
         return effects_figure(results)
+    if name == CLAIMS_FIGURE:
+        return claims_figure(results)
     if name == "cost":
         return cost_figure(results, project.selected)
     return study_figure(results, name)

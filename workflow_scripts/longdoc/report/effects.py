@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from longdoc.base.wording import TOO_FEW_SEEDS
 from longdoc.report import plotting
+from longdoc.report.claims_page import answered_claims
 from longdoc.report.rows import differences, own_studies
 from longdoc.study.results import Results
 from longdoc.verdicts.judgements import Judgement, judge_claims
@@ -63,7 +66,7 @@ def _claim_panel(number: int, judgement: Judgement) -> Panel:
             Effect(
                 label,
                 estimate,
-                ends if ends and np.isfinite(ends).all() else None,
+                ends if ends and ends[1] - ends[0] <= 100 else None,
                 None if finding.published is None else scale * finding.published,
                 _OURS if finding.is_papers else _OTHER_RECIPE,
             )
@@ -81,7 +84,19 @@ def _study_panels(results: Results, study: str) -> list[Panel]:
         here = [each for each in compared if each.arm.corpus == corpus]
         if any(each.estimate is not None for each in here):
             title = f"{study} on {results.title(corpus)}, against {named or here[0].baseline.label}"
-            panels.append(Panel(title, [Effect(e.arm.label, e.estimate, e.interval) for e in here]))
+            panels.append(
+                Panel(
+                    title,
+                    [
+                        Effect(
+                            e.arm.label,
+                            e.estimate,
+                            None if e.interval_text == TOO_FEW_SEEDS else e.interval,
+                        )
+                        for e in here
+                    ],
+                )
+            )
     return panels
 
 
@@ -122,6 +137,31 @@ def effects_figure(results: Results) -> Figure:
     judgements = judge_claims(results, results.project.selected)
     panels = [_claim_panel(number, each) for number, each in enumerate(judgements, 1)]
     panels += [p for study in own_studies(results.project) for p in _study_panels(results, study)]
+    return _figure(panels + _own_panels(results), bool(judgements), len(panels) > len(judgements))
+
+
+def claims_figure(results: Results) -> Figure:
+    return _figure(_own_panels(results), has_claims=True, has_studies=False)
+
+
+def _own_panels(results: Results) -> list[Panel]:
+    """Return a panel for each corpus in `claims`, with a row for each claim."""
+    panels = []
+    for answers in answered_claims(results):
+        effects = [
+            Effect(
+                f"{row.text}: {row.verdict}", row.effect, row.interval, row.published, _OTHER_RECIPE
+            )
+            for row in answers.rows
+            if row.effect is not None
+        ]
+        panels.append(
+            Panel(f"{answers.corpus}, with {PurePath(answers.recipe['backbone']).name}", effects)
+        )
+    return panels
+
+
+def _figure(panels: list[Panel], has_claims: bool, has_studies: bool) -> Figure:
     columns = 1 if len(panels) <= 3 else 2
     figure, plots = plotting.canvas(len(panels), 4.8 if columns == 1 else 3.1, 1, columns)
     if not panels:
@@ -134,8 +174,8 @@ def effects_figure(results: Results) -> Figure:
     figure.set_figheight(row_inches * sum(heights) + _FRAME_INCHES * len(rows) + 0.6)
     for panel, axes in zip(panels, plots, strict=True):
         _draw(axes, panel, letters=70 if columns == 1 else 54)
-    note = "Differences in points, with 95% intervals. A result from one seed has none."
-    if judgements:
+    note = "Differences in points, with 95% intervals. A result from too few seeds has none."
+    if has_claims:
         effects = [effect for panel in panels for effect in panel.effects]
         used = {effect.style for effect in effects if effect.estimate is not None} | {_PUBLISHED}
         handles = [Line2D([], [], ls="", label=k, **v) for k, v in _STYLES.items() if k in used]
@@ -144,7 +184,7 @@ def effects_figure(results: Results) -> Figure:
         note += " An axis whose line is at 1 shows a ratio of standard deviations."
     if any(panel.bar for panel in panels):
         note += " A dashed line is the margin within which a setting is as good."
-    if len(panels) > len(judgements):
+    if has_studies:
         note += " A study's intervals are widened for its number of comparisons."
     plotting.footnote(figure, note)
     return figure

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from longdoc.base.wording import TOO_FEW_SEEDS
 from longdoc.report.table import NOT_RUN, Cell, mean_sd
-from longdoc.stats.intervals import MatchCounts, paired_difference
+from longdoc.stats.intervals import paired_difference
 from longdoc.study.grid import Arm, spelled
 from longdoc.study.project import Project
-from longdoc.study.results import Results, match_counts
+from longdoc.study.results import Results, seed_scores
 from longdoc.study.targets import TABLES_AND_FIGURES
 from longdoc.verdicts.power import PUBLISHED_SEEDS, Key, published
 
@@ -96,12 +97,13 @@ def beside_published(cell: Cell, key: Key, comparable: bool) -> Cell:
 def own_studies(project: Project) -> list[str]:
     """Return the selected studies that the papers' claims do not already cover."""
     studies = project.config.studies
-    return [name for name in project.selected if studies[name].baseline or not studies[name].paper]
+    own = (name for name in project.selected if name not in project.claims_studies)
+    return [name for name in own if studies[name].baseline or not studies[name].paper]
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`arm` minus `baseline`, in points."""
+    """`arm` minus `baseline` in points, or the reverse if their study says so."""
 
     arm: Arm
     baseline: Arm
@@ -110,13 +112,17 @@ class Difference:
 
     @property
     def mark(self) -> str:
-        low, high = self.interval or (0, 0)
+        low, high = (
+            self.interval if self.interval and self.interval_text != TOO_FEW_SEEDS else (0, 0)
+        )
         return "better" if low > 0 else "worse" if high < 0 else ""
 
     @property
     def interval_text(self) -> str:
         if not self.interval:
             return "one seed"
+        if self.interval[1] - self.interval[0] > 100:
+            return TOO_FEW_SEEDS
         return " to ".join(signed(end, _digits(end)) for end in self.interval)
 
     def cell(self) -> Cell:
@@ -135,22 +141,19 @@ def signed(points: float, digits: int = 1) -> str:
     return f"{points:+z.{digits}f}".replace("-", "−")
 
 
-def _counts(results: Results, arm: Arm, split: str) -> MatchCounts:
-    if split != "test_long":
-        return match_counts(results, arm, split)
-    return match_counts(results, arm, "test").part(results.gold(arm.corpus).is_long("test"))
-
-
 def difference(
     results: Results, arm: Arm, baseline: Arm, split: str, comparisons: int = 1
 ) -> Difference:
     """Return `arm` minus `baseline`, with an interval corrected for `comparisons`."""
-    ours, theirs = (results.values(side, split, "micro_f1") for side in (arm, baseline))
+    ours, theirs = (results.values(side, split, results.metric(side)) for side in (arm, baseline))
     if not (seeds := min(len(ours), len(theirs))):
         return Difference(arm, baseline)
+    is_reversed = results.project.config.studies[arm.study].difference == "baseline_minus_row"
     if seeds == 1:
-        return Difference(arm, baseline, float(100 * (ours.mean() - theirs.mean())))
-    pair = _counts(results, arm, split), _counts(results, baseline, split)
+        gap = float(100 * (ours.mean() - theirs.mean()))
+        return Difference(arm, baseline, -gap if is_reversed else gap)
+    first, second = (seed_scores(results, side, split) for side in (arm, baseline))
+    pair = (second, first) if is_reversed else (first, second)
     # Bonferroni's correction, since Holm's has no intervals to match its marks.
     interval = paired_difference([pair], level=1 - _ERROR_RATE / comparisons)
     estimate, low, high = (

@@ -8,6 +8,7 @@ from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.limits import SPLITS
 from longdoc.base.wording import duration
 from longdoc.report.builders import build_table
+from longdoc.report.claims_page import answered_claims
 from longdoc.report.pages import render
 from longdoc.report.rows import Difference, chosen_on_dev, differences, own_studies
 from longdoc.report.table import Table, number
@@ -18,6 +19,7 @@ from longdoc.study.runs import device_seconds
 from longdoc.study.targets import EFFECTS, PAPERS, describe, is_figure
 from longdoc.verdicts.judgements import (
     CONTRADICTED,
+    NO_VERDICT,
     NOT_RUN,
     STAND_IN,
     SUPPORTED,
@@ -26,7 +28,7 @@ from longdoc.verdicts.judgements import (
 )
 
 _MOST_NAMED = 4
-_VERDICTS = (SUPPORTED, CONTRADICTED, UNDECIDED, NOT_RUN)
+_VERDICTS = (SUPPORTED, CONTRADICTED, UNDECIDED, NO_VERDICT, NOT_RUN)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def answer(results: Results, study: str) -> Answer:
     sentences = []
     for corpus in dict.fromkeys(arm.corpus for arm in rows):
         best = results.best_on_dev([arm for arm in rows if arm.corpus == corpus])
-        metric, split = results.headline(corpus), results.comparison_split(corpus)
+        metric, split = results.metric(best), results.comparison_split(corpus)
         score = 100 * results.values(best, split, metric).mean()
         text = (
             f"{results.title(corpus)}: {best.label} is best on the dev set. "
@@ -128,6 +130,7 @@ def write_studies_page(project: Project) -> None:
         answers=[answer(results, study) for study in own_studies(project)],
         left_out=Needs(project).left_out(studies),
         judgements=judgements,
+        answered=answered_claims(results),
         tally=Counter(sorted((each.verdict for each in judgements), key=_VERDICTS.index)),
         stand_in=STAND_IN,
         margin=project.config.margin,

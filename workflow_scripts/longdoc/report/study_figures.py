@@ -99,7 +99,7 @@ def study_figure(results: Results, study: str) -> Figure:
     most = max(sum(arm.corpus == corpus for arm in arms) for corpus in corpora)
     figure, panels = plotting.canvas(len(corpora), 5.2, 3.3 if most < 7 else 4.2)
     for corpus, axes in zip(corpora, panels, strict=True):
-        metric = results.headline(corpus)
+        metric = results.metric(next(arm for arm in arms if arm.corpus == corpus))
         split = results.comparison_split(corpus)
         here = [arm for arm in arms if arm.corpus == corpus]
         axes.set(title=results.title(corpus), ylabel=f"{METRIC_NAMES[metric]} on {split} set (%)")

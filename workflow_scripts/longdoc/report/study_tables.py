@@ -1,5 +1,8 @@
 """The tables that any study gets: its results, its results by label, and `summary.csv`."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from longdoc.base.files import write_text
@@ -7,48 +10,46 @@ from longdoc.base.text import csv_text
 from longdoc.report.rows import chosen_on_dev, differences, interval_note, is_baseline, result_cell
 from longdoc.report.table import Cell, Table, mean_sd, number
 from longdoc.selection.recommendation import interval_on_test
-from longdoc.stats.intervals import ends
-from longdoc.stats.metrics import decide
+from longdoc.stats.intervals import Interval, ends, paired_difference
+from longdoc.stats.metrics import decide, measure
 from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
 from longdoc.study.project import Project
-from longdoc.study.results import ESTIMATED_LENGTHS, METRIC_NAMES, Results
-from longdoc.study.runs import read_scores
+from longdoc.study.results import ESTIMATED_LENGTHS, METRIC_NAMES, Results, seed_scores
 
-# title -> (split, metric). Micro-F1 is accuracy when each document has one label.
-_COLUMNS = {"Macro F1": ("test", "macro_f1"), "Macro AUC": ("test", "macro_auc")}
-_MULTILABEL = {
-    "Micro AUC": ("test", "micro_auc"),
-    "P@5": ("test", "p_at_5"),
-    "Micro F1, tuned": ("test", "micro_f1_tuned"),
-}
+_USUAL_COLUMNS = ("macro_f1", "macro_auc", "long", "dev")
 COLUMNS = ("study", "corpus", "method", "setting", "seed", "split", "metric", "value")
 
 
 def _majority(gold: Gold, split: str, metric: str) -> Cell:
     """Return the score of giving every document just the training set's most frequent label."""
-    truth = gold.matrix(split.removesuffix("_long"))
-    if split == "test_long":
-        truth = truth[gold.is_long("test")]
-    if not len(truth):
-        return Cell("–")
-    true, top = truth.sum(0), gold.matrix("train").sum(0).argmax()
-    seen = np.count_nonzero(true) + (not true[top])
-    value = {
-        "accuracy": true[top] / len(truth),
-        "macro_f1": 2 * true[top] / (true[top] + len(truth)) / seen,
-        "macro_auc": 0.5 if np.count_nonzero(true) > 1 else None,
-    }[metric]
-    return Cell("–") if value is None else number(100 * value)
+    truth, counts = gold.truth(split), gold.matrix("train").sum(0)
+    scores = np.broadcast_to(np.arange(len(counts)) == counts.argmax(), truth.shape).astype(float)
+    value = measure(metric, truth, scores, gold.task) if len(truth) else math.nan
+    return Cell("–") if math.isnan(value) else number(100 * value)
 
 
-def _columns(results: Results, corpus: str, first: str) -> dict[str, tuple[str, str]]:
-    headline, info = results.headline(corpus), results.project.catalog[corpus]
-    columns = {first: ("test", headline), **_COLUMNS}
-    columns |= _MULTILABEL if results.task(corpus) == "multilabel" else {}
-    columns["Long only"] = ("test_long", headline)
-    columns |= {"Unseen": ("test_unseen", headline)} if "test_unseen" in info.splits else {}
-    return columns | {"Dev": ("dev", headline)}
+def _columns(results: Results, arm: Arm, first: str) -> dict[str, tuple[str, str]]:
+    """Return the split and the metric of each column that applies to an arm, by its title."""
+    chosen, metric = results.project.config.studies[arm.study].columns, results.metric(arm)
+    keys = list(chosen if chosen is not None else _USUAL_COLUMNS)
+    if chosen is None and results.task(arm.corpus) == "multilabel":
+        keys[2:2] = ["micro_auc", "p_at_5", *["tuned"] * (not results.tunes_thresholds(arm.study))]
+    every = {key: (title, "test", key) for key, title in METRIC_NAMES.items() if key != metric}
+    every["tuned"] = "Micro F1, tuned", "test", "micro_f1_tuned"
+    every |= {"long": ("Long only", "test_long", metric), "dev": ("Dev", "dev", metric)}
+    columns = [(first, "test", metric), *(every[key] for key in keys if key in every)]
+    if results.comparison_split(arm.corpus) != "test":
+        columns.insert(len(columns) - ("dev" in keys[-1:]), ("Unseen", "test_unseen", metric))
+    return {title: (split, name) for title, split, name in columns}
+
+
+def _embolden_best(rows: list[list[Cell]]) -> None:
+    """In each column of scores, mark the rows that show the highest."""
+    for cells in zip(*rows, strict=True):
+        shown = [round(cell.value, 1) for cell in cells if cell.value is not None]
+        for cell in cells if len(set(shown)) > 1 else ():
+            cell.bold = cell.value is not None and round(cell.value, 1) == max(shown)
 
 
 def _add_differences(results: Results, study: str, table: Table, arms: list[Arm | None]) -> None:
@@ -72,11 +73,26 @@ def _add_differences(results: Results, study: str, table: Table, arms: list[Arm 
         row[place:place] = cells[: 1 + is_ambiguous]
     name = results.project.config.studies[study].baseline
     on_unseen = "" if is_all_unseen else "".join(f" (Unseen for {title})" for title in unseen)
+    is_reversed = results.project.config.studies[study].difference == "baseline_minus_row"
+    sense = f"{name} minus the row" if is_reversed else f"points above {name}"
     table.notes.insert(
         1,
-        f"Difference: points above {name} in {table.header[place - 1]}{on_unseen}, with a paired "
+        f"Difference: {sense} in {table.header[place - 1]}{on_unseen}, with a paired "
         f"{interval_note(len(by_arm))}. * marks an interval that excludes 0.",
     )
+
+
+def _first_interval(results: Results, arm: Arm) -> Interval:
+    if results.metric(arm) in ("micro_f1", results.headline(arm.corpus)):
+        return interval_on_test(results, arm)
+    runs = seed_scores(results, arm, "test")
+    mean = replace(
+        runs,
+        seeds=(0,),
+        scores=runs.scores.mean(keepdims=True),
+        shares=runs.shares.mean(0, keepdims=True),
+    )
+    return paired_difference([(mean, 0.0)])
 
 
 def _add_intervals(results: Results, table: Table, arms: list[Arm | None]) -> None:
@@ -85,17 +101,18 @@ def _add_intervals(results: Results, table: Table, arms: list[Arm | None]) -> No
     if own:
         table.header.append("95% interval")
         for row, arm in zip(table.rows, arms, strict=True):
-            row.append(Cell(ends(interval_on_test(results, arm)) if arm and arm in own else "–"))
+            row.append(Cell(ends(_first_interval(results, arm)) if arm and arm in own else "–"))
         table.notes[0] += " 95% interval: of the first score, over the sampling of documents."
 
 
 def study_table(results: Results, study: str) -> Table:
     project = results.project
     arms, corpora = project.arms[study], project.corpora_of([study])
-    first = " or ".join(dict.fromkeys(METRIC_NAMES[results.headline(corpus)] for corpus in corpora))
-    columns = {corpus: _columns(results, corpus, first) for corpus in corpora}
-    order = [first, *_COLUMNS, *_MULTILABEL, "Long only", "Unseen", "Dev"]
-    header = [title for title in order if any(title in own for own in columns.values())]
+    firsts = {corpus: next(arm for arm in arms if arm.corpus == corpus) for corpus in corpora}
+    first = " or ".join(dict.fromkeys(METRIC_NAMES[results.metric(a)] for a in firsts.values()))
+    columns = {corpus: _columns(results, arm, first) for corpus, arm in firsts.items()}
+    titles = (title for own in sorted(columns.values(), key=len, reverse=True) for title in own)
+    header = sorted(dict.fromkeys(titles), key=lambda title: title == "Dev")
     declared = project.config.studies[study]
     table = Table(declared.title or study, ["Corpus", "Setting", *header], keys=2)
     chosen = chosen_on_dev(results, arms)
@@ -114,6 +131,7 @@ def study_table(results: Results, study: str) -> Table:
             cells = [_majority(gold, *own[title]) if title in own else "–" for title in header]
             table.add(results.title(corpus), "majority class", *cells)
             row_arms.append(None)
+        _embolden_best([row for row in table.rows if row[0].text == results.title(corpus)])
     table.drop_empty_columns()
     meanings = {
         "Micro F1, tuned": "Tuned: with the threshold tuned on the dev set instead of 0.5.",
@@ -131,7 +149,10 @@ def study_table(results: Results, study: str) -> Table:
         *(["Chosen: the best of its kind on the dev set."] if declared.choose else []),
         results.basis(arms),
     ]
-    _add_intervals(results, table, row_arms)
+    if results.tunes_thresholds(study) and "multilabel" in map(results.task, corpora):
+        table.notes[0] += " Every row's threshold is tuned without the test set."
+    if "interval" in (["interval"] if declared.columns is None else declared.columns):
+        _add_intervals(results, table, row_arms)
     if declared.baseline:
         _add_differences(results, study, table, row_arms)
     return table
@@ -157,8 +178,7 @@ def label_breakdown(results: Results, study: str) -> Table:
     in_test, f1 = truth.sum(0), []
     for arm in arms:
         predicted = (
-            decide(read_scores(p, "test", len(gold.labels)), gold.task)
-            for p in results.finished(arm)
+            decide(results.scores(arm, r, "test"), gold.task) for r in results.records(arm)
         )
         seeds = [2 * (truth & s).sum(0) / np.maximum(in_test + s.sum(0), 1) for s in predicted]
         f1.append(np.reshape(seeds, (-1, len(gold.labels))))

@@ -1,5 +1,7 @@
 """A table, and its forms: CSV, Markdown and LaTeX. Each escapes the user's text."""
 
+import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +11,14 @@ from longdoc.base.files import write_text
 from longdoc.base.text import csv_text, markdown_safe
 
 NOT_RUN = "not run"
+# In points. The first two are those of ACL's template.
+_COLUMN_POINTS, _PAGE_POINTS, _WIDEST_KEY, _COLUMN_GAP = 219, 455, 130, 8
+_WIDTHS = {
+    **dict.fromkeys(" .,;:il", 3.5),
+    **dict.fromkeys("±+−=mw", 8.6),
+    **dict.fromkeys("0123456789", 6.3),
+}
+_HEADING_LETTERS = 9
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -158,34 +168,73 @@ def _latex(text: str) -> str:
     return " ".join(text.split()).translate(_TO_LATEX)
 
 
-def as_latex(table: Table) -> str:
+def _points(cells: Iterable[str]) -> float:
+    """Estimate a column's width, in 11-point type. Digits are wider than most letters."""
+    widths = (sum(_WIDTHS.get(c, 8.2 if c.isupper() else 5.6) for c in text) for text in cells)
+    return max(widths, default=0) + _COLUMN_GAP
+
+
+def _tabular(table: Table, columns: list[int], key_widths: dict[int, int]) -> list[str]:
+    """Return these columns as a tabular. Headings, and keys that are given a width, wrap."""
+
     def styled(cell: Cell) -> str:
         text = _latex(cell.text)
         text = rf"\textbf{{{text}}}" if cell.bold else text
         text = rf"\underline{{{text}}}" if cell.underlined else text
         return rf"\cellcolor[gray]{{0.88}}{text}" if cell.shaded else text
 
-    columns = "l" * table.keys + "r" * (len(table.header) - table.keys)
-    body = []
+    def heading(index: int) -> str:
+        lines = textwrap.wrap(table.header[index], _HEADING_LETTERS, break_long_words=False)
+        if len(lines) < 2:
+            return _latex(table.header[index])
+        return r"\shortstack[{}]{{{}}}".format(
+            "rl"[index < table.keys], r"\\".join(map(_latex, lines))
+        )
+
+    layout = "".join(
+        f"p{{{key_widths[n]:.0f}pt}}" if n in key_widths else "rl"[n < table.keys] for n in columns
+    )
+    lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
+    lines += [" & ".join(map(heading, columns)) + r" \\", r"\midrule"]
     for index, row in enumerate(table.shown()):
         if index and table.keys > 1 and row[0].text:
-            body.append(r"\midrule")
-        body.append(" & ".join(map(styled, row)) + r" \\")
+            lines.append(r"\midrule")
+        lines.append(" & ".join(styled(row[n]) for n in columns) + r" \\")
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
+
+
+def as_latex(table: Table) -> str:
+    """Fit a two-column paper at full size: in one column, across both, or in stacked parts."""
+    caption, keys = [f"{table.title}."], list(range(table.keys))
+    if table.keys > 1 and len(firsts := {row[0].text for row in table.rows}) == 1:
+        caption.append(f"{table.header[keys.pop(0)]}: {firsts.pop()}.")
+    widths = [
+        _points(
+            [
+                *textwrap.wrap(name, _HEADING_LETTERS, break_long_words=False),
+                *(row[n].text for row in table.rows),
+            ]
+        )
+        for n, name in enumerate(table.header)
+    ]
+    key_widths = {n: _WIDEST_KEY - _COLUMN_GAP for n in keys if widths[n] > _WIDEST_KEY}
+    start = sum(min(widths[n], _WIDEST_KEY) for n in keys)
+    parts: list[list[int]] = [[]]
+    for n in range(table.keys, len(widths)):
+        if parts[-1] and start + sum(widths[each] for each in (*parts[-1], n)) > _PAGE_POINTS:
+            parts.append([])
+        parts[-1].append(n)
+    is_wide = len(parts) > 1 or start + sum(widths[table.keys :]) > _COLUMN_POINTS
+    environment = "table*" if is_wide else "table"
+    tabulars = ("\n".join(_tabular(table, keys + part, key_widths)) for part in parts)
     lines = [
-        r"% Needs \usepackage{booktabs,colortbl,graphicx}",
-        r"\begin{table}",
-        r"\centering",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\toprule",
-        " & ".join(map(_latex, table.header)) + r" \\",
-        r"\midrule",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}}",
-        rf"\caption{{{_latex(' '.join([table.title + '.', *table.notes]))}}}",
+        r"% Needs \usepackage{booktabs,colortbl}",
+        rf"\begin{{{environment}}}",
+        r"\centering\setlength{\tabcolsep}{4pt}",
+        "\n\\par\\medskip\n".join(tabulars),
+        rf"\caption{{{_latex(' '.join([*caption, *table.notes]))}}}",
         *([rf"\label{{tab:{table.name}}}"] if table.name else []),
-        r"\end{table}",
+        rf"\end{{{environment}}}",
     ]
     return "\n".join(lines) + "\n"
 

@@ -156,4 +156,4 @@ def _training_data(model: ExportedModel) -> TrainingData:
 
 def assess(model: ExportedModel) -> Assessment:
     fitted = model.calibration, model.review_thresholds, model.calibrated_on
-    return Assessment(*fitted, _training_data(model), next_steps(model))
+    return Assessment(*fitted, _training_data(model), next_steps(model), model.threshold)

@@ -16,12 +16,13 @@ from longdoc.base.wording import scored_documents
 from longdoc.errors import LongdocError
 from longdoc.stats import review
 from longdoc.stats.calibration import Calibration, fit_calibration
-from longdoc.stats.metrics import decide
+from longdoc.stats.metrics import THRESHOLD, decide, shifted
 from longdoc.stats.review import Coverage, Predictions, Threshold
 from longdoc.study import exported, runs
 from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
 from longdoc.study.paths import Paths
+from longdoc.study.runs import at_tuned_threshold
 
 Scores = dict[str, np.ndarray]  # by split, as the method gave them
 
@@ -46,6 +47,7 @@ class ExportedModel:
         self.splits: list[str] = choice.get("trained_on", ["train"])
         self.documents: int = choice.get("documents", gold.counts["train"])
         self.is_refitted: bool = choice.get("refitted", False)
+        self.threshold: float = choice.get("threshold", THRESHOLD)
         self.has_own_test_set = "test" in gold.named_splits
 
     @cached_property
@@ -54,7 +56,8 @@ class ExportedModel:
         labels, record = len(self.gold.labels), self.paths.metrics(*self.run)
         scores = {split: runs.read_scores(record, split, labels) for split in ("dev", "test")}
         scores |= runs.held_out_scores(self.paths, *self.run, labels)
-        return {split: scores[split] for split in self.gold.counts if split in scores}
+        in_order = {split: scores[split] for split in self.gold.counts if split in scores}
+        return at_tuned_threshold(self.gold, in_order, self.threshold)
 
     @cached_property
     def _representative(self) -> Scores:
@@ -116,9 +119,8 @@ class ExportedModel:
             and "test" not in self.splits
             and runs.current_refit(self.paths, *self.run)
         ):
-            scores["test"] = runs.read_scores(
-                self.paths.refit(*self.run), "test", len(self.gold.labels)
-            )
+            own = runs.read_scores(self.paths.refit(*self.run), "test", len(self.gold.labels))
+            scores["test"] = shifted(own, self.threshold)
             is_own = True
         elif (
             not self.has_own_test_set

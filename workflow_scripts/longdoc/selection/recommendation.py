@@ -1,7 +1,6 @@
 """Judges arms on predictions that no fitting or tuning saw, and recommends one of them."""
 
 import copy
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +8,12 @@ import numpy as np
 
 from longdoc.errors import LongdocError
 from longdoc.stats.intervals import Interval, MatchCounts, ends, mean_f1_interval, paired_difference
-from longdoc.stats.metrics import decide, macro_f1, micro_f1
+from longdoc.stats.metrics import decide, macro_f1, majority_predictions, micro_f1
 from longdoc.study import exported
-from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
 from longdoc.study.project import Project
 from longdoc.study.results import METRIC_NAMES, Results, match_counts
-from longdoc.study.runs import current_refit, held_out_scores, is_small, judging_splits, read_scores
+from longdoc.study.runs import current_refit, held_out_scores, is_small, judging_splits
 
 _FEW_DOCUMENTS = 100
 # Macro-F1 varies more by chance, since rare labels count in full.
@@ -57,22 +55,18 @@ def _held_out(results: Results, arm: Arm, seed: int, *splits: str) -> dict[str, 
 
 
 def _quality(results: Results, arm: Arm, seeds: list[int], splits: list[str]) -> HeldOutQuality:
-    gold, is_untuned, predictions = results.gold(arm.corpus), True, []
-    for seed in seeds:
-        scores = _held_out(results, arm, seed, *splits)
-        if "dev" not in scores:
-            record = results.project.paths.metrics(arm.corpus, arm.settings.name, seed)
-            scores["dev"], is_untuned = read_scores(record, "dev", len(gold.labels)), False
+    gold, predictions = results.gold(arm.corpus), []
+    for record in (each for each in results.records(arm) if each["seed"] in seeds):
+        scores = results.held_out(arm, record)
         predictions.append(np.concatenate([decide(scores[split], gold.task) for split in splits]))
-    truth = np.concatenate([gold.matrix(split) for split in splits])
-    groups = np.concatenate([gold.groups(split) for split in splits])
+    truth, groups = (np.concatenate(list(map(of, splits))) for of in (gold.matrix, gold.groups))
     counts = MatchCounts.of(tuple(seeds), truth, predictions, groups)
     return HeldOutQuality(
         float(np.mean([micro_f1(truth, predicted) for predicted in predictions])),
         float(np.mean([macro_f1(truth, predicted) for predicted in predictions])),
         counts,
         mean_f1_interval(counts),
-        is_untuned,
+        is_untuned=all(_held_out(results, arm, seed, "dev") for seed in seeds),
     )
 
 
@@ -104,24 +98,11 @@ def judged(results: Results, arms: list[Arm]) -> Judged:
     )
 
 
-def _majority_predictions(gold: Gold, truth: np.ndarray) -> np.ndarray:
-    """Return the predictions of always giving the training set's most frequent answer."""
-    train = gold.matrix("train")
-    shares = train.mean(0)
-    answers = [np.arange(len(shares)) == shares.argmax()]
-    if gold.task == "multilabel":
-        # Use the best of: the top label, the top label set, and the labels of most documents.
-        top_set = Counter(row.tobytes() for row in train).most_common(1)[0][0]
-        answers += [np.frombuffer(top_set, bool), shares >= 0.5]
-    predictions = [np.broadcast_to(answer, truth.shape) for answer in answers]
-    return max(predictions, key=lambda predicted: micro_f1(truth, predicted))
-
-
 def majority_warning(results: Results, arm: Arm, judged: Judged) -> str | None:
     """Return a warning unless the arm clearly beats the majority baseline where it was judged."""
     gold = results.gold(arm.corpus)
     truth = np.concatenate([gold.matrix(split) for split in judged.splits])
-    predicted = _majority_predictions(gold, truth)
+    predicted = majority_predictions(gold.matrix("train"), truth, gold.task)
     counts = judged.quality[arm].counts
     lead = paired_difference([(counts, MatchCounts.of_one(truth, predicted, counts.groups))])
     if round(lead.low, 9) > 0:

@@ -4,7 +4,7 @@ Documents of one group tend to be right or wrong together, so a group is one obs
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from longdoc.base.wording import percent
 
 # Estimated variances, each with its degrees of freedom.
 Variances = Sequence[tuple[ArrayLike, int]]
+_JACKKNIFE_BLOCKS = 40
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,32 @@ class Interval:
     estimate: float
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class SeedScores:
+    """A setting's score with each seed, and each group's share in that score's error."""
+
+    seeds: tuple[int, ...]
+    scores: np.ndarray
+    shares: np.ndarray  # (seeds, groups)
+    one_group: float  # how much one group's being right or wrong moves the score
+
+    def linearised(self) -> "SeedScores":
+        return self
+
+
+def jackknifed(runs: Mapping[int, Callable[[np.ndarray], float]], groups: np.ndarray) -> SeedScores:
+    """Linearise any metric, by leaving out blocks of groups. A run scores a mask of documents."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    count = min(len(distinct), _JACKKNIFE_BLOCKS)
+    block_of = np.random.default_rng(0).permutation(len(distinct))[group_of] % count
+    without = np.array(
+        [[run(block_of != block) for block in range(count)] for run in runs.values()]
+    )
+    shares = np.nan_to_num(without.mean(1, keepdims=True) - without) * (count - 1) / count
+    whole = np.array([run(block_of >= 0) for run in runs.values()])
+    return SeedScores(tuple(runs), whole, shares, 1 / len(distinct))
 
 
 @dataclass(frozen=True)
@@ -49,17 +76,22 @@ class MatchCounts:
         """Count one set of predictions, which has no seeds."""
         return cls.of((0,), gold, [predicted], groups)
 
-    def part(self, chosen: np.ndarray) -> "MatchCounts":
-        return MatchCounts(
-            self.seeds, self.hits[:, chosen], self.totals[:, chosen], self.groups[chosen]
-        )
+    def linearised(self) -> SeedScores:
+        totals = np.maximum(self.totals.sum(1, keepdims=True), 1)
+        scores = 2 * self.hits.sum(1, keepdims=True) / totals
+        distinct, group_of = np.unique(self.groups, return_inverse=True)
+        shares = [
+            np.bincount(group_of, seed) for seed in (2 * self.hits - scores * self.totals) / totals
+        ]
+        one_group = 2 / totals.mean() * (len(group_of) / len(distinct))
+        return SeedScores(self.seeds, scores[:, 0], np.array(shares), float(one_group))
 
     def f1(self, weights: np.ndarray) -> np.ndarray:
         """Return micro-F1 as (weightings, seeds), for each weighting of the documents."""
         return 2 * (weights @ self.hits.T) / np.maximum(weights @ self.totals.T, 1)
 
 
-Pairs = Sequence[tuple[MatchCounts, MatchCounts | float]]
+Pairs = Sequence[tuple[MatchCounts | SeedScores, MatchCounts | SeedScores | float]]
 
 
 def half_width(variances: Variances, level: float = 0.95) -> np.ndarray:
@@ -69,15 +101,6 @@ def half_width(variances: Variances, level: float = 0.95) -> np.ndarray:
     """
     tail = (1 - level) / 2
     return np.sqrt(sum(special.stdtrit(df, tail) ** 2 * np.asarray(v) for v, df in variances))
-
-
-def _f1_and_shares(counts: MatchCounts) -> tuple[np.ndarray, np.ndarray]:
-    """Return each seed's micro-F1, and each group's first-order share in that seed's error."""
-    totals = np.maximum(counts.totals.sum(1, keepdims=True), 1)
-    scores = 2 * counts.hits.sum(1, keepdims=True) / totals
-    _, group_of = np.unique(counts.groups, return_inverse=True)
-    shares = (2 * counts.hits - scores * counts.totals) / totals
-    return scores[:, 0], np.array([np.bincount(group_of, seed) for seed in shares])
 
 
 def _lasting_variance(shares: Iterable[np.ndarray]) -> float:
@@ -107,17 +130,16 @@ def mean_difference(corpora: Sequence[Pairs], level: float = 0.95) -> Interval:
         shares: dict[tuple[int, ...], np.ndarray] = defaultdict(lambda: np.zeros(1))
         for pair in pairs:
             for side, signed in zip(pair, (weight, -weight), strict=True):
-                if isinstance(side, MatchCounts):
-                    score, share = _f1_and_shares(side)
-                    scores[side.seeds] = scores[side.seeds] + signed * score
-                    shares[side.seeds] = shares[side.seeds] + signed * share
+                if isinstance(side, MatchCounts | SeedScores):
+                    runs = side.linearised()
+                    scores[runs.seeds] = scores[runs.seeds] + signed * runs.scores
+                    shares[runs.seeds] = shares[runs.seeds] + signed * runs.shares
                 else:
                     constant += signed * side
         # As in Bonett and Price (2012), imagine one more disagreement each way: settings that
         # agree on a few documents are not thereby known to agree on all.
-        totals, groups = pairs[0][0].totals, len(np.unique(pairs[0][0].groups))
-        one_label = 2 * weight * len(pairs) / max(totals.sum(1).mean(), 1)
-        one_group = one_label * (totals.shape[1] / groups)
+        first = pairs[0][0].linearised()
+        one_group, groups = first.one_group * weight * len(pairs), first.shares.shape[1]
         lasting = _lasting_variance(shares.values()) + 2 * one_group**2
         variances.append((lasting, max(groups - 1, 1)))
     variances += [(s.var(ddof=1) / len(s), len(s) - 1) for s in scores.values() if len(s) > 1]

@@ -1,6 +1,7 @@
 """Metrics, as fractions. All take documents-by-labels arrays."""
 
 import warnings
+from collections import Counter
 from typing import get_args
 
 import numpy as np
@@ -18,6 +19,15 @@ def decide(scores: np.ndarray, task: Task, threshold: float | np.ndarray = THRES
     if task == "multilabel":
         return scores >= threshold
     return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+
+
+def shifted(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """Scale the scores' odds so that `threshold` becomes 0.5. Their order, and zeros, stay."""
+    if threshold == THRESHOLD:
+        return scores
+    threshold = min(max(threshold, 1e-9), 1 - 1e-9)
+    above = scores.astype(float) * (1 - threshold)
+    return (above / (above + (1 - scores) * threshold)).astype(scores.dtype)
 
 
 def _ratio(part: ArrayLike, whole: ArrayLike) -> np.ndarray:
@@ -158,3 +168,28 @@ def best_threshold(gold: np.ndarray, scores: np.ndarray, task: Task, default: fl
         else _ratio(2 * hits, n_predicted + len(positives))
     )
     return float(candidates[quality.argmax()])
+
+
+def measure(metric: str, gold: np.ndarray, scores: np.ndarray, task: Task) -> float:
+    """Return one metric of `evaluate`, without the cost of the others."""
+    of_scores = {"macro_auc": _macro_auc, "p_at_5": _precision_at_5}
+    if metric == "micro_auc":
+        return _auc(gold.ravel(), scores.ravel())
+    if metric in of_scores:
+        return of_scores[metric](gold, scores)
+    predicted = decide(scores, task)
+    if metric == "accuracy":
+        return _mean((gold == predicted).all(1))
+    return {"micro_f1": micro_f1, "macro_f1": macro_f1}[metric](gold, predicted)
+
+
+def majority_predictions(train: np.ndarray, truth: np.ndarray, task: Task) -> np.ndarray:
+    """Return the predictions of always giving the training set's most frequent answer."""
+    shares = train.mean(0)
+    answers = [np.arange(len(shares)) == shares.argmax()]
+    if task == "multilabel":
+        # Use the best of: the top label, the top label set, and the labels of most documents.
+        top_set = Counter(row.tobytes() for row in train).most_common(1)[0][0]
+        answers += [np.frombuffer(top_set, bool), shares >= 0.5]
+    predictions = [np.broadcast_to(answer, truth.shape) for answer in answers]
+    return max(predictions, key=lambda predicted: micro_f1(truth, predicted))

@@ -15,6 +15,8 @@ from longdoc.study.paths import Paths
 
 # In order of preference: the first pattern that finds a file is the only one used.
 WEIGHTS = ("model.safetensors", "model-*.safetensors", "pytorch_model*.bin")
+TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
+TOKENIZER_FILES = ["tokenizer*", "vocab*", "merges.txt", "*.model", "*_tokens*.json"]
 REVISION_FILE = "revision"
 
 MULTILINGUAL_BACKBONE = "FacebookAI/xlm-roberta-base"
@@ -81,11 +83,13 @@ KNOWN_BACKBONES = {
     MULTILINGUAL_BACKBONE: _config("xlm-roberta", 12, 768, 250_002, 514),
     "FacebookAI/roberta-base": _config("roberta", 12, 768, 50_265, 514),
     "allenai/longformer-base-4096": _config("longformer", 12, 768, 50_265, 4098),
+    "xdai/mimic_roberta_base": _config("roberta", 12, 768, 50_265, 514),
+    "xdai/mimic_longformer_base": _config("longformer", 12, 768, 50_265, 4098),
     "google/bigbird-roberta-base": _config("big_bird", 12, 768, 50_358, 4096),
     "google-bert/bert-base-uncased": _config("bert", 12, 768, 30_522, 512),
     "answerdotai/ModernBERT-base": _config("modernbert", 22, 768, 50_368, 8192)
     | {"intermediate_size": 1152},
-    "google/bert_uncased_L-2_H-128_A-2": _config("bert", 2, 128, 30_522, 512),
+    TINY_BERT: _config("bert", 2, 128, 30_522, 512),
 }
 
 
@@ -136,3 +140,12 @@ def stored_config(name: str) -> dict[str, Any]:
         raise LongdocError(
             f"backbone '{name}': {file} is missing or damaged. Check the name."
         ) from error
+
+
+def weight_files(name: str, commit: str | None = None) -> tuple[Path, list[Path]]:
+    """Return a folder that holds the backbone's config and weights, and the files of weights."""
+    for pattern in WEIGHTS:
+        folder = backbone_files(name, [pattern, "*.index.json"], commit)
+        if weights := sorted(folder.glob(pattern)):
+            return folder, weights
+    raise LongdocError(f"backbone '{name}' has no weights: none of {', '.join(WEIGHTS)}.")

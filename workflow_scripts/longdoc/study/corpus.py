@@ -124,6 +124,14 @@ class Gold:
         path = self.project.paths.lengths(self.corpus, tokenizer or self.project.length_tokenizer)
         return np.array(pq.ParquetFile(path).read([unit])[unit][self._rows(split)].to_pylist())
 
+    def rows_of(self, split: str) -> np.ndarray | slice:
+        """Return which rows of its split count: for `test_long`, the long ones of test."""
+        return self.is_long("test") if split == "test_long" else slice(None)
+
+    def truth(self, split: str) -> np.ndarray:
+        """Return `matrix`, also for `test_long`."""
+        return self.matrix(split.removesuffix("_long"))[self.rows_of(split)]
+
     def is_long(self, split: str) -> np.ndarray:
         return self.lengths(split) + 2 > LONG_TOKENS
 

@@ -7,7 +7,8 @@ import json
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -18,10 +19,14 @@ import numpy as np
 
 from longdoc.base.files import read_record
 from longdoc.base.formats import CANARY_FORMAT
+from longdoc.base.lengths import estimated_tokens
+from longdoc.base.limits import SPLITS
+from longdoc.errors import LongdocError
 from longdoc.methods.settings import Settings, backbone_slug
 from longdoc.neural.families import layers_and_width, tokens_in_tile
+from longdoc.readers.documents import Document
 from longdoc.study import canaries
-from longdoc.study.backbones import KNOWN_BACKBONES
+from longdoc.study.backbones import KNOWN_BACKBONES, stored_config
 from longdoc.study.catalog import CORPORA, CorpusInfo
 from longdoc.study.corpus import Gold
 from longdoc.study.project import Project
@@ -36,6 +41,7 @@ ASSUMED_BASIS = (
 )
 BASE_MODEL_BYTES = 600_000_000
 LENGTH_GROUPS = 32
+_SAMPLED_TEXTS = 200
 Basis = Literal["runs", "canary", "backbone", "assumed"]  # the most reliable first
 _CPU_OVERHEAD_WIDTH = 70  # a CPU's time outside matrix products equals theirs at this width
 _SLOWEST_CPU_JOB_TOKENS_PER_MINUTE = 200_000
@@ -94,6 +100,23 @@ class Size(NamedTuple):
     def length(self) -> float:
         return sum(self.lengths) / len(self.lengths)
 
+    def limited(self, limit: Mapping[Any, int]) -> "Size":
+        """Return the size with each split cut to a corpus's `limit`."""
+        counts = zip(SPLITS, (self.train, self.dev, self.test), strict=True)
+        train, dev, test = (min(count, limit.get(split, count)) for split, count in counts)
+        return Size(train, dev, test, self.lengths)
+
+
+def sample_texts(train: Sequence[Document]) -> list[str]:
+    """Return up to a few hundred texts, evenly spaced."""
+    return [document.text for document in train[:: -(-len(train) // _SAMPLED_TEXTS)]]
+
+
+def size_of(splits: Mapping[str, Sequence[Document]]) -> Size:
+    """Return the size of documents in memory, with lengths estimated on a sample of train."""
+    train, dev, test = (len(splits[split]) for split in SPLITS)
+    return Size(train, dev, test, tuple(map(estimated_tokens, sample_texts(splits["train"]))))
+
 
 def published_size(corpus: str) -> Size:
     """Return the papers' counts, with log-normal lengths that have their mean and spread."""
@@ -104,12 +127,6 @@ def published_size(corpus: str) -> Size:
     tokens_below = [0, *(normal.cdf(edge - info.log_length_sd) for edge in edges), 1]
     scale = info.mean_tokens * LENGTH_GROUPS
     return Size(train, dev, test, tuple(scale * (b - a) for a, b in pairwise(tokens_below)))
-
-
-def typical_size(corpus: str) -> tuple[int, int]:
-    """Return the number of training documents and their mean tokens, as the papers give them."""
-    size = published_size(corpus)
-    return size.train, round(size.length)
 
 
 def _flops_per_token(shape: Shape, attended: float, tapt: bool = False) -> float:
@@ -183,10 +200,9 @@ def assumed_price(flops: float) -> Price:
     return Price(flops / _REFERENCE_FLOPS_PER_SECOND, "assumed")
 
 
-def cpu_job_minutes(corpus: str) -> float:
-    """Return enough minutes for any CPU job, such as preparing a corpus or ranking sentences."""
-    documents, length = typical_size(corpus)
-    return documents * length / _SLOWEST_CPU_JOB_TOKENS_PER_MINUTE
+def cpu_job_minutes(size: Size) -> float:
+    """Return enough minutes for any job that needs no GPU, such as ranking a corpus's sentences."""
+    return size.train * round(size.length) / _SLOWEST_CPU_JOB_TOKENS_PER_MINUTE
 
 
 def relative_cost(settings: Settings) -> int:
@@ -227,30 +243,49 @@ class Prices:
     def __init__(self, project: Project) -> None:
         self.project, self.paths, self.canaries = project, project.paths, canaries.Canaries(project)
         self._sizes: dict[str, Size] = {}
+        self._shapes: dict[str, Shape] = {}
+        self.assumptions: set[str] = set()  # a sentence for each stand-in that a price rests on
         self._run_flops: dict[tuple[str, Settings, bool], float] = {}
 
     def size(self, corpus: str) -> Size:
-        """Return a corpus's size: as the papers give it, until the corpus is prepared."""
+        """Return a corpus's size: as prepared, as the user's files have it, or as published."""
         if corpus not in self._sizes:
             self._sizes[corpus] = self._read_size(corpus)
         return self._sizes[corpus]
 
     def _read_size(self, corpus: str) -> Size:
         lengths = self.paths.lengths(corpus, self.project.length_tokenizer)
-        if not (self.paths.description(corpus).exists() and lengths.exists()):
-            return published_size(corpus)
-        gold = Gold(self.project, corpus)
-        train, dev = gold.counts["train"], gold.counts["dev"]
-        test = sum(gold.counts.values()) - train - dev
-        return Size(train, dev, test, _group_means(gold.lengths("train")))
+        if self.paths.description(corpus).exists() and lengths.exists():
+            gold = Gold(self.project, corpus)
+            train, dev = gold.counts["train"], gold.counts["dev"]
+            test = sum(gold.counts.values()) - train - dev
+            return Size(train, dev, test, _group_means(gold.lengths("train")))
+        if (options := self.project.options(corpus)).path:
+            # Imported here, since a campaign on the papers' corpora has no use for the readers.
+            from longdoc.readers.collection import read_collection
+            from longdoc.readers.splitting import split_collection
+
+            return size_of(split_collection(read_collection(options)).splits).limited(options.limit)
+        if not CORPORA[corpus].published:
+            self.assumptions.add(f"{corpus} is priced as 10,000 documents until it is prepared.")
+        return published_size(corpus).limited(options.limit)
 
     def _shape(self, backbone: str) -> Shape:
-        path = self.paths.backbone(backbone_slug(backbone)) / "config.json"
-        try:
-            config = json.loads(path.read_bytes())
-        except (OSError, ValueError):  # not fetched yet, or damaged, which its canary reports
-            return known_shape(backbone)
-        return shape_of(config)
+        if backbone not in self._shapes:
+            try:
+                config = (self.paths.backbone(backbone_slug(backbone)) / "config.json").read_bytes()
+                self._shapes[backbone] = shape_of(json.loads(config))
+            except (OSError, ValueError):  # not fetched yet, or damaged, which its canary reports
+                self._shapes[backbone] = self._shape_before_fetching(backbone)
+        return self._shapes[backbone]
+
+    def _shape_before_fetching(self, backbone: str) -> Shape:
+        with suppress(LongdocError):
+            return shape_of(
+                KNOWN_BACKBONES.get(backbone.partition("@")[0]) or stored_config(backbone)
+            )
+        self.assumptions.add(f"{backbone} could not be read, and is priced as RoBERTa-base.")
+        return BASE_SHAPE
 
     def _flops(self, corpus: str, settings: Settings, tapt: bool) -> float:
         key = corpus, settings, tapt

@@ -13,6 +13,7 @@ from longdoc.methods.interface import Method, Setting
 from longdoc.methods.registry import BUILT_IN, method_class, method_names
 from longdoc.methods.settings import Settings, split_revision
 from longdoc.study.catalog import CORPORA, CorpusInfo
+from longdoc.study.contrasts import NEED_LONGFORMER, QUESTIONS, asked, claims_study, study_name
 from longdoc.study.schema import Config, Layer, Study
 from longdoc.study.targets import PAPERS, TABLES_AND_FIGURES
 
@@ -411,3 +412,26 @@ def expand(config: Config) -> dict[str, list[Arm]]:
         recipe = recipes.get(study.recipe or "", {})
         arms[name] = _arms(checked_layer, name, study, recipe, overrides)
     return arms
+
+
+def with_claims_studies(config: Config) -> Config:
+    """Return the config with a study for each corpus in `claims`, after checking that key."""
+    for corpus, claims in config.claims.items():
+        place = ("claims", corpus)
+        require(place, "corpus", corpus, catalog_of(config))
+        for key in (*(claims.ask or ()), *claims.not_asked):
+            require((*place, "ask"), "claim", key, QUESTIONS)
+            if (
+                key in asked(claims)
+                and key in NEED_LONGFORMER
+                and claims.long_method != "longformer"
+            ):
+                raise ConfigError((*place, "ask"), f"{key} needs `long_method: longformer`.")
+        if not asked(claims):
+            raise ConfigError((*place, "ask"), "no claim is left to ask. Add one.")
+        for key, value in LayerChecker(config)((*place, "settings"), claims.settings).items():
+            if isinstance(value, list | dict) or key == "method":
+                cause = "give one value for a setting that both sides share."
+                raise ConfigError((*place, "settings", key), cause)
+    studies = {study_name(c): claims_study(c, claims) for c, claims in config.claims.items()}
+    return config.model_copy(update={"studies": config.studies | studies})

@@ -108,6 +108,14 @@ class Paths:
         return self.root / "recommendation.json"
 
     @property
+    def claims(self) -> Path:
+        return self.root / "claims.json"
+
+    @property
+    def advised_config(self) -> Path:
+        return self.root / "advised.yaml"
+
+    @property
     def schedule(self) -> Path:
         return self.root / "schedule.json"
 

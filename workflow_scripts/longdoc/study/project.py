@@ -17,20 +17,25 @@ from longdoc.methods.registry import BrokenPluginError
 from longdoc.methods.settings import WORD_COUNT, Settings, backbone_slug
 from longdoc.study import grid
 from longdoc.study.catalog import RawFiles
+from longdoc.study.contrasts import study_name
+from longdoc.study.grid import with_claims_studies
 from longdoc.study.paths import Paths
 from longdoc.study.schema import Config, CorpusOptions
-from longdoc.study.targets import CORPUS, STUDY, TABLES_AND_FIGURES
+from longdoc.study.targets import CLAIMS_FIGURE, CORPUS, STUDY, TABLES_AND_FIGURES
 
 log = logging.getLogger(__name__)
 
 
 class Project:
     def __init__(self, config: Config) -> None:
-        self.config = config
+        self.config = config = with_claims_studies(config)
         self.paths = Paths(Path(config.results_dir).expanduser())
         self.raw = RawFiles(Path(config.data_dir).expanduser(), self.paths.root / "downloads")
+        self.claims_studies = list(map(study_name, config.claims))
         self.catalog, self.arms = grid.catalog_of(config), grid.expand(config)
-        self.selected = self.studies_named([*config.select, *filter(None, [config.recommend])])
+        self.selected = self.studies_named(
+            [*config.select, *filter(None, [config.recommend]), *self.claims_studies]
+        )
         self.runs: dict[tuple[str, str], Settings] = {
             (arm.corpus, arm.settings.name): arm.settings for arm in self.arms_of(self.arms)
         }
@@ -60,6 +65,10 @@ class Project:
             )
         return slug
 
+    @property
+    def asks_only_claims(self) -> bool:
+        return bool(self.selected) and self.selected == self.claims_studies
+
     def counts_words(self, tokenizer: str | None = None) -> bool:
         """Return whether `tokenizer` (by default `length_tokenizer`) is the word-count estimate."""
         return self.backbones[tokenizer or self.length_tokenizer] == WORD_COUNT
@@ -87,6 +96,8 @@ class Project:
         """Return the studies that a table or figure shows."""
         if name in TABLES_AND_FIGURES:
             return [key for key, study in self.config.studies.items() if name in study.feeds]
+        if name == CLAIMS_FIGURE:
+            return self.claims_studies
         if name in ("by_length", "by_label") and self.config.recommend:
             return [self.config.recommend]
         return [name] if name in self.arms else self.selected

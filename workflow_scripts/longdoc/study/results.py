@@ -1,5 +1,6 @@
 """The finished runs of a project, read from `runs/`."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,25 @@ import numpy as np
 from longdoc.errors import LongdocError
 from longdoc.methods.code_digest import mixed_seeds
 from longdoc.methods.settings import backbone_identity, split_revision
-from longdoc.stats.intervals import MatchCounts
-from longdoc.stats.metrics import decide
+from longdoc.stats.intervals import MatchCounts, SeedScores, jackknifed
+from longdoc.stats.metrics import (
+    THRESHOLD,
+    decide,
+    majority_predictions,
+    measure,
+    micro_f1,
+    shifted,
+)
 from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
 from longdoc.study.project import Project, load_over_defaults
-from longdoc.study.runs import device_seconds, read_run, read_scores
+from longdoc.study.runs import (
+    at_tuned_threshold,
+    device_seconds,
+    held_out_scores,
+    read_run,
+    read_scores,
+)
 from longdoc.study.schema import Config
 
 METRIC_NAMES = {
@@ -25,6 +39,8 @@ METRIC_NAMES = {
     "macro_auc": "Macro AUC",
     "p_at_5": "P@5",
 }
+_OF_DECISIONS = ("accuracy", "micro_f1", "macro_f1")  # the metrics that a threshold changes
+UNTUNED = "dev and test"  # as a split: both, with scores that no tuning saw
 ESTIMATED_LENGTHS = "Tokens are estimated from a count of words and punctuation marks."
 
 
@@ -125,15 +141,67 @@ class Results:
 
     def best_on_dev(self, arms: list[Arm]) -> Arm:
         def quality(arm: Arm) -> float:
-            values = self.values(arm, "dev", "micro_f1")
+            values = self.values(arm, "dev", self.metric(arm))
             return values.mean() if len(values) else -1
 
         return max(arms, key=quality)
 
+    def tunes_thresholds(self, study: str) -> bool:
+        """Return whether the study's rows are cut at thresholds that were tuned on dev."""
+        declared, arms = self.project.config.studies[study], self.project.arms[study]
+        any_row_does = any(arm.settings.kind.tunes_threshold for arm in arms)
+        return (
+            declared.thresholds == "tuned"
+            if declared.thresholds
+            else any_row_does and not declared.paper
+        )
+
+    def threshold(self, arm: Arm, record: dict[str, Any]) -> float:
+        """Return the score at which a run's labels count as predicted, by its study's rule."""
+        if arm.settings.kind.tunes_threshold or not self.tunes_thresholds(arm.study):
+            return THRESHOLD
+        return record["metrics"]["dev"].get("tuned_threshold", THRESHOLD)
+
+    def scores(self, arm: Arm, record: dict[str, Any], split: str) -> np.ndarray:
+        """Return a run's scores on a split or on `test_long`, shifted so that 0.5 decides."""
+        gold = self.gold(arm.corpus)
+        file = self.project.paths.metrics(arm.corpus, arm.settings.name, record["seed"])
+        scores = read_scores(file, split.removesuffix("_long"), len(gold.labels))
+        return shifted(scores, self.threshold(arm, record))[gold.rows_of(split)]
+
+    def held_out(self, arm: Arm, record: dict[str, Any]) -> dict[str, np.ndarray]:
+        """Return a run's scores that no tuning saw, by split. Dev's stand in if it has none."""
+        gold, place = self.gold(arm.corpus), (arm.corpus, arm.settings.name, record["seed"])
+        scores = held_out_scores(self.project.paths, *place, len(gold.labels))
+        if "dev" not in scores:
+            scores["dev"] = read_scores(self.project.paths.metrics(*place), "dev", len(gold.labels))
+        return at_tuned_threshold(gold, scores, self.threshold(arm, record))
+
+    def _value(self, arm: Arm, record: dict[str, Any], split: str, metric: str) -> float | None:
+        stored = record["metrics"].get(split, {}).get(metric)
+        if (
+            stored is None
+            or metric not in _OF_DECISIONS
+            or self.threshold(arm, record) == THRESHOLD
+        ):
+            return stored
+        gold = self.gold(arm.corpus)
+        return measure(metric, gold.truth(split), self.scores(arm, record, split), gold.task)
+
     def values(self, arm: Arm, split: str, metric: str) -> np.ndarray:
-        """Return a metric's value for each finished seed, as fractions."""
-        per_seed = (record["metrics"].get(split, {}).get(metric) for record in self.records(arm))
-        return np.array([value for value in per_seed if value is not None])
+        """Return the metric for each finished seed, as fractions."""
+        values = (self._value(arm, record, split, metric) for record in self.records(arm))
+        return np.array([value for value in values if value is not None])
+
+    def metric(self, arm: Arm) -> str:
+        """Return the score by which the arm's study compares its rows."""
+        return self.project.config.studies[arm.study].metric or self.headline(arm.corpus)
+
+    def majority_score(self, corpus: str, split: str) -> float:
+        """Return the micro-F1 of always giving the most frequent answer."""
+        gold = self.gold(corpus)
+        truth = np.vstack([gold.matrix(part) for part in split.split(" and ")])
+        return micro_f1(truth, majority_predictions(gold.matrix("train"), truth, gold.task))
 
     def training_seconds(self, arm: Arm) -> float:
         """Return the mean device time to train one seed."""
@@ -169,8 +237,32 @@ class Results:
 
 
 def match_counts(results: Results, arm: Arm, split: str) -> MatchCounts:
-    gold = results.gold(arm.corpus)
-    seeds = tuple(record["seed"] for record in results.records(arm))
-    scores = (read_scores(path, split, len(gold.labels)) for path in results.finished(arm))
-    predictions = (decide(part, gold.task) for part in scores)
-    return MatchCounts.of(seeds, gold.matrix(split), predictions, gold.groups(split))
+    gold, records = results.gold(arm.corpus), results.records(arm)
+    parts = split.split(" and ")
+
+    def predicted(record: dict[str, Any]) -> np.ndarray:
+        dev = [results.held_out(arm, record)["dev"]] if split == UNTUNED else []
+        return decide(np.vstack([*dev, results.scores(arm, record, parts[-1])]), gold.task)
+
+    seeds, truth = (
+        tuple(record["seed"] for record in records),
+        np.vstack(list(map(gold.truth, parts))),
+    )
+    groups = [gold.groups(part.removesuffix("_long"))[gold.rows_of(part)] for part in parts]
+    return MatchCounts.of(seeds, truth, map(predicted, records), np.concatenate(groups))
+
+
+def seed_scores(results: Results, arm: Arm, split: str) -> SeedScores:
+    """Return the finished seeds' scores by their study's metric, for an interval."""
+    gold, metric = results.gold(arm.corpus), results.metric(arm)
+    if metric in ("micro_f1", results.headline(arm.corpus)):
+        return match_counts(results, arm, split).linearised()
+    records, truth = results.records(arm), gold.truth(split)
+
+    def on_part(scores: np.ndarray) -> Callable[[np.ndarray], float]:
+        return lambda rows: measure(metric, truth[rows], scores[rows], gold.task)
+
+    return jackknifed(
+        {record["seed"]: on_part(results.scores(arm, record, split)) for record in records},
+        gold.groups(split.removesuffix("_long"))[gold.rows_of(split)],
+    )

@@ -20,8 +20,9 @@ from longdoc.methods.code_digest import code_digest
 from longdoc.methods.interface import Method
 from longdoc.methods.registry import method_class
 from longdoc.methods.settings import Settings, backbone_slug
+from longdoc.stats.folds import dev_folds
 from longdoc.stats.intervals import Interval, MatchCounts, paired_difference
-from longdoc.stats.metrics import THRESHOLD, best_threshold, decide, evaluate, micro_f1
+from longdoc.stats.metrics import THRESHOLD, best_threshold, decide, evaluate, micro_f1, shifted
 from longdoc.stats.score_files import read_score_file, write_score_file
 from longdoc.study import exported
 from longdoc.study.backbones import fetched_revision
@@ -263,3 +264,20 @@ def changed_members(paths: Paths, corpus: str, record: Path) -> list[str]:
         if not file.exists() or file_digest(file) != member["sha256"]:
             changed.append(member["run"])
     return changed
+
+
+def at_tuned_threshold(
+    gold: Gold, scores: Mapping[str, np.ndarray], threshold: float
+) -> dict[str, np.ndarray]:
+    """Shift held-out scores so that 0.5 decides as the threshold that was tuned on dev does.
+
+    Each fold of dev itself gets the threshold of the other folds, so that it stays held out.
+    """
+    result = {split: shifted(each, threshold) for split, each in scores.items()}
+    if "dev" in scores and threshold != THRESHOLD:
+        truth = gold.matrix("dev")
+        folds = dev_folds(truth, gold.groups("dev"))
+        for others in (folds != fold for fold in np.unique(folds) if np.ptp(folds)):
+            own = best_threshold(truth[others], scores["dev"][others], gold.task, THRESHOLD)
+            result["dev"][~others] = shifted(scores["dev"][~others], own)
+    return result

@@ -52,6 +52,8 @@ Names = Annotated[list[str], BeforeValidator(_listed), Distinct]
 Folder = Annotated[str, AfterValidator(_folder)]
 Seeds = Annotated[list[NonNegativeInt], Field(min_length=1), Distinct]
 
+Metric = Literal["accuracy", "micro_f1", "macro_f1", "micro_auc", "macro_auc", "p_at_5"]
+
 
 class Study(Section):
     title: str = Field(default="", description="The heading in the report.")
@@ -79,6 +81,28 @@ class Study(Section):
         description="The variant that the other rows are compared with. In a study with only "
         "`vary`, a row's label, such as `max_length=512`.",
     )
+    difference: Literal["row_minus_baseline", "baseline_minus_row"] = Field(
+        default="row_minus_baseline",
+        description="Use `baseline_minus_row` where the baseline is your own method.",
+    )
+    metric: Metric | None = Field(
+        default=None,
+        description="The table's first score, which is compared and tuned for. `null` is accuracy, "
+        "or `micro_f1` with several labels a document.",
+    )
+    columns: (
+        Annotated[list[Metric | Literal["long", "dev", "interval"]], BeforeValidator(_listed)]
+        | None
+    ) = Field(
+        default=None,
+        description="The table's other columns: metrics, or the first score on the `long` test "
+        "documents, on `dev`, or its `interval`. `null` is all that apply.",
+    )
+    thresholds: Literal["fixed", "tuned"] | None = Field(
+        default=None,
+        description="With several labels a document, whether rows are cut at 0.5 or at a threshold "
+        "tuned on dev. `null` is `tuned` if any row tunes its own, outside the papers' studies.",
+    )
     feeds: Names = Field(default=[], description="The papers' tables and figures that show it.")
     seeds: Seeds | None = Field(default=None, description="Replaces the top-level `seeds`.")
 
@@ -86,6 +110,23 @@ class Study(Section):
 class CorpusOptions(FileOptions):
     limit: dict[Literal["train", "dev", "test", "test_unseen"], PositiveInt] = Field(
         default={}, description="Keep a fixed random sample of this many documents, by split."
+    )
+
+
+class OwnClaims(Section):
+    """The papers' claims, asked of one corpus. `longdoc claims` writes this for you."""
+
+    ask: Names | None = Field(default=None, description="Keys of claims. `null` is all of them.")
+    settings: Layer = Field(
+        default={},
+        description="The recipe of both sides, such as `backbone`, `max_length` and `epochs`.",
+    )
+    long_method: Literal["longformer", "hierarchical"] = Field(
+        default="longformer", description="The method that reads long documents."
+    )
+    seeds: Seeds | None = Field(default=None, description="Replaces the top-level `seeds`.")
+    not_asked: dict[str, str] = Field(
+        default={}, description="By claim, a reason for leaving it out, which the page gives."
     )
 
 
@@ -201,4 +242,8 @@ class Config(Section):
     overrides: Layer = Field(default={}, description="Settings that override every study's.")
     studies: Annotated[dict[Name, Study], Droppable] = Field(
         default={}, description="The experiments. `null` drops one."
+    )
+
+    claims: Annotated[dict[Name, OwnClaims], Droppable] = Field(
+        default={}, description="By corpus, the claims to put to it. `all` builds them."
     )

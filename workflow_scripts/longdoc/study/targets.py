@@ -9,9 +9,11 @@ PAPERS = ("dai", "park")
 
 # The figure that opens the report. The dot keeps it from clashing with a study's name.
 EFFECTS = "effects.overview"
+CLAIMS_FIGURE = "claims.overview"
 _METRICS, _EVEN = "tables:metrics", ("global_choice", "even")
 _GENERAL_CAPTIONS = {
     EFFECTS: "Each effect with its 95% interval, beside the published one where there is one",
+    CLAIMS_FIGURE: "Each claim's effect on your corpora, beside the published one",
     "cost": "Each setting's quality against its training time",
     "lengths": "Histogram of document lengths",
     "by_length": "Each method's quality on short and on long documents",

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
+from longdoc.study import contrasts
 from longdoc.study.grid import Arm
 from longdoc.study.project import Project, load_over_defaults
+from longdoc.study.results import UNTUNED
 from longdoc.study.schema import Config
 
 Rule = Literal["better", "as good", "steadier"]
@@ -85,6 +87,11 @@ class Claim:
         return self.study.partition("_")[0]
 
     @property
+    def is_own(self) -> bool:
+        """Whether it is asked of a corpus that the user chose, so that no table has its sides."""
+        return not self.tables
+
+    @property
     def bar(self) -> float:
         """The difference that a comparison must clearly exceed."""
         return -self.margin if self.rule == "as good" else 0.0
@@ -105,7 +112,7 @@ def _each(corpora: Iterable[str], *rows: tuple[str, str, str]) -> tuple[Contrast
     return tuple(_mean([c], text, (a, b))[0] for c in corpora for text, a, b in rows)
 
 
-CLAIMS = (
+_ASSERTED = (
     Claim(
         "length",
         "Longer is better on MIMIC-III",
@@ -114,7 +121,6 @@ CLAIMS = (
         ("dai_table8",),
         "better",
         _each(_MIMIC, _LENGTH),
-        _each(_ECTHR, _LENGTH),
     ),
     Claim(
         "tapt",
@@ -124,7 +130,6 @@ CLAIMS = (
         ("dai_table9",),
         "better",
         _each(_MIMIC, *_TAPT),
-        _each(_ECTHR, *_TAPT),
     ),
     Claim(
         "window",
@@ -176,7 +181,6 @@ CLAIMS = (
             )
             for length in (32, 64, 128)
         ),
-        _each(_ECTHR, ("even against paragraphs of 128", "Even", _STRUCTURE)),
     ),
     Claim(
         "lwan",
@@ -186,7 +190,6 @@ CLAIMS = (
         ("dai_table15",),
         "better",
         _each(_MIMIC, *_LWAN),
-        _each(_ECTHR, *_LWAN),
     ),
     Claim(
         "cnn",
@@ -215,6 +218,58 @@ CLAIMS = (
         needs_one_corpus=True,
     ),
 )
+
+
+def _on_ecthr(key: str, text: str, *rows: tuple[str, str, str]) -> Claim:
+    """Return a claim about MIMIC-III, asked of the same study's runs on ECtHR."""
+    original = next(claim for claim in _ASSERTED if claim.key == key)
+    return replace(original, key=f"{key}_ecthr", text=text, comparisons=_each(_ECTHR, *rows))
+
+
+CLAIMS = (
+    *_ASSERTED,
+    _on_ecthr("length", "Longer is better on ECtHR", _LENGTH),
+    _on_ecthr("tapt", "TAPT helps on ECtHR", *_TAPT),
+    _on_ecthr(
+        "structure",
+        "Even segments beat structural ones on ECtHR",
+        ("even against paragraphs of 128", "Even", _STRUCTURE),
+    ),
+    _on_ecthr("lwan", "LWAN helps on ECtHR", *_LWAN),
+)
+_PARKS_TRUNCATION = _each(["books"], ("BERT against Longformer", "BERT", "Longformer"))
+
+
+def papers_test(key: str) -> Claim | None:
+    """Return the papers' test that is nearest to a question of `study.contrasts`, if any."""
+    claim = next((each for each in _ASSERTED if each.key == key), None)
+    if claim is None or key not in ("baselines", "tapt", "lwan"):
+        return claim
+    # The comparison that is made with Longformer.
+    return replace(
+        claim, comparisons=_PARKS_TRUNCATION if key == "baselines" else claim.comparisons[:1]
+    )
+
+
+def own_claims(project: Project, corpus: str) -> list[Claim]:
+    """Return the claims that the config's `claims` asks of a corpus, with the papers' rules."""
+    options, claims = project.config.claims[corpus], []
+    for key in contrasts.asked(options):
+        question, theirs = contrasts.QUESTIONS[key], papers_test(key)
+        text = question.comparison.format(length=f"{contrasts.recipe_of(options)['max_length']:,}")
+        claim = Claim(
+            key,
+            question.text,
+            theirs.source if theirs else "Beyond the papers",
+            contrasts.study_name(corpus),
+            (),
+            theirs.rule if theirs else "as good",
+            _each([corpus], (text, question.favoured, question.other)),
+            split=UNTUNED,
+            margin=project.config.margin / 100,
+        )
+        claims.append(claim)
+    return claims
 
 
 def claims_of(project: Project, studies: Iterable[str]) -> list[Claim]:

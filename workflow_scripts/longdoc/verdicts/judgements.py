@@ -2,17 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from longdoc.stats.intervals import Interval, MatchCounts, mean_difference, sd_ratio
+from longdoc.base.wording import TOO_FEW_SEEDS
+from longdoc.stats.intervals import (
+    Interval,
+    MatchCounts,
+    mean_difference,
+    mean_f1_interval,
+    sd_ratio,
+)
 from longdoc.study.grid import Arm
-from longdoc.study.results import Results, match_counts
-from longdoc.verdicts.claims import Claim, Contrast, Side, arm_of, claims_of
-from longdoc.verdicts.power import establishable, published_effect, published_score
+from longdoc.study.results import UNTUNED, Results, match_counts
+from longdoc.verdicts.claims import Claim, Contrast, Side, arm_of, claims_of, own_claims
+from longdoc.verdicts.power import effect_to_compare, establishable, published_score
 
 SUPPORTED, CONTRADICTED, UNDECIDED, NOT_RUN = "supported", "contradicted", "undecided", "not run"
+NO_VERDICT = "no verdict"  # where neither side has learned anything
+SMALLER, LARGER = "smaller than published", "larger than published"
+NEGLIGIBLE = "no effect that matters"
 STAND_IN = "not the paper's recipe or data"
 CountsOf = Callable[[Arm, str], MatchCounts]
 
@@ -29,6 +39,18 @@ class Finding:
     seeds: int = 0  # of the arm that has the fewest
     is_papers: bool = True
     has_mixed_code: bool = False
+    against_published: str | None = None  # SMALLER or LARGER
+    is_negligible: bool = False  # whether the whole interval is within the margin
+
+    @property
+    def size(self) -> str | None:
+        return self.against_published or (NEGLIGIBLE if self.is_negligible else None)
+
+    @property
+    def size_in_words(self) -> str:
+        return ", and ".join(
+            filter(None, [self.against_published, NEGLIGIBLE * self.is_negligible])
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +68,13 @@ class Judgement:
         if any(map(self._refutes, self.findings)):
             return CONTRADICTED
         given = {finding.verdict for finding in self.findings}
-        return given.pop() if given in ({SUPPORTED}, {NOT_RUN}) else UNDECIDED
+        return given.pop() if given in ({SUPPORTED}, {NOT_RUN}, {NO_VERDICT}) else UNDECIDED
+
+    @property
+    def size(self) -> str | None:
+        """The size that all of its comparisons show, if they agree."""
+        sizes = {finding.size for finding in self.findings}
+        return sizes.pop() if len(sizes) == 1 else None
 
     def _refutes(self, finding: Finding) -> bool:
         if finding.verdict != CONTRADICTED or not self.claim.needs_one_corpus:
@@ -108,10 +136,15 @@ def _verdict(claim: Claim, interval_at: Callable[[float], Interval], interval_95
 def _evidence(claim: Claim, interval: Interval) -> str:
     if claim.rule != "steadier":
         estimate, low, high = (100 * x for x in (interval.estimate, interval.low, interval.high))
-        text = f"{estimate:+.1f} points ({low:+.1f} to {high:+.1f})".replace("-", "−")
+        ends = f"{low:+.1f} to {high:+.1f}" if high - low <= 100 else TOO_FEW_SEEDS
+        text = f"{estimate:+.1f} points ({ends})".replace("-", "−")
     else:
         text = f"sd ratio {interval.estimate:.2f} ({interval.low:.2f} to {interval.high:.2f})"
-    return f"{text} on the {claim.split} set"
+    return f"{text} on the {claim.split} set{'s' * (claim.split == UNTUNED)}"
+
+
+def _has_learned(results: Results, arm: Arm, split: str, counts: MatchCounts) -> bool:
+    return mean_f1_interval(counts).low > results.majority_score(arm.corpus, split)
 
 
 def _finding(
@@ -121,7 +154,7 @@ def _finding(
         " and ".join(map(results.title, comparison.corpora)),
         comparison.text,
         NOT_RUN,
-        published=published_effect(claim, comparison),
+        published=effect_to_compare(claim, comparison),
         unit="ratio" if claim.rule == "steadier" else "points",
     )
     sides = [side for side in comparison.sides if not side.is_quoted]
@@ -146,8 +179,18 @@ def _finding(
     evidence = _evidence(claim, interval) + ", over seeds that were run by different code" * mixed
     if seeds < 2:
         return replace(finding, ours=interval, evidence=f"{evidence}, from one seed")
-    verdict = _verdict(claim, interval_at, interval)
-    return replace(finding, ours=interval, evidence=evidence, verdict=verdict)
+    finding = replace(finding, ours=interval, evidence=evidence)
+    if not any(_has_learned(results, arms[side], claim.split, counts[side]) for side in sides):
+        cause = "neither side learned more than the most frequent answer"
+        return replace(finding, verdict=NO_VERDICT, evidence=f"{evidence}, but {cause}")
+    finding = replace(finding, verdict=_verdict(claim, interval_at, interval))
+    if claim.rule == "steadier":
+        return finding
+    theirs, size = finding.published, None
+    if theirs is not None and not interval.low <= theirs <= interval.high:
+        size = SMALLER if interval.high < theirs else LARGER
+    is_negligible = -claim.margin < interval.low and interval.high < claim.margin
+    return replace(finding, against_published=size, is_negligible=bool(is_negligible))
 
 
 def judge(results: Results, claim: Claim, counts_of: CountsOf, selected: bool = True) -> Judgement:
@@ -165,3 +208,8 @@ def judge_claims(results: Results, studies: list[str]) -> list[Judgement]:
         judge(results, claim, counts_of, claim.study in studies)
         for claim in claims_of(results.project, studies)
     ]
+
+
+def judge_own_claims(results: Results, corpus: str) -> list[Judgement]:
+    counts_of = cache(partial(match_counts, results))
+    return [judge(results, claim, counts_of) for claim in own_claims(results.project, corpus)]

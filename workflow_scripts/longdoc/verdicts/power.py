@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from longdoc.stats.intervals import half_width
-from longdoc.verdicts.claims import Claim, Contrast, Side
+from longdoc.verdicts.claims import Claim, Contrast, Side, papers_test
 
 PUBLISHED_SEEDS = 5  # in both papers
 # (table, corpus, setting, split, metric)
@@ -21,6 +21,8 @@ LASTING_SHARE, CHANGING_SHARE = 0.05, 0.3
 # The first two are from Dai et al.'s Section 5.3. The third is an assumption.
 LABELS_PER_DOCUMENT = {"mimic": 6.0, "ecthr": 1.5, "books": 2.5}
 _ASSUMED_SD = 0.005  # between seeds, for Park et al., who publish none
+# For a corpus of the user's: a run's score, and the sd of its seed's own effect.
+ASSUMED_SCORE, ASSUMED_OWN_SD = 0.6, 0.015
 _DRAWS = 4000
 
 
@@ -124,4 +126,28 @@ def chance(claim: Claim, seeds: int) -> float:
 
 def establishable(claim: Claim) -> bool:
     """Return whether five seeds with the paper's means and sds usually support the claim."""
-    return chance(claim, PUBLISHED_SEEDS) > 0.5
+    return claim.is_own or chance(claim, PUBLISHED_SEEDS) > 0.5
+
+
+def effect_to_compare(claim: Claim, comparison: Contrast) -> float | None:
+    """Return the published effect: of this comparison or, on another corpus, of the nearest one."""
+    if not claim.is_own:
+        return published_effect(claim, comparison)
+    return published_effect(theirs) if (theirs := papers_test(claim.key)) else None
+
+
+def detectable(seeds: int, documents: int, labels_each: float | None) -> float:
+    """Return the distance from its bar at which an effect gets its verdict four times in five.
+
+    It is for a corpus with no published runs, and so rests on assumed noise. `labels_each` is a
+    document's mean number of labels, or None if each has one.
+    """
+    score, decisions = ASSUMED_SCORE, documents * (labels_each or 1)
+    sampling = score * (1 - score) / decisions
+    sampling *= ((2 - score) ** 2 + score**2) / 4 if labels_each else 1
+    lasting = 2 * LASTING_SHARE * sampling
+    between_seeds = 2 * (ASSUMED_OWN_SD**2 + CHANGING_SHARE * sampling) / seeds
+    rng = np.random.default_rng(0)
+    seen = between_seeds * rng.chisquare(seeds - 1, _DRAWS) / (seeds - 1)
+    widths = half_width([(seen, seeds - 1), (lasting + 2 / decisions**2, max(documents - 1, 1))])
+    return float(np.quantile(widths - rng.normal(0, (between_seeds + lasting) ** 0.5, _DRAWS), 0.8))

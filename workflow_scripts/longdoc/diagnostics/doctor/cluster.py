@@ -22,6 +22,7 @@ from longdoc.diagnostics.doctor.environments import judge
 from longdoc.diagnostics.doctor.findings import Check, Scope, failed, ok, skipped
 from longdoc.diagnostics.doctor.probe import INPUTS, LOCK, REPORT
 from longdoc.errors import last_lines
+from longdoc.study.costs import Prices
 from longdoc.study.project import Project
 from longdoc.study.schema import Config
 
@@ -80,13 +81,18 @@ def largest_requests(scope: Scope, attempts: int) -> list[SlurmRequest]:
     """Return the largest CPU request, then any training request, as they are on the last try."""
     # Requests grow with each try.
     config, cluster = scope.project.config, scope.project.config.cluster
+    size = Prices(scope.project).size
     corpora = list(filter(scope.needs.obtainable, scope.corpora)) or scope.corpora
-    minutes = max((requests.minutes(cluster, c, None, attempts) for c in corpora), default=1)
-    memory = max((requests.megabytes(cluster, c, None, attempts) for c in corpora), default=1000)
+    minutes = max((requests.minutes(cluster, size(c), None, attempts) for c in corpora), default=1)
+    memory = max(
+        (requests.megabytes(cluster, size(c), None, attempts) for c in corpora), default=1000
+    )
     slurm_requests = [SlurmRequest(config, "CPU job", 0, minutes, memory)]
     if scope.trains:
         neural = (arm for arm in scope.arms if arm.settings.kind.neural)
-        sizes = [requests.megabytes(cluster, arm.corpus, arm.settings, attempts) for arm in neural]
+        sizes = [
+            requests.megabytes(cluster, size(arm.corpus), arm.settings, attempts) for arm in neural
+        ]
         largest = cluster.max_minutes, max([memory, *sizes])
         slurm_requests.append(SlurmRequest(config, "training job", cluster.gpus, *largest))
     return slurm_requests

@@ -17,6 +17,7 @@ from accelerate.utils import gather_object
 
 from longdoc.base.files import atomic, file_digest, remove, write_record
 from longdoc.base.formats import CANARY_FORMAT
+from longdoc.base.host import usable_cores
 from longdoc.base.processes import seconds_left
 from longdoc.errors import LongdocError, first_line
 from longdoc.jobs.fit import keep_model, split_of, write_refit
@@ -25,6 +26,7 @@ from longdoc.jobs.neural.synthetic import (
     SyntheticRun,
     measure_speeds,
     release_memory,
+    take_steps,
     train_and_resume,
 )
 from longdoc.jobs.neural.tokenize import load_tokens
@@ -42,12 +44,15 @@ from longdoc.neural.objectives import Labelled, Objective
 from longdoc.neural.tokenizer import TextEncoder
 from longdoc.neural.tokens import Tokenized
 from longdoc.study import runs
+from longdoc.study.backbones import TOKENIZER_FILES, backbone_files, stored_config, weight_files
 from longdoc.study.canaries import Canaries, Canary
 from longdoc.study.corpus import Gold
+from longdoc.study.costs import Size, cpu_flops, run_flops, shape_of
 from longdoc.study.project import Project
 from longdoc.study.run_lock import run_lock
 
 log = logging.getLogger(__name__)
+_TIMED_SECONDS = 3
 _TAPT_SEED = 0  # one TAPT model serves every run and seed
 _SPEEDS = ("train_docs_per_s", "predict_docs_per_s")
 
@@ -126,6 +131,7 @@ class TrainingJob:
             "device": device.device_name(self.accelerator.device),
             "processes": self.accelerator.num_processes,
             "threads": torch.get_num_threads(),
+            "cores": usable_cores(),
             "precision": device.precision_of(self.accelerator),
             "peak_memory_bytes": device.peak_memory_bytes(self.accelerator.device),
         }
@@ -349,3 +355,36 @@ def run_canary(project: Project, canary: str) -> None:
     except Exception as error:  # a driver, a disk and each library raise their own
         log.info("the canary's traceback", exc_info=True)
         raise LongdocError(f"on {platform.node()}, {_canary_cause(error)}") from error
+
+
+def time_backbone(
+    backbone: str, texts: list[str], variant: dict[str, Any] | None, threads: int
+) -> dict[str, Any]:
+    """Return the texts' lengths in tokens and, given settings, the pace of training with them.
+
+    `longdoc claims` calls this in another process, before it has a folder or a config.
+    """
+    from transformers import AutoTokenizer
+
+    folder = backbone_files(backbone, TOKENIZER_FILES)
+    encoded = AutoTokenizer.from_pretrained(folder)(texts, add_special_tokens=False, verbose=False)
+    facts: dict[str, Any] = {"lengths": list(map(len, encoded["input_ids"]))}
+    if variant is None:
+        return facts
+    torch.set_num_threads(threads)
+    accelerator, folder = device.start_accelerator(), weight_files(backbone)[0]
+    settings = Settings.of(**variant).changed(
+        batch_size=2 if accelerator.device.type == "cpu" else 8
+    )
+    length = max(round(np.minimum(facts["lengths"], settings.max_length).mean()), 16)
+    trainer = SyntheticRun(settings, folder, length).trainer(accelerator)
+    step = min(take_steps(trainer, 2)[1:])
+    step = float(np.median([step, *take_steps(trainer, min(int(_TIMED_SECONDS / step), 50) or 1)]))
+    size = Size(settings.batch_size, 0, 0, (length,))
+    count = cpu_flops if accelerator.device.type == "cpu" else run_flops
+    flops = count(settings.changed(epochs=1), size, shape_of(stored_config(backbone)))
+    method: Any = Settings.of("truncate", backbone=backbone).new_method("binary", ["", ""])
+    return facts | {
+        "flops_per_second": flops / step,
+        "has_head": not method.masked_lm(folder).head_is_new,
+    }

@@ -1,0 +1,1 @@
+"""`longdoc claims`: puts the papers' claims to a user's corpus, within some hours."""
