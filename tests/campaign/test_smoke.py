@@ -21,6 +21,7 @@ from support.workflow import ROOT, Workflow, rule_names
 
 KINDS = ("method", "backbone", "head", "global_choice", "split", "tapt")
 ON_REQUEST = {"_canary": 1, "_refit": 1, "_refit_neural": 1, "_curve": 1, "_cross_validate": 1}
+NOT_RUN = {"download", "_claims"}  # tests/claims has the second
 
 
 def test_the_smoke_config(tmp_path, monkeypatch):
@@ -32,7 +33,7 @@ def test_the_smoke_config(tmp_path, monkeypatch):
     jobs = workflow.run().jobs
 
     # tests/test_download.py covers the one rule that needs a server.
-    assert rule_names() - set(jobs) == {"download", *ON_REQUEST}
+    assert rule_names() - set(jobs) == {*NOT_RUN, *ON_REQUEST}
     with (results / "summary.csv").open() as file:
         assert {row["method"] for row in csv.DictReader(file)} == set(BUILT_IN)
     for name in TABLES_AND_FIGURES:

@@ -167,6 +167,9 @@ def test_the_command_trains_once_and_leaves_the_workflow_nothing(tmp_path, tiny_
     dry_run = [sys.executable, "-m", "longdoc", "run", "-n", "--configfile", "claims.yaml"]
     done = subprocess.run(dry_run, cwd=out, capture_output=True, text=True)
     assert "Nothing to be done" in done.stdout + done.stderr
+    (out / "claims.json").unlink()
+    subprocess.run([word for word in dry_run if word != "-n"], cwd=out, check=True)
+    assert json.loads((out / "claims.json").read_text()) == record
 
 
 def test_the_manual_has_the_ladder():

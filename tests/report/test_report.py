@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import subprocess
 
@@ -168,19 +169,22 @@ def test_text_stays_text_in_every_form():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_the_latex_tables_compile(tmp_path):
-    project = one_corpus(tmp_path, "park_methods")
-    fill(project, "park_methods", lambda s: 0.5 + len(s.method) / 100)
+def test_the_latex_tables_fit_a_paper_of_two_columns(tmp_path):
+    project = project_of(tmp_path)
+    for study in ("park_methods", "dai_length", "dai_mimic"):
+        fill(project, study, lambda s: 0.5 + len(s.method) / 100)
     tables = [
         awkward_table(),
         *(build_table(Results(project), n) for n in (*TABLES, *project.arms)),
     ]
     body = "\\clearpage\n".join(map(as_latex, tables))
-    preamble = r"\documentclass{article}\usepackage{booktabs,colortbl,graphicx}"
+    preamble = r"\documentclass[11pt,twocolumn]{article}\usepackage{booktabs,colortbl}"
+    preamble += r"\setlength{\textwidth}{455pt}\setlength{\columnsep}{17pt}"
     (tmp_path / "all.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:]
+    assert not re.findall(r"Overfull .hbox.*", done.stdout)
 
 
 @pytest.mark.parametrize("side", [-1, 1])

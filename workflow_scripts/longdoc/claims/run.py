@@ -151,7 +151,10 @@ def run_claims(request: ClaimsRequest, console: Console) -> dict[str, Any]:
     check_out(out, Path(request.corpus["path"]), _is_ours)
     collection = read_collection(FileOptions(**request.corpus))
     console.say(summary(inspect_collection(collection)))
-    extra = load_over_defaults([request.configfile] if request.configfile else []).config
+    files = [request.configfile] if request.configfile else []
+    named = read_config(files[0]).get("claims") if files else None
+    stand_ins = dict.fromkeys(named or (), request.corpus)  # the corpus has no name yet
+    extra = load_over_defaults(files, {"corpora": stand_ins}).config
     on_gpu = bool(extra.cluster.gpus if request.profile else usable_gpus())
     planner = Planner(
         collection, request.keys, on_gpu, bool(request.profile), paths.state / "timing.json"
@@ -162,7 +165,7 @@ def run_claims(request: ClaimsRequest, console: Console) -> dict[str, Any]:
     )
     plan = planner.plan(request.hours, backbone)
     config = _config(request, plan, planner.threads)
-    project = load_over_defaults([], config)
+    project = load_over_defaults(files, config)
     project.paths, [corpus] = paths, config["claims"]
     seeds, scored = len(plan.claims.seeds or ()), plan.size.dev + plan.size.test
     rows = [

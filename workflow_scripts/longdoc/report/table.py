@@ -1,5 +1,6 @@
 """A table, and its forms: CSV, Markdown and LaTeX. Each escapes the user's text."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -199,7 +200,13 @@ def _tabular(table: Table, columns: list[int], key_widths: dict[int, int]) -> li
     for index, row in enumerate(table.shown()):
         if index and table.keys > 1 and row[0].text:
             lines.append(r"\midrule")
-        lines.append(" & ".join(styled(row[n]) for n in columns) + r" \\")
+        cells = (
+            re.sub(r"(;|=|\\_)", r"\1\\allowbreak{}", styled(row[n]))
+            if n in key_widths
+            else styled(row[n])
+            for n in columns
+        )
+        lines.append(" & ".join(cells) + r" \\")
     return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
