@@ -9,6 +9,30 @@ hardware: {threads: 1}
 corpora:
   imdb_long:
     limit: {train: 800, dev: 200, test: 400}
+  # Only their runs are kept here. docs/results.md says where the documents come from.
+  news_bias:
+    path: data/news_bias/train.parquet
+    dev: data/news_bias/dev.parquet
+    test: data/news_bias/test.parquet
+    limit: {train: 1000, dev: 200, test: 1300}
+  cuad_clauses:
+    path: data/cuad_clauses/train.parquet
+    dev: data/cuad_clauses/dev.parquet
+    test: data/cuad_clauses/test.parquet
+
+# As `longdoc claims --backbone sentence-transformers/all-MiniLM-L6-v2` plans about three hours of two cores on each.
+claims:
+  news_bias:
+    ask: [length, linear, baselines]
+    settings: &minilm
+      backbone: sentence-transformers/all-MiniLM-L6-v2
+      max_length: 2048
+      epochs: 2
+      learning_rate: 1.0e-4
+      attention_dropout: 0
+  cuad_clauses:
+    ask: [length, linear]
+    settings: {<<: *minilm, epochs: 7}
 
 recipes:
   small: # as in configs/demo.yaml
