@@ -219,7 +219,7 @@ def main() -> None:
     print("Measured on the real runs: lasting share (median, largest), changing share (median)")
     for study in measured.selected:
         arms = [a for a in measured.arms[study] if a.settings.kind.neural and len(a.seeds) > 1]
-        if arms:
+        if arms and study not in measured.claims_studies:
             own, new = disagreement([match_counts(Results(measured), a, "test") for a in arms])
             _row(study, np.median(own), max(own), np.median(new))
 

@@ -21,7 +21,7 @@ from support.workflow import ROOT, Workflow, rule_names
 
 KINDS = ("method", "backbone", "head", "global_choice", "split", "tapt")
 ON_REQUEST = {"_canary": 1, "_refit": 1, "_refit_neural": 1, "_curve": 1, "_cross_validate": 1}
-NOT_RUN = {"download", "_claims"}  # tests/claims has the second
+NOT_RUN = {"download", "_claims", "_periods"}  # the last two have tests of their own
 
 
 def test_the_smoke_config(tmp_path, monkeypatch):

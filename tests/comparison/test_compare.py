@@ -154,7 +154,7 @@ def test_the_cheapest_within_the_margin_of_the_best_is_recommended(tmp_path, che
         write_arm(project, arm, results)
     arm, reason = recommend(Results(project), "dai_length")
     assert arm.label == f"max_length={expected}"
-    assert "The best is max_length=4096" in reason
+    assert "is that of max_length=4096, but" in reason
 
 
 def test_help_imports_nothing_heavy():

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import LinearSVC
 
+from longdoc.base.hashed_words import Batch, runs, term_counts
 from longdoc.methods.interface import Split
 from longdoc.methods.ngram.stack import Stacking
-from longdoc.methods.ngram.terms import Batch, counted, runs
 from longdoc.methods.ngram.view_models import solve
 from longdoc.methods.settings import Settings
 from longdoc.stats.metrics import decide, micro_f1
@@ -45,7 +45,7 @@ def quality(method, texts, gold):
     st.lists(st.text("abAé ,\n法", max_size=30), min_size=1, max_size=4), st.sampled_from([1, 2])
 )
 def test_hashed_counts_are_those_of_the_words(texts, length):
-    found = counted([runs(*Batch(texts).words, length)], len(texts))
+    found = term_counts([runs(*Batch(texts).words, length)], len(texts))
     for row, text in enumerate(texts):
         words = re.findall(r"[abé]+|\S", text.lower())
         expected = Counter(zip(*(words[n:] for n in range(length)), strict=False))

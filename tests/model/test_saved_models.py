@@ -20,11 +20,11 @@ from longdoc.errors import LongdocError
 from longdoc.jobs.fit import fit
 from longdoc.jobs.prepare import describe, measure_lengths, prepare
 from longdoc.methods.interface import Split
-from longdoc.methods.linear import word_splitter
+from longdoc.methods.linear import term_hash, word_splitter
 from longdoc.methods.saved import save_model
 from longdoc.methods.settings import Settings
 from longdoc.neural.tokenizer import RankedSentences, TextEncoder
-from longdoc.selection.recommendation import recommend
+from longdoc.selection.export import ExportedModel
 from longdoc.study.exported import unchanged_files
 from longdoc.study.paths import Paths
 from longdoc.study.results import Results
@@ -96,14 +96,21 @@ def test_a_model_reads_by_the_rule_that_it_was_trained_with(tmp_path):
     topics = {"a": "மரம் செடி", "b": "வீணை பாடல்"}
     old = save_linear(tmp_path / "old", topics, word_rule=1)
     expected = longdoc.load(old).predict(topics.values())
-    as_format_1(old, load_file(old / "model.safetensors"))
-    assert json.loads((old / "terms.json").read_text()) == ["டல", "மரம"]
+    assert terms_of(old) == list(map(term_hash, ["டல", "மரம"]))
+    (old / "terms.json").write_text(json.dumps(["டல", "மரம"]))
+    as_format_1(
+        old, {k: v for k, v in load_file(old / "model.safetensors").items() if k != "terms"}
+    )
     assert longdoc.load(old).predict(topics.values()) == expected
     for folder in (old, save_linear(tmp_path / "new", topics)):
         assert [p["labels"] for p in longdoc.load(folder).predict(topics.values())] == [
             ["a"],
             ["b"],
         ]
+
+
+def terms_of(folder):
+    return load_file(folder / "model.safetensors")["terms"].tolist()
 
 
 def as_format_1(folder, arrays):
@@ -115,7 +122,7 @@ def as_format_1(folder, arrays):
 
 def test_accents_make_no_difference_and_offsets_are_into_the_given_text(tmp_path):
     model = longdoc.load(save_linear(tmp_path / "m", {k: decomposed(v) for k, v in TOPICS.items()}))
-    assert "réputé" in json.loads((tmp_path / "m/terms.json").read_text())
+    assert term_hash("réputé") in terms_of(tmp_path / "m")
     text = f"Noël à Zürich, 한국어. {TOPICS['café']} Voilà."
     results = model.predict([text, decomposed(text)], explain=True)
     assert results[0]["scores"] == results[1]["scores"]
@@ -141,7 +148,7 @@ def test_a_tokenizer_that_does_not_normalise_gets_composed_text():
     assert sentences.texts(decomposed("Été. Noël.")) == ["Été.", "Noël."]
 
 
-@pytest.mark.parametrize("name", ["model.safetensors", "terms.json"])
+@pytest.mark.parametrize("name", ["model.safetensors", "choices.json"])
 def test_a_damaged_or_missing_file_is_refused_by_name(model, name):
     file = model / name
     file.write_bytes(file.read_bytes()[:-8] + bytes(8))
@@ -232,7 +239,7 @@ def test_output_never_replaces_an_input(model, tmp_path, monkeypatch, source, ou
 
 
 def compared(folder, file, **corpus):
-    """The jobs of `longdoc compare --methods linear --seeds 1`: the record, model and reason."""
+    """The jobs of `longdoc compare --methods linear --seeds 1`: the record, model and warnings."""
     project = project_of(
         folder,
         seeds=[1],
@@ -248,13 +255,15 @@ def compared(folder, file, **corpus):
     measure_lengths(project, "documents", project.length_tokenizer)
     fit(project, "documents", arm.settings.name, "1")
     model = project.paths.run_model("documents", arm.settings.name, 1)
-    return results.records(arm)[0], model, recommend(results, "mine")[1]
+    choice = {"setting": arm.label, "run": arm.settings.name, "seed": 1, "reason": ""}
+    warnings = ExportedModel(results.gold("documents"), choice).warnings
+    return results.records(arm)[0], model, " ".join(warnings)
 
 
 def test_tamil_is_learnt(shared_data, tmp_path):
     record, model, reason = compared(tmp_path, shared_data / "awkward-files/tamil.csv")
     assert record["metrics"]["test"]["accuracy"] >= 0.95 and "majority" not in reason
-    assert {"செடி", "வீணை"} <= set(json.loads((model / "terms.json").read_text()))
+    assert {term_hash("செடி"), term_hash("வீணை")} <= set(terms_of(model))
 
 
 def test_a_model_that_misses_the_rare_class_comes_with_a_warning(shared_data, tmp_path):

@@ -15,7 +15,7 @@ from longdoc.methods.code_digest import code_digest, mixed_seeds
 from longdoc.report.builders import build_table, make_figure
 from longdoc.report.plotting import canvas, make_legible
 from longdoc.report.table import as_latex, as_markdown
-from longdoc.selection.recommendation import recommend
+from longdoc.selection.export import ExportedModel
 from longdoc.study.corpus import Gold
 from longdoc.study.results import Results
 from longdoc.study.runs import write_run
@@ -68,6 +68,12 @@ def test_the_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypa
     assert digest("helper.py", "def f(): return 1") != first
 
 
+def warnings_of(project):
+    [arm] = project.arms["mine"]
+    choice = {"setting": arm.label, "run": arm.settings.name, "seed": 1, "reason": ""}
+    return " ".join(ExportedModel(Gold(project, arm.corpus), choice).warnings)
+
+
 def one_study(tmp_path, corpus, **study):
     study = {"corpora": [corpus], "settings": {"method": "linear"}} | study
     project = project_of(tmp_path, select=["mine"], studies={"mine": study})
@@ -75,15 +81,17 @@ def one_study(tmp_path, corpus, **study):
     return project
 
 
-@pytest.mark.parametrize("corpus", ["20news", "ecthr"])  # single-label and multi-label
 @pytest.mark.parametrize(
-    ("accuracy", "said"), [(0.1, "no better"), (0.25, "no better"), (0.3, "not clearly"), (0.9, "")]
+    ("corpus", "baseline"), [("20news", 0.25), ("ecthr", 0.4)]
+)  # all four labels score 0.4
+@pytest.mark.parametrize(
+    ("lead", "said"), [(-0.15, "no better"), (0, "no better"), (0.05, "not clearly"), (0.55, "")]
 )
-def test_a_recommendation_names_the_majority_baseline(tmp_path, corpus, accuracy, said):
+def test_a_recommendation_names_the_majority_baseline(tmp_path, corpus, baseline, lead, said):
     project = one_study(tmp_path, corpus)
-    write_arm(project, project.arms["mine"][0], [accuracy])  # the baseline gets a quarter right
-    reason = recommend(Results(project), "mine")[1]
-    assert ("majority" in reason) == ("25.0% on the dev set" in reason) == bool(said)
+    write_arm(project, project.arms["mine"][0], [baseline + lead])
+    reason = warnings_of(project)
+    assert ("majority" in reason) == (f"scores {baseline:.1%}" in reason) == bool(said)
     assert said in reason
 
 
@@ -94,7 +102,7 @@ def test_the_multi_label_baseline_may_give_several_labels(tmp_path, monkeypatch)
     scores = dict.fromkeys(("dev", "test"), np.tile([0.9, 0.9, 0.1, 0.1], (40, 1)))
     cost = {"processes": 1, "train_seconds": 1}
     write_run(Gold(project, "ecthr"), project.arms["mine"][0].settings, 1, scores, cost=cost)
-    assert "no better than the majority" in recommend(Results(project), "mine")[1]
+    assert "no better than the majority" in warnings_of(project)
 
 
 @pytest.fixture

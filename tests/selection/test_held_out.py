@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from longdoc.base.lengths import tokens_and_words
 from longdoc.base.text import UNSPACED, fingerprint
 from longdoc.errors import LongdocError
-from longdoc.jobs.fit import cross_validate, fit
+from longdoc.jobs.fit import cross_validate, fit, score_periods
 from longdoc.jobs.prepare import describe, measure_lengths, prepare
 from longdoc.methods.interface import Split
 from longdoc.methods.linear import Linear
@@ -24,7 +24,7 @@ from longdoc.methods.settings import Settings, backbone_slug
 from longdoc.neural.epoch_scores import keep_epoch_scores, untuned_scores
 from longdoc.readers.collection import read_collection
 from longdoc.readers.documents import number_duplicates
-from longdoc.selection.recommendation import recommend
+from longdoc.selection.recommendation import judged, recommend
 from longdoc.stats.folds import dev_folds, fold_numbers
 from longdoc.stats.score_files import read_score_file, write_score_file
 from longdoc.study.corpus import Gold, read_manifest, read_texts
@@ -162,9 +162,10 @@ def test_groups_join_the_users_with_duplicates_across_named_splits(tmp_path):
         for split in gold.counts
         for id_, number in zip(gold.ids(split), gold.groups(split), strict=True)
     }
-    assert {id_ for id_ in group if group[id_] == group[1]} == {1, 2, 21, 22}
+    assert {id_ for id_ in group if group[id_] == group[1]} == {1, 2, 22}
     assert len(set(group.values())) == 10
-    assert gold.description["audit"]["overlaps"] == []  # the copy differs in case
+    assert gold.description["audit"]["overlaps"] == []
+    assert gold.description["repeats"] == {"test": 1}
 
 
 def test_documents_that_are_already_read_are_prepared_alike(tmp_path):
@@ -202,7 +203,7 @@ def test_cross_validation_scores_no_document_whose_group_it_saw(tmp_path, monkey
     if not gives_dev:
         monkeypatch.setattr(Linear, "held_out_scores", lambda self: {})
     fit(project, "documents", run, "1")
-    assert "on the dev set" in recommend(Results(project), "mine")[1]
+    assert "on the dev set" in judged(Results(project), project.arms["mine"]).basis
     real_fit, real_scores, scored = Linear.fit, Linear.scores, []
 
     def noting_fit(self, train, dev, seed):
@@ -220,8 +221,24 @@ def test_cross_validation_scores_no_document_whose_group_it_saw(tmp_path, monkey
         cross_validate(project, "documents", run, 1)
     counts = Gold(project, "documents").counts
     assert len(scored) == len(set(scored)) == counts["train"] + counts["dev"] * (not gives_dev)
-    reason = recommend(Results(project), "mine")[1]
-    assert f"in cross-validation on {counts['train'] + counts['dev']} documents is 100.0%" in reason
+    judging = judged(Results(project), project.arms["mine"])
+    assert judging.basis == f"in cross-validation on {counts['train'] + counts['dev']} documents"
+    assert [quality.micro_f1 for quality in judging.quality.values()] == [1]
+
+
+def test_a_periods_model_learns_from_all_the_days_before_it_and_no_other(tmp_path, monkeypatch):
+    rows = [[f"{'ab'[n % 2] * 3} n{n}", "ab"[n % 2], 1900 + n] for n in range(99, -1, -1)]
+    project = prepared(tmp_path, [["text", "label", "year"], *rows], date="year")
+    calls = []
+
+    def noted(*splits):
+        calls.append(sorted(int(text.partition(" n")[2]) for s in splits for text in s.texts))
+
+    monkeypatch.setattr(Linear, "fit", lambda self, train, dev, seed: noted(train, dev))
+    monkeypatch.setattr(Linear, "refit", lambda self, documents, seed: noted(documents))
+    monkeypatch.setattr(Linear, "scores", lambda self, texts: np.full((len(texts), 2), 0.5))
+    score_periods(project, "documents", project.arms["mine"][0].settings.name, 1)
+    assert calls == [list(range(end)) for end in (40, 40, 55, 55, 70, 70, 85, 85)]
 
 
 def test_fine_tuning_records_untuned_scores_and_deletes_the_epochs(tmp_path, tiny_bert):

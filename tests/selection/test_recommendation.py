@@ -75,7 +75,9 @@ def test_a_method_that_tuned_its_way_to_the_best_dev_score_does_not_win(project)
     write_shares(project, "dear", tuned, dev=untuned)
     label, reason = recommended(project)
     assert label == "cheap" and "untuned" not in reason
-    assert "on the dev set of 200 documents is 64.0%" in reason
+    assert "the best accuracy on the dev set of 200 documents" in reason
+    [arm] = (each for each in project.arms_of(project.arms) if each.label == "cheap")
+    assert judged(Results(project), [arm]).quality[arm].micro_f1 == pytest.approx(0.64)
 
 
 @pytest.mark.parametrize(("cheap", "expected"), [(0.79, "cheap"), (0.785, "dear")])

@@ -4,7 +4,8 @@ docs/formats.md says what each file holds. `study.paths` says where it is stored
 """
 
 # A saved model. Format 1 has no checksums, and code written for it splits words differently.
-MODEL_FILE, MODEL_FORMAT = "longdoc.json", 2
+# Format 3 adds `ignore`, and hashes the terms of `linear`.
+MODEL_FILE, MODEL_FORMAT = "longdoc.json", 3
 WEIGHTS_FILE = "model.safetensors"
 ASSESSMENT_FILE, ASSESSMENT_FORMAT = "assessment.json", 2
 EXPORT_FILE, EXPORT_FORMAT = ".exported.json", 1

@@ -1,6 +1,7 @@
 """The arguments of every command. It imports no library, so that `--help` is instant."""
 
 import argparse
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 _FILE_FLAGS = (
     *("text", "label", "group", "separator", "dev", "test"),
+    *("date", "date_format", "ignore"),
     *("header", "sheet", "encoding", "delimiter", "whole"),
 )
 
@@ -21,6 +23,15 @@ def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)
+
+
+def pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a regular expression: {error}"
+        ) from error
 
 
 def names_from(flag: str, text: str | None, known: Iterable[str]) -> list[str]:
@@ -87,6 +98,18 @@ def add_file_arguments(
         )
         for split in ("dev", "test") if splits else ():
             flags.add_argument(f"--{split}", metavar="FILE", help=f"a given {split} split")
+        if splits:
+            flags.add_argument(
+                "--date", metavar="COLUMN", help="train on the past, and score what followed"
+            )
+            flags.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+            flags.add_argument(
+                "--ignore",
+                action="append",
+                type=pattern,
+                metavar="REGEX",
+                help="text that the model must never read, such as '^Category:.*'; may be repeated",
+            )
     else:
         flags.add_argument(
             "--whole",

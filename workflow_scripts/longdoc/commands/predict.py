@@ -57,11 +57,13 @@ def run(options: argparse.Namespace) -> None:
     def predictions() -> Iterator[dict[str, Any]]:
         for prediction in model.results(texts(), options.explain, precision):
             counts.update(cut=prediction["cut"], review=prediction.get("review", False))
+            counts.update(unfamiliar="reason" in prediction)
             yield {"id": ids.popleft(), **prediction}
 
     if output:
         with atomic(output) as scratch:
             extras = ["review"] * bool(precision) + ["explanation"] * options.explain
+            extras += ["reason"] * bool(precision)
             WRITERS[output.suffix.lower()](predictions(), scratch, model, extras)
     else:
         print_json_lines(predictions(), sys.stdout)
@@ -71,6 +73,7 @@ def run(options: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     notes = {"cut": f"were cut: `{model.method}` did not read all of them", "empty": "had no text"}
+    notes["unfamiliar"] = "are unlike all the training documents"
     for kind, note in notes.items():
         if counts[kind]:
             print(

@@ -17,9 +17,10 @@ from longdoc.methods.registry import method_names
 from longdoc.model.model import Model, load
 from longdoc.readers.columns import id_column
 from longdoc.readers.options import FileOptions
-from longdoc.report.comparison_page import method_rows
+from longdoc.selection.recommendation import interval_on_test, judged
 from longdoc.study.paths import Paths
 from longdoc.study.results import Results
+from longdoc.study.targets import STUDY
 
 Documents: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -53,15 +54,24 @@ def as_file(documents: Documents, out: Path, name: str) -> str:
 
 
 def _table(results: Results) -> pd.DataFrame:
+    """Return each method's means over seeds, as fractions, the best first."""
     rows = []
-    for row in method_rows(results)[0]:
-        cells = dict(vars(row))
-        for name in ("test", "held_out"):
-            interval = cells.pop(name)
-            ends = {f"{name}_low": interval.low, f"{name}_high": interval.high}
-            cells = {"method": row.method, f"{name}_micro_f1": interval.estimate} | ends | cells
-        rows.append(cells)
-    return pd.DataFrame(rows)
+    for arm, quality in judged(results, results.project.arms[STUDY]).quality.items():
+        row: dict[str, Any] = {"method": arm.label}
+        for name, each in (
+            ("held_out", quality.interval),
+            ("test", interval_on_test(results, arm)),
+        ):
+            row |= {
+                f"{name}_micro_f1": each.estimate,
+                f"{name}_low": each.low,
+                f"{name}_high": each.high,
+            }
+        values = pd.Series(results.values(arm, "test", "micro_f1"))
+        row["test_macro_f1"] = float(results.values(arm, "test", "macro_f1").mean())
+        row |= {"seeds": len(values), "sd_over_seeds": values.std()}
+        rows.append(row | {"train_seconds": results.training_seconds(arm)})
+    return pd.DataFrame(sorted(rows, key=lambda row: -row["held_out_micro_f1"]))
 
 
 def compare(
@@ -77,6 +87,7 @@ def compare(
     seeds: int | None = None,
     tapt: bool = False,
     examples: bool = True,
+    verbose: bool = True,
     **reading: Any,
 ) -> Compared:
     """Run `longdoc compare` on a data frame or a path, and return the table and the model.
@@ -101,6 +112,7 @@ def compare(
         seeds,
         tapt,
         examples=examples,
+        verbose=verbose,
     )
     project = run_comparison(request)
     return Compared(_table(Results(project)), load(folder))

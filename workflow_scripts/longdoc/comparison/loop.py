@@ -15,7 +15,7 @@ from longdoc.comparison.console import Console
 from longdoc.comparison.costs import Cost, Estimates, Speed
 from longdoc.comparison.out_folder import CONFIG, write_config
 from longdoc.comparison.request import absolute
-from longdoc.comparison.steps import Schedule, Step, Steps, fitting, left_out_for_time
+from longdoc.comparison.steps import Schedule, Step, Steps, fitting, left_out_for_time, title
 from longdoc.comparison.study import ComparisonStudy, Run, finished_seeds
 from longdoc.errors import LongdocError, OutOfTimeError
 from longdoc.jobs import table
@@ -100,6 +100,11 @@ class Comparison:
             if row["step"] in self._stopped:
                 row["why"] = row["why"].replace("did not fit", "was stopped when time ran out")
             rows.append(row)
+        finished = finished_seeds(self.paths)
+        for arm in self.study.candidates():
+            if arm.settings.name not in finished and (reason := self.study.why_too_short(arm)):
+                minutes = round(self.speed.seconds(self.estimates.run(arm.settings, 1)) / 60, 2)
+                rows.append({"step": title(arm, 1), "minutes": minutes, "why": reason})
         return rows
 
     # Doing.

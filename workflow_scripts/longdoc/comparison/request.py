@@ -114,6 +114,7 @@ class CorpusFacts:
     characters: float  # in a document, on average
     labels: int
     is_english: bool
+    is_dated: bool = False
 
     @classmethod
     def of(cls, collection: Collection) -> "CorpusFacts":
@@ -125,6 +126,7 @@ class CorpusFacts:
             fmean(len(document.text) for document in train),
             len(collection.label_counts),
             is_english(sample),
+            bool(collection.dates),
         )
 
     @property

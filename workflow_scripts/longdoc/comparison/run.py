@@ -8,6 +8,7 @@ from typing import Any
 from longdoc.base.files import remove
 from longdoc.base.host import granted_cores, prepare_for_torch
 from longdoc.base.install import FIGURES, require, require_posix, why_missing
+from longdoc.base.text import printable
 from longdoc.base.wording import duration
 from longdoc.comparison.console import Console
 from longdoc.comparison.costs import Speed
@@ -20,9 +21,8 @@ from longdoc.jobs.runner import LocalRunner
 from longdoc.jobs.table import MeasureLengths, Prepare
 from longdoc.readers.collection import Collection, read_collection
 from longdoc.readers.inspection import inspect_collection, summary
-from longdoc.report.comparison_page import exported_model, methods_table
+from longdoc.report.comparison_page import exported_model, headline, methods_table
 from longdoc.report.table import as_markdown
-from longdoc.stats.review import decision_lines
 from longdoc.study.backbones import check_same_weights
 from longdoc.study.exported import record_earlier_export
 from longdoc.study.needs import Needs
@@ -98,11 +98,13 @@ def _store_corpus(
 def _show_outcome(comparison: Comparison) -> None:
     out, results = comparison.request.out, Results(comparison.study.project())
     say = comparison.console.say
-    say(f"\n{as_markdown(methods_table(results))}")
-    if model := exported_model(results):
+    model = exported_model(results)
+    say(f"\n{as_markdown(methods_table(results, model.name if model else None))}")
+    if model:
         say(f"Use {model.name}. {model.reason}\n")
-        details = model.description
-        say("\n".join([details.source, *decision_lines(details.predictions, model.take_over)]))
+        say("\n".join([model.description.source, *headline(model)]))
+        for warning in model.warnings:
+            say(f"Warning: {printable(warning)}")
     if comparison.schedule.left_out:
         say()
         _show_left_out(say, comparison.schedule.left_out)

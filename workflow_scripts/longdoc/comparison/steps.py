@@ -16,7 +16,14 @@ from longdoc.study.corpus import Gold
 from longdoc.study.exported import model_of
 from longdoc.study.grid import Arm
 from longdoc.study.needs import Needs
-from longdoc.study.runs import CURVES, can_be_refitted, current_refit, held_out_scores, is_small
+from longdoc.study.runs import (
+    CURVES,
+    FORWARD,
+    can_be_refitted,
+    current_refit,
+    held_out_scores,
+    is_small,
+)
 from longdoc.study.targets import CORPUS, STUDY
 
 _MARGIN = 1.2  # on the minutes that are advised, since the next measurement of speed will differ
@@ -178,10 +185,21 @@ class Steps:
             for step in self._refit(draft, seed, is_required=True):
                 yield replace(step, unless=title(full, seed))
         yield from self._refit(full, seed, is_required=True)
+        yield from self._periods(full, seed)
         for name in CURVES if self.study.request.reports else ():
             if not self.paths.curve(CORPUS, name).exists():
                 job = partial(table.MeasureCurve, corpus=CORPUS, name=name)
                 yield Step(f"the {name} curve", self.estimates.curve(name), job)
+
+    def _periods(self, arm: Arm, seed: int) -> Iterator[Step]:
+        file = self.paths.run(CORPUS, arm.settings.name, seed) / FORWARD
+        if self.study.corpus.is_dated and not arm.settings.kind.neural and not file.exists():
+            name, cost = (
+                f"periods of {title(arm, seed)}",
+                self.estimates.cross_validation(arm.settings),
+            )
+            job = partial(table.job_for, (table.ScorePeriods,), arm=arm, seed=seed)
+            yield Step(name, cost, job, needs=self._waiting_for(arm, seed))
 
     def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
         paths, cost = self.paths, self.estimates.cross_validation(arm.settings)
@@ -189,7 +207,9 @@ class Steps:
             return
         if self.speed.seconds(cost) > _LONGEST_CROSS_VALIDATION_SECONDS:
             return
-        if not paths.gold(CORPUS).exists() or not is_small(Gold(self.study.project(), CORPUS)):
+        if self.study.corpus.is_dated or not paths.gold(CORPUS).exists():
+            return
+        if not is_small(Gold(self.study.project(), CORPUS)):
             return
         place = CORPUS, arm.settings.name, seed, self.study.corpus.labels
         if not (self._is_done(arm, seed) and "train" in held_out_scores(paths, *place)):
@@ -223,11 +243,13 @@ class Steps:
             for step in self._training(arm, seed):
                 yield step if arm.settings.kind.neural else replace(step, needs=step.needs + needs)
             yield from self._cross_validation(arm, seed)
+            yield from self._periods(arm, seed)
         yield from self._ensembles(seed)
 
     def in_order(self) -> list[Step]:
         steps = list(self._first_model(self.first)) if self.first else []
         arms = [a for a in self.candidates if a is not self.first and not a.settings.kind.combines]
+        arms = [arm for arm in arms if not self.study.why_too_short(arm)]
         arms.sort(key=lambda arm: (arm.settings.kind.neural, arm.settings.tokens_read(2000)))
         for seed in dict.fromkeys(seed for arm in self.candidates for seed in arm.seeds):
             steps += self._round(arms, seed)

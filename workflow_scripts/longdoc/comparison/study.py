@@ -18,11 +18,12 @@ from longdoc.errors import LongdocError
 from longdoc.methods.interface import ComparisonFacts
 from longdoc.methods.registry import method_class
 from longdoc.methods.settings import WORD_COUNT, Settings, backbone_slug
-from longdoc.selection.advice import advised_length
+from longdoc.selection.advice import advised_length, truncation_objection
 from longdoc.study import backbones
 from longdoc.study.grid import Arm
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project, default_config, load_over_defaults, overlay
+from longdoc.study.runs import read_curve
 from longdoc.study.targets import CORPUS, STUDY
 
 FIRST_METHOD, DRAFT_SETTINGS = "ngram", {"effort": "quick"}
@@ -262,6 +263,13 @@ class ComparisonStudy:
     def candidates(self) -> list[Arm]:
         """Return every arm that may be trained, with every seed that it may get."""
         return self._arms(self._variants())
+
+    def why_too_short(self, arm: Arm) -> str | None:
+        """Return a reason not to train an encoder that longdoc itself chose for a CPU."""
+        request, tokens = self.request, arm.settings.get("max_length")
+        if not (tokens and request.is_automatic) or request.on_gpu or request.max_length:
+            return None
+        return truncation_objection(read_curve(self.paths.curve(CORPUS, "length")), tokens)
 
     def draft(self) -> Arm | None:
         """Return a quicker form of the first method, to stand in until the full one is trained."""

@@ -26,7 +26,7 @@ from longdoc.methods.saved import load_model, save_model
 from longdoc.methods.settings import Settings
 from longdoc.stats.folds import FOLDS, dev_folds, fold_numbers, sample_of_groups
 from longdoc.stats.intervals import f1_difference, f1_interval
-from longdoc.stats.metrics import decide, evaluate, micro_f1
+from longdoc.stats.metrics import decide, evaluate, majority_predictions, micro_f1
 from longdoc.stats.score_files import write_score_file
 from longdoc.study import exported, runs
 from longdoc.study.corpus import Gold, read_texts
@@ -46,12 +46,16 @@ def split_of(gold: Gold, name: str) -> Split:
     return Split(name, texts, gold.matrix(name), gold.groups(name))
 
 
+def _save_model(folder: Path, gold: Gold, method: Method, settings: Settings) -> None:
+    reading = gold.description.get("text_columns"), gold.project.options(gold.corpus).ignore
+    save_model(folder, method, settings, gold.task, gold.labels, *reading)
+
+
 def keep_model(gold: Gold, method: Method, settings: Settings, seed: int) -> None:
     """Save a run's model, if the config keeps weights."""
     if gold.project.config.keep_weights:
         folder = gold.project.paths.run_model(gold.corpus, settings.name, seed)
-        columns = gold.description.get("text_columns")
-        save_model(folder, method, settings, gold.task, gold.labels, columns)
+        _save_model(folder, gold, method, settings)
 
 
 def fit(project: Project, corpus: str, run: str, seed: str) -> None:
@@ -130,6 +134,32 @@ def cross_validate(project: Project, corpus: str, run: str, seed: int | str) -> 
         write_score_file(file, {"train": np.zeros((0, len(gold.labels)))}, gold.task)
 
 
+def score_periods(project: Project, corpus: str, run: str, seed: int | str) -> None:
+    """Score each period by a model that is made of the days before it, as the exported one is."""
+    gold, settings = Gold(project, corpus), project.runs[corpus, run]
+    documents = _all_documents(gold, gold.trainable)
+    days, periods = (
+        np.concatenate(list(map(of, gold.trainable))) for of in (gold.days, gold.periods)
+    )
+    scores = np.zeros(documents.gold.shape, np.float32)
+    for period in range(periods.max() + 1):
+        log.info("%s: period %d of %d", settings.name, period + 1, periods.max() + 1)
+        past, method = documents.part(periods < period), settings.new_method(gold.task, gold.labels)
+        newest = np.lexsort((past.groups, days[periods < period]))[-len(past.gold) // 6 :]
+        is_dev = np.isin(past.groups, past.groups[newest])
+        with blaming(settings.method):
+            method.fit(past if is_dev.all() else past.part(~is_dev), past.part(is_dev), int(seed))
+            if method.can_refit:
+                method.refit(past, int(seed))
+            texts = documents.part(periods == period).texts
+            scores[periods == period] = checked_scores(
+                settings.method, method.scores(texts), len(texts), len(gold.labels)
+            )
+    parts = np.split(scores, np.cumsum([gold.counts[split] for split in gold.trainable]))
+    file = project.paths.run(corpus, run, seed) / runs.FORWARD
+    runs.write_held_out(file, gold, dict(zip(gold.trainable, parts, strict=False)))
+
+
 def refit(project: Project, corpus: str, run: str, seed: int | str) -> None:
     """Refit a run of a method that is not neural, unless its refit is up to date."""
     gold, settings, paths = Gold(project, corpus), project.runs[corpus, run], project.paths
@@ -183,8 +213,7 @@ def write_refit(
     file, splits = paths.refit(*run), runs.splits_to_train_on(gold.project.paths, gold.corpus)
     remove(file)  # an earlier record must never describe this model
     remove(predictions := file.with_name("predictions.parquet"))
-    columns = gold.description.get("text_columns")
-    save_model(file.with_name("model"), method, settings, gold.task, gold.labels, columns)
+    _save_model(file.with_name("model"), gold, method, settings)
     record = {"splits": splits, "documents": sum(gold.counts[s] for s in splits), **details}
     if test_scores is not None:
         write_score_file(predictions, {"test": test_scores}, gold.task, {"test": gold.ids("test")})
@@ -313,11 +342,10 @@ def _curve(
         loss = f1_difference(truth, with_whole, predictions, groups)
         points.append(Point(amount, share_cut, f1_interval(truth, predictions, groups), loss))
         log.info("at %s: %.1f", f"{amount:,}", 100 * points[-1].quality.estimate)
-    most_frequent = np.arange(truth.shape[1]) == train.gold.sum(0).argmax()
     return Curve(
         points,
         whole=f1_interval(truth, with_whole, groups),
-        majority=micro_f1(truth, np.broadcast_to(most_frequent, truth.shape)),
+        majority=micro_f1(truth, majority_predictions(train.gold, truth, gold.task)),
         trained_on=len(train.gold),
         scored_on={name: gold.counts[name] for name in names},
         is_sampled=is_sampled,

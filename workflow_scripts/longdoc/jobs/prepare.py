@@ -75,6 +75,7 @@ def audit(corpus: Corpus, info: CorpusInfo) -> dict[str, Any]:
 def content_digest(corpus: Corpus) -> str:
     """Hash the content, since the bytes of a Parquet file depend on the library that wrote it."""
     digest = hashlib.sha256(json.dumps(corpus.labels).encode())
+    digest.update(json.dumps(corpus.dates).encode() if corpus.dates else b"")
     for split, documents in corpus.splits.items():
         for document in documents:
             text = document.text.encode()
@@ -92,6 +93,8 @@ def _sample(whole: Corpus, splits: Sequence[str], limits: dict[str, int]) -> Cor
         kept.splits[split] = [whole.splits[split][i] for i in chosen]
         if whole.groups:
             kept.groups[split] = [whole.groups[split][i] for i in chosen]
+        if whole.dates:
+            kept.dates[split] = [whole.dates[split][i] for i in chosen]
     if not whole.groups:
         numbers = iter(number_duplicates([d.text for docs in kept.splits.values() for d in docs]))
         kept.groups = {s: list(islice(numbers, len(docs))) for s, docs in kept.splits.items()}
@@ -115,14 +118,16 @@ def _read(
     if info.task is None:
         # Imported here, so that the built-in corpora do not pay for these imports.
         from longdoc.readers.collection import read_collection
-        from longdoc.readers.splitting import split_collection
+        from longdoc.readers.inspection import risks
+        from longdoc.readers.splitting import named_splits, split_collection
 
         collection = collection or read_collection(project.options(corpus))
         for place, reason in collection.skipped:
             log.info("skipped %s: %s", place, reason)
         facts = {"task": collection.task, "text_columns": collection.text_columns}
-        named = [split for split in SPLITS[1:] if split in collection.given_splits]
-        return split_collection(collection), facts | {"named_splits": named}
+        facts |= {"named_splits": named_splits(collection), "warnings": risks(collection)}
+        facts["repeats"] = {split: len(indices) for split, indices in collection.repeats.items()}
+        return split_collection(collection), facts
     files = project.raw.paths(info.source)
     if info.chosen_by_length:
         files["tokenizer"] = project.paths.tokenizer(project.length_tokenizer)
@@ -145,12 +150,20 @@ def prepare(project: Project, corpus: str, collection: "Collection | None" = Non
     kept = _sample(whole, info.splits, limits)
     digest = content_digest(kept)
     for split, documents in kept.splits.items():
-        write_split(paths.prepared(corpus, split), documents, kept.groups[split])
+        write_split(
+            paths.prepared(corpus, split), documents, kept.groups[split], kept.dates.get(split, ())
+        )
     set_aside_stale_runs(paths, corpus, digest)
     counts = {split: len(documents) for split, documents in kept.splits.items()}
     findings = audit(kept, info)
     manifest = facts | {"labels": kept.labels, "counts": counts, "digest": digest}
     manifest |= {"audit": findings, "origin": origin}
+    if info.task is None:
+        from longdoc.selection.leaks import leak_warning
+
+        facts["warnings"].extend(filter(None, [leak_warning(kept, facts["task"])]))
+        for warning in facts["warnings"]:
+            log.info("warning: %s", warning)
     write_record(paths.manifest(corpus), CORPUS_FORMAT, manifest)
     log.info("%s: %s, digest %s, %s", corpus, counts, digest, findings)
     if findings["as_published"] is False:
@@ -168,12 +181,12 @@ def describe(project: Project, corpus: str) -> None:
     facts, tables = read_manifest(paths, corpus), []
     for split, count in facts["counts"].items():
         file = pq.ParquetFile(paths.prepared(corpus, split))
-        # A corpus prepared by an older release has no `group` column.
-        table = file.read([n for n in ("id", "labels", "group") if n in file.schema_arrow.names])
+        table = file.read([n for n in file.schema_arrow.names if n != "text"])
         tables.append(table.replace_schema_metadata().add_column(0, "split", [[split] * count]))
     with atomic(paths.gold(corpus)) as scratch:
         pq.write_table(pa.concat_tables(tables), scratch, compression="zstd")
-    del facts["origin"]
+    for key in ("origin", "warnings"):  # a warning may quote text, and `runs/` holds none
+        facts.pop(key, None)
     write_record(paths.description(corpus), CORPUS_FORMAT, facts)
 
 

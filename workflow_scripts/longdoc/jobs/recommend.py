@@ -92,7 +92,10 @@ def write_recommendation(project: Project) -> None:
     threshold = Results(project).threshold(arm, read_run(paths.metrics(*run)))
     record = choice | training | {"threshold": threshold, "reason": reason}
     model = ExportedModel(gold, record)
-    assessed = assess(model)
+    estimate, assessed = model.estimate, assess(model)
+    record["estimate"] = {"micro_f1": estimate.estimate, "low": estimate.low, "high": estimate.high}
+    record["warnings"] = model.warnings
+    record["reason"] = " Warning: ".join([reason, *model.warnings])
     export_model(paths, made_by, assessed.as_json(), model_card(model, assessed))
     write_record(paths.recommendation, RECOMMENDATION_FORMAT, record)
 

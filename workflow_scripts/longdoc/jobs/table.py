@@ -28,6 +28,7 @@ from longdoc.study.project import Project
 from longdoc.study.runs import (
     CROSS_VALIDATED,
     CURVES,
+    FORWARD,
     can_be_refitted,
     changed_members,
     current_refit,
@@ -455,7 +456,7 @@ class Combine(RunJob):
         return any(is_plugin(member.method) for member in self.settings[0].members)
 
 
-# No other job asks for the next four. `compare` does, and the recommendation uses those that exist.
+# No other job asks for the next five. `compare` does, and the recommendation uses those that exist.
 
 
 class CrossValidate(RunJob):
@@ -467,6 +468,13 @@ class CrossValidate(RunJob):
 
     def inputs(self) -> list[Path]:
         return [self.paths.metrics(*self.place), *super().inputs()]
+
+
+class ScorePeriods(CrossValidate):
+    rule, function, log_folder = "_periods", "jobs.fit:score_periods", "periods"
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.run(*self.place) / FORWARD]
 
 
 class Refit(RunJob):
@@ -524,7 +532,8 @@ class ReportJob(Job):
         root, config = self.paths.root, self.project.config
         shown = config.model_dump_json(exclude={"data_dir", "results_dir", "hardware", "cluster"})
         # These are watched and not inputs, since a stale input would be made again unasked.
-        optional = ("*/seed*/refit/refit.json", f"*/seed*/{CROSS_VALIDATED}", "curves/*.json")
+        optional: tuple[str, ...] = ("*/seed*/refit/refit.json", "curves/*.json")
+        optional += tuple(f"*/seed*/{name}" for name in (CROSS_VALIDATED, FORWARD))
         files = (f for each in optional if config.recommend for f in root.glob(f"runs/*/{each}"))
         inputs = [file.relative_to(root).as_posix() for file in self.inputs()]
         return [shown, inputs, sorted(map(file_digest, files))]
@@ -648,7 +657,7 @@ KINDS: tuple[type[Job], ...] = (
     *(Download, FetchTokenizer, FetchWeights, Prepare, PrepareWithUnseen, Describe),
     *(MeasureLengths, Tokenize, RankSentences, TokenizeSentences),
     *(RunCanary, Tapt, MeasureMaskedLM, MeasureSpeed, FineTune, Fit, Combine),
-    *(CrossValidate, Refit, RefitNeural, MeasureCurve),
+    *(CrossValidate, ScorePeriods, Refit, RefitNeural, MeasureCurve),
     *(Recommend, ExplainExamples, JudgeClaims, Summary, MakeTable, MakeFigure, Page),
 )
 

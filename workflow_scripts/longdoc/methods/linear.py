@@ -1,12 +1,13 @@
 """TF-IDF over the whole document, and one linear SVM per label, tuned on the dev set."""
 
+import hashlib
 import json
 import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ _PHRASE_SCRIPTS = (
 
 _TERMS, _CHOICES_FILE = "terms.json", "choices.json"
 
-_MOST_FEATURES = 500_000
+_MOST_FEATURES, _TERMS_REMEMBERED = 500_000, 100_000
 _MOST_WEIGHTS = 200_000_000  # features times labels: 0.8 GB
 # The SVM's C. The usual value comes first, so that it wins a tie.
 _COSTS = (1.0, 0.3, 3.0, 0.1, 10.0)
@@ -70,27 +71,34 @@ def word_splitter(rule: int) -> Callable[[str], list[str]]:
     return _pattern(rule).findall
 
 
+def term_hash(term: str) -> int:
+    """Return what a saved model holds in place of a term, which may be a name or a number."""
+    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
+
+
+def _hashes(terms: Iterable[str]) -> np.ndarray:
+    return np.array(list(map(term_hash, terms)), np.int64)
+
+
 class SavedTfidf:
-    """Stands in for the fitted `TfidfVectorizer(sublinear_tf=True)` that gave `terms` and `idf`."""
+    """Stands in for the fitted `TfidfVectorizer(sublinear_tf=True)` behind the hashes."""
 
     def __init__(
-        self, terms: list[str], idf: np.ndarray, words: Callable[[str], list[str]], ngrams: int
+        self, hashes: np.ndarray, idf: np.ndarray, words: Callable[[str], list[str]], ngrams: int
     ) -> None:
-        if len(terms) != len(idf):
-            raise ValueError(f"there are {len(terms)} terms and {len(idf)} weights")
-        self.idf_, self._words, self._ngrams = idf, words, ngrams
-        self._columns = dict(zip(terms, range(len(terms)), strict=True))
-
-    def get_feature_names_out(self) -> np.ndarray:
-        return np.array(list(self._columns), object)
+        if len(hashes) != len(idf):
+            raise ValueError(f"there are {len(hashes)} terms and {len(idf)} weights")
+        self.hashes, self.idf_, self._words, self._ngrams = hashes, idf, words, ngrams
+        columns = dict(zip(hashes.tolist(), range(len(hashes)), strict=True))
+        self._column = lru_cache(_TERMS_REMEMBERED)(lambda term: columns.get(term_hash(term)))
 
     def _counts(self, text: str) -> Counter[Any]:
         """Count the text's known terms, by column."""
         words = self._words(text.lower())
-        counts = Counter(map(self._columns.get, words))
+        counts = Counter(map(self._column, words))
         for length in range(2, self._ngrams + 1):
             runs = zip(*(words[start:] for start in range(length)), strict=False)
-            counts.update(map(self._columns.get, map(" ".join, runs)))
+            counts.update(map(self._column, map(" ".join, runs)))
         del counts[None]
         return counts
 
@@ -250,8 +258,10 @@ class Linear(Method):
     def save(self, folder: Path) -> None:
         from safetensors.numpy import save_file
 
-        write_text(folder / _TERMS, json.dumps(self.features.get_feature_names_out().tolist()))
-        arrays = {"idf": self.features.idf_, "weights": self.weights}
+        features = self.features
+        is_loaded = isinstance(features, SavedTfidf)
+        terms = features.hashes if is_loaded else _hashes(features.get_feature_names_out())
+        arrays = {"terms": terms, "idf": features.idf_, "weights": self.weights}
         save_file(arrays, folder / WEIGHTS_FILE, metadata={"word_rule": str(self.word_rule)})
         if self.choices:
             write_text(folder / _CHOICES_FILE, json.dumps(self.choices))
@@ -265,6 +275,8 @@ class Linear(Method):
         if (folder / _CHOICES_FILE).exists():
             self.choices = json.loads((folder / _CHOICES_FILE).read_bytes())
         arrays = load_file(folder / WEIGHTS_FILE)
-        terms, words = json.loads((folder / _TERMS).read_bytes()), word_splitter(self.word_rule)
-        self.features = SavedTfidf(terms, arrays["idf"], words, self.settings["ngrams"])
+        if "terms" not in arrays:  # before format 3, they are in clear
+            arrays["terms"] = _hashes(json.loads((folder / _TERMS).read_bytes()))
+        words = word_splitter(self.word_rule)
+        self.features = SavedTfidf(arrays["terms"], arrays["idf"], words, self.settings["ngrams"])
         self.weights = arrays["weights"]

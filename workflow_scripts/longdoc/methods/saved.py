@@ -4,6 +4,7 @@ The card holds no path to import. The built-in methods write only JSON and safet
 """
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ def save_model(
     task: str,
     labels: list[str],
     text_columns: list[str] | None = None,
+    ignore: Sequence[str] = (),
 ) -> None:
     used = settings.in_use()
     if method.neural:
@@ -45,7 +47,8 @@ def save_model(
         write_record(
             scratch / MODEL_FILE,
             MODEL_FORMAT,
-            card | {"text_columns": text_columns or [], "sha256": checksums},
+            card
+            | {"text_columns": text_columns or [], "ignore": list(ignore), "sha256": checksums},
         )
 
 

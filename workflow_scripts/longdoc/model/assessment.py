@@ -4,7 +4,7 @@ An assessment holds no document's text.
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from scipy import special
 from longdoc.base.files import read_record
 from longdoc.base.formats import ASSESSMENT_FILE, ASSESSMENT_FORMAT
 from longdoc.base.text import fingerprint
+from longdoc.model.familiarity import Familiarity
 from longdoc.stats.calibration import Calibration
 from longdoc.stats.metrics import THRESHOLD
 from longdoc.stats.review import Threshold
@@ -32,9 +33,10 @@ class TrainingData:
     documents: int
     label_counts: list[int]
     reading: dict[str, Any]  # the flags that said how to read its labels and groups
-    # These two are empty if the prepared texts were gone at the export.
+    # These three are empty if the prepared texts were gone at the export.
     length_percentiles: list[float]  # in characters, from the 0th to the 100th
     text_hashes: list[str]
+    signatures: str = ""  # for finding near-copies, in base 64
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Assessment:
     training: TrainingData
     advice: list[tuple[str, str]]  # what would help most: a heading, and the text
     threshold: float = THRESHOLD  # of the method's own scores, which are shifted by it first
+    label_offsets: list[float] = field(default_factory=list)  # then added to their log-odds
+    familiarity: Familiarity | None = None
 
     def as_json(self) -> str:
         return json.dumps({"format": ASSESSMENT_FORMAT, **asdict(self)}, ensure_ascii=False) + "\n"
@@ -58,7 +62,9 @@ def read_assessment(folder: Path) -> Assessment:
         stored["held_out_documents"],
         TrainingData(**stored["training"]),
         [(heading, text) for heading, text in stored["advice"]],
-        stored.get("threshold", THRESHOLD),  # format 1 has none
+        stored.get("threshold", THRESHOLD),  # format 1 has none of these
+        stored.get("label_offsets", []),
+        Familiarity(**stored["familiarity"]) if stored.get("familiarity") else None,
     )
 
 

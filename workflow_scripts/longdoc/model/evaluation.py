@@ -1,28 +1,32 @@
 """Scores a saved model on labelled documents."""
 
 import math
+from base64 import b64decode
+from collections import Counter
 from dataclasses import asdict
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from longdoc.base.formats import EVALUATION_FORMAT
+from longdoc.base.ignoring import stripped
 from longdoc.base.lengths import estimated_tokens
 from longdoc.base.limits import MAX_LABELS
-from longdoc.base.wording import counted, headline_name
+from longdoc.base.wording import counted
 from longdoc.errors import LongdocError
 from longdoc.model.assessment import label_shifts, length_shift, text_hash
 from longdoc.model.model import Predictor
 from longdoc.readers.collection import Collection
+from longdoc.readers.near_copies import are_near_copies
 from longdoc.readers.rows import examples
 from longdoc.readers.splitting import group_numbers
-from longdoc.stats.intervals import f1_interval, with_interval
 from longdoc.stats.metrics import SCORED, evaluate
 from longdoc.stats.review import Coverage, Predictions, coverage_at_precisions
 
-_SHIFTS_NAMED = 4
+_SHIFTS_NAMED, _USUALLY_UNFAMILIAR = 4, 0.05
 
 
 def _check_labels(model: Predictor, collection: Collection) -> None:
@@ -48,10 +52,16 @@ class Evaluation:
 
     def __init__(self, model: Predictor, collection: Collection) -> None:
         _check_labels(model, collection)
-        self.model, self.collection, documents = model, collection, collection.documents
-        self.texts = [document.text for document in documents]
+        self.model, self.collection = model, collection
         self.training = model.assessment.training if model.assessment else None
-        counts = collection.label_counts
+        is_known = self._were_trained_on(
+            [stripped(d.text, model.ignore) for d in collection.documents]
+        )
+        self.trained_on = [d.id for d in compress(collection.documents, is_known)]
+        is_scored = ~is_known | is_known.all()
+        documents = list(compress(collection.documents, is_scored))
+        self.texts = [document.text for document in documents]
+        counts = Counter(label for document in documents for label in document.labels)
         self.unseen = {label: counts[label] for label in sorted(counts.keys() - set(model.labels))}
         labels = [*model.labels, *self.unseen]
         column = {label: index for index, label in enumerate(labels)}
@@ -59,11 +69,13 @@ class Evaluation:
         for row, document in enumerate(documents):
             truth[row, [column[label] for label in document.labels]] = True
         scores, done, self.cut = np.zeros(truth.shape, np.float32), 0, 0
+        unfamiliar: list[bool] = []
         shown = tqdm(self.texts, unit=" documents", delay=2, leave=False, disable=None)
         for batch in model.scored(shown):
             place = np.s_[done : (done := done + len(batch.texts)), : len(model.labels)]
             scores[place], predicted[place] = batch.scores, batch.predicted
             self.cut += sum(batch.cuts)
+            unfamiliar += batch.unfamiliar.tolist()
         self.predictions = Predictions(
             model.task,
             labels,
@@ -71,14 +83,18 @@ class Evaluation:
             truth,
             predicted,
             scores,
-            np.array(group_numbers(collection)),
+            np.array(group_numbers(collection))[is_scored],
             np.array(list(map(estimated_tokens, self.texts))),
+            np.array(unfamiliar),
         )
 
-    @cached_property
-    def was_trained_on(self) -> np.ndarray:
-        known = set(self.training.text_hashes if self.training else ())
-        return np.array([text_hash(text) in known for text in self.texts])
+    def _were_trained_on(self, texts: list[str]) -> np.ndarray:
+        """Mark the duplicates and near-copies of training documents."""
+        if not self.training:
+            return np.zeros(len(texts), bool)
+        known = set(self.training.text_hashes)
+        is_copy = np.array([text_hash(text) in known for text in texts])
+        return is_copy | are_near_copies(texts, b64decode(self.training.signatures))
 
     @cached_property
     def shift(self) -> dict[str, Any]:
@@ -98,23 +114,16 @@ class Evaluation:
         )
 
     def _leak_warning(self) -> str:
-        predictions, new = self.predictions, ~self.was_trained_on
-        text = (
-            f"The model was trained on {self.was_trained_on.sum():,} of these {len(new):,} "
-            "documents, so the figures are too good."
+        known, count = len(self.trained_on), len(self.collection.documents)
+        outcome = f"The figures are from the other {count - known:,}."
+        return (
+            f"The model was trained on {known:,} of these {count:,} documents, or on near-copies "
+            f"of them. {'So the figures are too good.' if known == count else outcome}"
         )
-        if new.any():
-            rest = with_interval(
-                f1_interval(
-                    predictions.truth[new], predictions.predicted[new], predictions.groups[new]
-                )
-            )
-            text += f" On the others, {headline_name(predictions.task)} is {rest}."
-        return text
 
     @cached_property
     def warnings(self) -> list[str]:
-        warnings = [self._leak_warning()] if self.was_trained_on.any() else []
+        warnings = [self._leak_warning()] if self.trained_on else []
         if self.unseen:
             warnings.append(
                 f"The model never saw {counted(len(self.unseen), 'label')}: "
@@ -140,6 +149,12 @@ class Evaluation:
             warnings.append(
                 f"The promised precision of {promises} is not kept on these documents. Add them to "
                 "the training documents, and run `longdoc compare` again."
+            )
+        if (unlike := int(np.sum(self.predictions.unfamiliar))) > _USUALLY_UNFAMILIAR * len(
+            self.texts
+        ):
+            warnings.append(
+                f"{unlike:,} of {len(self.texts):,} documents are unlike all the training ones."
             )
         if self.cut:
             warnings.append(f"The model did not read all of {counted(self.cut, 'document')}.")
@@ -176,7 +191,7 @@ class Evaluation:
             },
             "take_over": list(map(asdict, self.take_over)),
             "unseen_labels": self.unseen,
-            "trained_on": [predictions.ids[row] for row in np.flatnonzero(self.was_trained_on)],
+            "trained_on": self.trained_on,
             "shift": self.shift,
             "skipped": [{"place": at, "reason": why} for at, why in self.collection.skipped],
             "warnings": self.warnings,

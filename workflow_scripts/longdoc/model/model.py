@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from longdoc.base.formats import ASSESSMENT_FILE, MODEL_FILE
+from longdoc.base.ignoring import Stripped, stripped
 from longdoc.base.limits import MOST_CHARACTERS
 from longdoc.base.text import composed, offsets_before_composing, storable
 from longdoc.errors import LongdocError
@@ -17,9 +18,10 @@ from longdoc.methods.registry import blaming, checked_scores
 from longdoc.methods.saved import load_model
 from longdoc.model import assessment
 from longdoc.model.explain import explain as explain_labels
-from longdoc.stats.metrics import THRESHOLD, decide, shifted
+from longdoc.stats.metrics import THRESHOLD, decide, reweighted, shifted
 from longdoc.stats.review import CONFIDENCE, Threshold, decided_alone, threshold_for
 
+UNFAMILIAR = "It is unlike all the training documents."
 _MOST_LABELS_EXPLAINED = 10
 _TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 128, 1_000_000
 
@@ -47,6 +49,7 @@ class Scored(NamedTuple):
     scores: np.ndarray
     predicted: np.ndarray
     cuts: list[bool]
+    unfamiliar: np.ndarray  # whether it is unlike all the training documents
 
 
 class Predictor:
@@ -58,6 +61,7 @@ class Predictor:
         self.task, self.method = card["task"], card["settings"]["method"]
         self.folder = folder
         self.text_columns: list[str] = card.get("text_columns", [])
+        self.ignore: list[str] = card.get("ignore", [])
         is_assessed = ASSESSMENT_FILE in card.get("sha256", {})
         self.assessment = assessment.read_assessment(folder) if is_assessed else None
 
@@ -91,12 +95,17 @@ class Predictor:
 
     def scored(self, texts: Iterable[str]) -> Iterator[Scored]:
         for batch in _batches(texts):
-            scores, cuts = self._score(batch)
-            scores = shifted(scores, self.assessment.threshold if self.assessment else THRESHOLD)
-            predicted = decide(scores, self.task)
-            if self.assessment:
-                scores = self.assessment.calibration.probabilities(scores).astype(np.float32)
-            yield Scored(batch, scores, predicted, cuts)
+            read, assessed = [stripped(text, self.ignore) for text in batch], self.assessment
+            scores, cuts = self._score(read)
+            scores = shifted(scores, assessed.threshold if assessed else THRESHOLD)
+            if assessed and assessed.label_offsets:
+                scores = reweighted(scores, np.array(assessed.label_offsets), self.task)
+            predicted, unfamiliar = decide(scores, self.task), np.zeros(len(batch), bool)
+            if assessed:
+                scores = assessed.calibration.probabilities(scores).astype(np.float32)
+            if assessed and assessed.familiarity:
+                unfamiliar = assessed.familiarity.are_unfamiliar(read)
+            yield Scored(batch, scores, predicted, cuts, unfamiliar)
 
     def _score(self, texts: Sequence[str]) -> tuple[np.ndarray, list[bool]]:
         with blaming(self.method):
@@ -110,14 +119,15 @@ class Predictor:
             return checked_scores(self.method, scores, len(texts), len(self.labels)), truncated
 
     def explain(self, text: str, labels: list[int]) -> list[list[dict[str, Any]]]:
+        read = Stripped(composed(text), self.ignore)
         explanations = explain_labels(
-            composed(text), labels, lambda t: self._score(t)[0], self._method.reads_only_start_of
+            read.text, labels, lambda t: self._score(t)[0], self._method.reads_only_start_of
         )
         original = offsets_before_composing(text)
-        return [
-            [p | {"start": original(p["start"]), "end": original(p["end"])} for p in passages]
-            for passages in explanations
-        ]
+        for passage in (passage for passages in explanations for passage in passages):
+            passage["start"] = original(read.original(passage["start"]))
+            passage["end"] = original(read.original(passage["end"] - 1) + 1)
+        return explanations
 
     def results(
         self, texts: Iterable[str], explain: bool = False, precision: float | None = None
@@ -126,7 +136,9 @@ class Predictor:
         threshold = None if precision is None else self.review_threshold(precision)
         for batch in self.scored(texts):
             alone = decided_alone(batch.scores, batch.predicted, threshold)
-            for text, row, predicted, cut, is_alone in zip(*batch, alone, strict=True):
+            for text, row, predicted, cut, is_unfamiliar, is_alone in zip(
+                *batch, alone, strict=True
+            ):
                 chosen = sorted(np.flatnonzero(predicted).tolist(), key=lambda label: -row[label])
                 names = [self.labels[label] for label in chosen]
                 result = {
@@ -135,7 +147,9 @@ class Predictor:
                     "cut": cut,
                 }
                 if precision:
-                    result["review"] = not (is_alone and text.strip())
+                    result["review"] = bool(is_unfamiliar or not (is_alone and text.strip()))
+                if precision and is_unfamiliar:
+                    result["reason"] = UNFAMILIAR
                 if explain:
                     explanations = self.explain(text, chosen[:_MOST_LABELS_EXPLAINED])
                     result["explanation"] = dict(zip(names, explanations, strict=False))
@@ -181,6 +195,7 @@ class Model:
 
         With `explain`, also `explanation`: by label, passages with `start`, `end` and `weight`.
         With `precision`, also `review`: false where the model may decide alone and still reach it.
+        A text that is unlike all the training documents always needs review, and has a `reason`.
         """
         return list(self.stream(texts, explain, precision))
 

@@ -41,7 +41,9 @@ def _write_csv(
         for p in predictions:
             labels = _json(p["labels"]) if model.task == "multilabel" else p["labels"][0]
             row = [p["id"], labels, _json(p["cut"]), *p["scores"].values()]
-            file.write(csv_text([row + [_json(p[key]) for key in extras]]))
+            file.write(
+                csv_text([row + [p.get(k, "") if k == "reason" else _json(p[k]) for k in extras]])
+            )
 
 
 def _write_parquet(
@@ -57,7 +59,7 @@ def _write_parquet(
         "cut": pa.bool_(),
     }
     if "review" in extras:
-        fields["review"] = pa.bool_()
+        fields |= {"review": pa.bool_(), "reason": pa.string()}
     if "explanation" in extras:
         passage = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
         fields["explanation"] = pa.map_(pa.string(), pa.list_(passage))

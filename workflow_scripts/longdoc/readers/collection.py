@@ -1,5 +1,6 @@
 """Reads a user's documents: all of them with their labels, or their texts as a stream."""
 
+import shlex
 import sys
 import unicodedata
 from collections import Counter
@@ -10,12 +11,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from longdoc.base.ignoring import stripped
 from longdoc.base.limits import MAX_LABELS, Task
 from longdoc.errors import LongdocError
 from longdoc.readers import annotation_tools, columns, names
 from longdoc.readers.annotation_tools import Tool
+from longdoc.readers.dates import date_column, read_dates
 from longdoc.readers.documents import Document, number_duplicates
 from longdoc.readers.labels import as_text, is_binary, is_on, parse_labels
+from longdoc.readers.near_copies import number_near_copies
 from longdoc.readers.options import FileOptions
 from longdoc.readers.rows import (
     NO_LABEL,
@@ -28,6 +32,8 @@ from longdoc.readers.rows import (
     check_held_out,
 )
 from longdoc.readers.sources import joined, open_table
+
+_FEWEST_DATES = 3
 
 
 def _from_binary_columns(row: Row, label_columns: list[str]) -> Outcome:
@@ -122,6 +128,8 @@ class Collection:
     guessed: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     named_files: list[Path] = field(default_factory=list)  # the files that label sheets name
+    dates: list[int] = field(default_factory=list)  # as ordinals, with `--date`; 0 if unknown
+    risks: list[str] = field(default_factory=list)  # warnings that bear on the model's figure
 
     @property
     def label_counts(self) -> Counter[str]:
@@ -131,6 +139,25 @@ class Collection:
     def text_numbers(self) -> list[int]:
         """A number for each document, which its duplicates share."""
         return number_duplicates([document.text for document in self.documents])
+
+    @cached_property
+    def copy_numbers(self) -> list[int]:
+        """A number for each document, which its duplicates and near-copies share."""
+        texts = dict(zip(self.text_numbers, (each.text for each in self.documents), strict=True))
+        return number_near_copies(list(texts.values()))[self.text_numbers].tolist()
+
+    @cached_property
+    def repeats(self) -> dict[str, set[int]]:
+        """By named split, the documents that copy one of train's or, for dev, of test's."""
+        pairs = [
+            (s or "train", n) for s, n in zip(self.given_splits, self.copy_numbers, strict=True)
+        ]
+        seen: set[int] = set()
+        repeats = {}
+        for split in ("train", "test", "dev"):
+            repeats[split] = {i for i, (s, n) in enumerate(pairs) if s == split and n in seen}
+            seen |= {number for name, number in pairs if name == split}
+        return {split: indices for split, indices in repeats.items() if indices}
 
     @property
     def task(self) -> Task:
@@ -181,6 +208,21 @@ def _split_of(row: Row, column: str | None) -> str | None:
     return names.SPLIT_NAMES[names.key(value)]
 
 
+def _add_dates(collection: Collection, rows: list[Row], column: str, form: str | None) -> None:
+    days = read_dates(rows, column, form)
+    if len(set(days) - {None}) < _FEWEST_DATES:
+        raise LongdocError(
+            f"{collection.source}, column '{column}': it has under {_FEWEST_DATES} different days, "
+            "too few to train on the past and score what followed. Leave out --date."
+        )
+    collection.dates = [day or 0 for day in days]
+    if None in days:
+        collection.notes.append(
+            f"{days.count(None):,} document(s) have no date, first {rows[days.index(None)].place}. "
+            "They count as the oldest."
+        )
+
+
 def _check_labels(collection: Collection) -> None:
     count = len(collection.label_counts)
     where = f"{collection.source}, column '{collection.label_columns[0]}'"
@@ -206,18 +248,20 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
         table = joined([("train", table), *extra])
     tool, texts = _layout(source, table, options)
     group = options.group and columns.named_column(source, table.columns, "--group", options.group)
+    dated = options.date and columns.named_column(source, table.columns, "--date", options.date)
     split = next((column for column in table.columns if names.key(column) in names.SPLIT), None)
     split = None if split and names.key(split) in map(names.key, options.label) else split
 
     rows, contents, skipped = [], [], []
     for order, row in enumerate(table.rows()):
-        text = columns.text_of(row, texts)
-        if row.skip or not text:
-            skipped.append((order, row.place, row.skip or "its text is empty"))
+        whole = columns.text_of(row, texts)
+        if row.skip or not (text := stripped(whole, options.ignore)).strip():
+            why = "--ignore matches all its text" if whole else "its text is empty"
+            skipped.append((order, row.place, row.skip or why))
         else:
             rows.append(row._replace(cells={k: v for k, v in row.cells.items() if k not in texts}))
             contents.append((order, text))
-    taken = [*texts, *filter(None, (group, split))]
+    taken = [*texts, *filter(None, (group, split, dated))]
     remarks = Remarks(table.guessed | ({"export": tool} if tool else {}), list(table.notes))
     label_columns, outcomes = find_labels(
         source, tool, table.columns, taken, rows, [text for _, text in contents], options, remarks
@@ -256,6 +300,16 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
         )
         collection.given_splits.append(given)
         collection.groups.append(as_text(row.cells.get(group or "")))
+    kept = [row for row, labels in zip(rows, outcomes, strict=True) if not isinstance(labels, Skip)]
+    if dated:
+        _add_dates(collection, kept, dated, options.date_format)
+    elif found := date_column(
+        [c for c in table.columns if c not in (*taken, *label_columns)], kept
+    ):
+        collection.risks.append(
+            f"The column '{found}' holds dates, and the documents are not scored in their order. "
+            f"Later documents often score lower. To measure that, add --date {shlex.quote(found)}."
+        )
     sizes = Counter(len(document.labels) for document in collection.documents)
     if sizes.keys() == {0, 1}:
         collection.notes.append(

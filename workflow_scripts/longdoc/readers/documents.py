@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from longdoc.base.text import fingerprint
 
 _END_WORDS = 100
@@ -23,6 +25,8 @@ class Corpus:
     fixed_labels: list[str] = field(default_factory=list)
     # By split, a number for each document, which related documents share. Empty if not known.
     groups: dict[str, list[int]] = field(default_factory=dict, compare=False)
+    # By split, the day of each document's group: its latest, as an ordinal. Empty without dates.
+    dates: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[str]:
@@ -45,3 +49,14 @@ def number_duplicates(texts: Sequence[str]) -> list[int]:
         numbers.setdefault((key, fingerprint(text) if counts[key] > 1 else b""), len(numbers))
         for key, text in zip(ends, texts, strict=True)
     ]
+
+
+def cuts_between_days(days: np.ndarray, sizes: np.ndarray, wanted: Sequence[float]) -> list[int]:
+    """Return the places where the day changes that come nearest to the wanted numbers of documents.
+
+    `days` are in order, and `sizes` counts the documents up to and with each.
+    """
+    places = np.flatnonzero(np.diff(days)) + 1
+    return sorted(
+        {int(places[abs(sizes[places - 1] - each).argmin()]) for each in wanted if len(places)}
+    )

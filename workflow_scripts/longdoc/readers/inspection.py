@@ -14,6 +14,7 @@ from longdoc.readers.collection import Collection
 _MIN_DOCUMENTS_PER_LABEL = 5
 _EXCELS_LIMIT = 32_767
 _LABELS_SHOWN = 30
+_MANY_REPEATS = {"test": 0.05, "dev": 0.2}  # as shares
 
 
 def _short_list(labels: list[str]) -> str:
@@ -46,6 +47,32 @@ def _warnings(collection: Collection, copies: list[list[int]]) -> list[str]:
     return warnings
 
 
+def _repeats(collection: Collection) -> dict[str, str]:
+    warnings = {}
+    for split, repeats in collection.repeats.items():
+        count, first = collection.given_splits.count(split), collection.documents[min(repeats)].id
+        outcome = (
+            f"a {split} set is taken from train" if len(repeats) == count else "the rest are scored"
+        )
+        warnings[split] = (
+            f"{len(repeats):,} of the {count:,} {split} documents, first {first}, are duplicates "
+            f"or near-copies of training{' or test' * (split == 'dev')} documents. They are left "
+            f"out, and {outcome}."
+        )
+    return warnings
+
+
+def risks(collection: Collection) -> list[str]:
+    """Return the warnings that belong beside a figure which is measured on these documents."""
+    many = (
+        warning
+        for split, warning in _repeats(collection).items()
+        if len(collection.repeats[split])
+        >= _MANY_REPEATS[split] * collection.given_splits.count(split)
+    )
+    return [*many, *collection.risks]
+
+
 def inspect_collection(collection: Collection) -> dict[str, Any]:
     tokens = np.array([estimated_tokens(document.text) for document in collection.documents])
     lost = np.maximum(tokens - (LONG_TOKENS - 2), 0)
@@ -70,8 +97,14 @@ def inspect_collection(collection: Collection) -> dict[str, Any]:
         "share_of_documents_over_512_tokens": round(np.mean(lost > 0), 4),
         "share_of_text_lost_at_512_tokens": round(lost.sum() / tokens.sum(), 4),
         "duplicates": sum(len(indices) - 1 for indices in copies),
+        "near_duplicates": len(by_text) - len(set(collection.copy_numbers)),
         "skipped": [{"place": place, "reason": reason} for place, reason in collection.skipped],
-        "warnings": [*collection.notes, *_warnings(collection, copies)],
+        "warnings": [
+            *collection.notes,
+            *_warnings(collection, copies),
+            *_repeats(collection).values(),
+            *collection.risks,
+        ],
         "guessed": collection.guessed,
     }
 
@@ -96,7 +129,8 @@ def summary(facts: dict[str, Any]) -> str:
         f"Tokens, estimated: {lengths.format(**facts['estimated_tokens'])}",
         f"A limit of 512 tokens cuts {facts['share_of_documents_over_512_tokens']:.0%} of the "
         f"documents, and loses {facts['share_of_text_lost_at_512_tokens']:.0%} of the text.",
-        f"Duplicates: {facts['duplicates']:,}. Skipped rows: {len(facts['skipped']):,}.",
+        f"Duplicates: {facts['duplicates']:,}. Near-copies: {facts['near_duplicates']:,}. "
+        f"Skipped rows: {len(facts['skipped']):,}.",
         *cautions(facts),
     ]
     return "\n".join(map(printable, lines))

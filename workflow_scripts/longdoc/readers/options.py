@@ -1,10 +1,28 @@
 """The options that say how to read a user's file."""
 
+import re
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from longdoc.base.ignoring import compiled
 
 Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+
+
+def _check_patterns(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        try:
+            compiled(pattern)
+        except re.error as error:
+            raise ValueError(
+                f"'{pattern}' is not a regular expression: {error}. Put \\ before a sign that is "
+                "meant as it stands."
+            ) from error
+    return patterns
+
+
+Patterns = Annotated[Columns, AfterValidator(_check_patterns)]
 
 
 class Section(BaseModel):
@@ -24,6 +42,13 @@ class FileOptions(Section):
     )
     group: str | None = Field(
         default=None, description="Rows that share this column stay in one split."
+    )
+    date: str | None = Field(
+        default=None, description="The column of dates. Models are then scored on later documents."
+    )
+    date_format: str | None = Field(default=None, description="Such as `%d/%m/%Y`.")
+    ignore: Patterns = Field(
+        default=[], description="Regular expressions, whose matches are taken out of every text."
     )
     header: bool | None = Field(
         default=None, description="Whether the first row names the columns."

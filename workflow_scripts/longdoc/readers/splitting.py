@@ -1,4 +1,4 @@
-"""Makes the splits that were not given: seeded, stratified, and with related documents together."""
+"""Makes the splits that were not given: by date or stratified, with related documents together."""
 
 from collections import defaultdict
 
@@ -9,18 +9,18 @@ from scipy.sparse.csgraph import connected_components
 from longdoc.base.limits import SPLITS
 from longdoc.errors import LongdocError
 from longdoc.readers.collection import Collection
-from longdoc.readers.documents import Corpus
+from longdoc.readers.documents import Corpus, cuts_between_days
 
 _SHARES = {"train": 0.7, "dev": 0.15, "test": 0.15}
 
 
 def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
-    """Cluster the documents that share a text or a group, directly or through other documents."""
+    """Cluster the documents that are copies or share a group, directly or through others."""
     first: dict[int | str, int] = {}
     links = [
         (place, first.setdefault(link_key, place))
         for place, index in enumerate(members)
-        for link_key in (collection.text_numbers[index], collection.groups[index])
+        for link_key in (collection.copy_numbers[index], collection.groups[index])
         if link_key != ""
     ]
     graph = sparse.coo_array((np.ones(len(links)), np.array(links).T), (len(members),) * 2)
@@ -31,7 +31,7 @@ def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
 
 
 def group_numbers(collection: Collection) -> list[int]:
-    """Return a number for each document, shared by its duplicates and its group."""
+    """Return a number for each document, shared by its copies and its group."""
     everyone = list(range(len(collection.documents)))
     numbers = {i: n for n, cluster in enumerate(_clusters(collection, everyone)) for i in cluster}
     return [numbers[index] for index in everyone]
@@ -64,12 +64,39 @@ def _assign(
     return assigned
 
 
+def _by_date(
+    clusters: list[list[int]], splits: list[str], days: list[int]
+) -> dict[str, list[list[int]]]:
+    """Give the newest clusters to the last split, and so on back."""
+    left = sorted(clusters, key=lambda cluster: days[cluster[0]])
+    total, assigned = sum(map(len, clusters)), {}
+    for split in splits[:0:-1]:
+        sizes = np.cumsum([len(cluster) for cluster in left])
+        ends = cuts_between_days(
+            np.array([days[c[0]] for c in left]), sizes, [sizes[-1] - _SHARES[split] * total]
+        )
+        end = ends[0] if ends else max(len(left) - 1, 1)
+        left, assigned[split] = left[:end], left[end:]
+    return assigned | {"train": left}
+
+
+def named_splits(collection: Collection) -> list[str]:
+    """Return which of dev and test the user gave, unless all its documents are repeats."""
+    given = collection.given_splits
+    return [s for s in SPLITS[1:] if given.count(s) > len(collection.repeats.get(s, ()))]
+
+
 def split_collection(collection: Collection) -> Corpus:
     given = [split or "train" for split in collection.given_splits]
-    members = {split: [i for i, name in enumerate(given) if name == split] for split in SPLITS}
+    repeats = set().union(*collection.repeats.values())
+    members = {s: [i for i, n in enumerate(given) if n == s and i not in repeats] for s in SPLITS}
     wanted = [split for split in SPLITS[1:] if not members[split]]
+    group_of = group_numbers(collection)
+    latest = dict(sorted(zip(group_of, collection.dates, strict=False)))
+    days = [latest[group] for group in group_of] if latest else []
     if members["train"] and wanted:
-        assigned = _assign(collection, _clusters(collection, members["train"]), ["train", *wanted])
+        made = _clusters(collection, members["train"]), ["train", *wanted]
+        assigned = _by_date(*made, days) if days else _assign(collection, *made)
         members |= {
             split: sorted(i for cluster in clusters for i in cluster)
             for split, clusters in assigned.items()
@@ -77,11 +104,11 @@ def split_collection(collection: Collection) -> Corpus:
     for split, indices in members.items():
         if not indices:
             raise LongdocError(
-                f"{collection.source}: no document is left for the {split} split. Duplicates, and "
+                f"{collection.source}: no document is left for the {split} split. Copies, and "
                 "the rows of one group, stay together. Add documents, or choose a finer --group."
             )
-    group_of = group_numbers(collection)
     return Corpus(
         {s: [collection.documents[i] for i in indices] for s, indices in members.items()},
         groups={s: [group_of[i] for i in indices] for s, indices in members.items()},
+        dates={s: [days[i] for i in indices] for s, indices in members.items() if days},
     )

@@ -1,6 +1,5 @@
 """The page of `compare`, and the card of its model. They leave out what is not made yet."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,8 @@ from longdoc.report.pages import render
 from longdoc.report.table import Cell, Table, as_markdown, number
 from longdoc.selection.advice import learning_finding, length_advice, more_time, next_steps
 from longdoc.selection.export import ExportedModel
-from longdoc.selection.recommendation import interval_on_test, judged
-from longdoc.stats.intervals import Interval, with_interval
+from longdoc.selection.recommendation import judged
+from longdoc.stats.intervals import paired_difference
 from longdoc.stats.review import decision_lines, precision_to_suggest
 from longdoc.study.corpus import Gold
 from longdoc.study.project import Project
@@ -36,60 +35,35 @@ model.predict(["A new document ..."]{review})
 ```"""
 
 
-@dataclass(frozen=True)
-class MethodRow:
-    """One method's results: means over seeds, as fractions."""
-
-    method: str
-    held_out: Interval
-    test: Interval
-    test_macro_f1: float
-    seeds: int
-    sd_over_seeds: float  # of `test`; NaN with one seed
-    train_seconds: float
-
-
-def method_rows(results: Results) -> tuple[list[MethodRow], str]:
-    """Return the methods' rows, best first, and a phrase for the documents that rank them."""
-    judging, rows = judged(results, results.project.arms[STUDY]), []
-    for arm, quality in judging.quality.items():
-        values = results.values(arm, "test", "micro_f1")
-        row = MethodRow(
-            arm.label,
-            quality.interval,
-            interval_on_test(results, arm),
-            float(results.values(arm, "test", "macro_f1").mean()),
-            len(values),
-            float(values.std(ddof=1)) if len(values) > 1 else np.nan,
-            results.training_seconds(arm),
+def methods_table(results: Results, chosen: str | None) -> Table:
+    """Set each method against the chosen one. It has no scores, so that one figure is quoted."""
+    judging = judged(results, results.project.arms[STUDY])
+    gold, quality = results.gold(CORPUS), judging.quality
+    arms = sorted(quality, key=lambda arm: (arm.label != chosen, -quality[arm].micro_f1))
+    metric = as_heading(headline_name(gold.task))
+    table = Table(
+        "The methods",
+        ["Method", f"{metric}, difference", "Macro-F1, difference", "Seeds", "Training"],
+    )
+    for arm in arms:
+        own, first = quality[arm], quality[arms[0]]
+        lead = paired_difference([(own.counts, first.counts)])
+        cells = (
+            f"{100 * lead.estimate:+.1f} ({100 * lead.low:+.1f} to {100 * lead.high:+.1f})",
+            f"{100 * (own.macro_f1 - first.macro_f1):+.1f}",
         )
-        rows.append(row)
-    return sorted(rows, key=lambda row: -row.held_out.estimate), judging.basis
-
-
-def methods_table(results: Results) -> Table:
-    gold, (rows, basis) = results.gold(CORPUS), method_rows(results)
-    metric = headline_name(gold.task)
-    header = ["Method", f"Held-out {metric}", f"Test {metric}", "Spread over seeds"]
-    table = Table("The methods", [*header, "Test macro-F1", "Training"])
-    for row in rows:
-        spread = 100 * row.sd_over_seeds
+        seeds = len(results.records(arm))
         table.add(
-            row.method,
-            Cell(with_interval(row.held_out), bold=row is rows[0]),
-            with_interval(row.test),
-            f"sd {spread:.1f} over {row.seeds}" if spread >= 0.05 else "–",
-            number(100 * row.test_macro_f1),
-            duration(row.train_seconds),
+            Cell(arm.label, bold=own is first),
+            *(["–"] * 2 if own is first else cells),
+            str(seeds) if seeds > 1 else "–",
+            duration(results.training_seconds(arm)),
         )
     table.drop_empty_columns()
     table.notes = [
-        "Per cent, with 95% intervals over the sampling of documents. Each row is trained on the "
-        f"{gold.counts['train']:,} documents of the training set alone. "
-        f"{as_heading(f'held-out {metric}')} is measured {basis}, and chooses the model. The "
-        f"{gold.counts['test']:,} test documents have no say in that.",
-        *results.mixed_code_warnings(results.project.arms[STUDY]),
-    ]
+        f"Points above the first row {judging.basis}, with paired 95% intervals. The "
+        f"{gold.counts['test']:,} test documents have no say in the choice."
+    ] * (len(arms) > 1) + results.mixed_code_warnings(results.project.arms[STUDY])
     return table
 
 
@@ -104,6 +78,8 @@ def data_table(gold: Gold) -> Table:
         table.add(split, *(number(float(figure), 0) for figure in figures))
     if gold.named_splits:
         table.notes.append(f"You named {sets([s for s in SPLITS if s in gold.named_splits])}.")
+    for split, count in gold.description.get("repeats", {}).items():
+        table.notes.append(f"{count:,} more of {sets([split])} are copies of others, and left out.")
     if gold.project.counts_words():
         table.notes.append(ESTIMATED_LENGTHS)
     return table
@@ -153,8 +129,9 @@ def _model_content(model: ExportedModel, schedule: dict[str, Any] | None) -> dic
     quotes = bool(gold.project.config.examples)
     texts = gold.texts(list(model.held_out)) if quotes else None
     mistakes = write_likely_mistakes(model.paths.root, model.predictions(model.held_out), texts)
-    # The described splits are the last ones.
-    return details(described.predictions, texts and texts[-len(described.predictions.ids) :]) | {
+    texts = gold.texts(described.splits) if quotes else None
+    return details(described.predictions, texts and [texts[row] for row in described.rows]) | {
+        "estimate": model.estimate,
         "source": described.source,
         "take_over": model.take_over,
         "precision": precision_to_suggest(model.take_over),
@@ -177,7 +154,7 @@ def write_comparison_page(project: Project) -> None:
         documents=sum(gold.counts.values()),
         labels=gold.labels,
         model=model,
-        methods=methods_table(results),
+        methods=methods_table(results, model.name if model else None),
         curve=curve,
         length=curve and length_advice(curve),
         learning=learning,
@@ -212,14 +189,25 @@ def _limits(model: ExportedModel) -> list[str]:
     limits = [
         "The figures hold for documents like those that it was trained on. Check newer ones with "
         "`longdoc evaluate`.",
-        "It knows only these labels, and cannot tell that a document is of a new kind.",
+        "It knows only these labels. With a precision, a document whose words are unlike those of "
+        "all training documents goes to review. A new topic in familiar words does not.",
     ]
     if read := model.settings and model.settings.get("max_length"):
         limits.append(f"It reads {read:,} tokens of a document at most.")
+    for pattern in model.gold.project.options(model.gold.corpus).ignore:
+        limits.append(f"It leaves out the text that matches {markdown_safe(pattern)}")
+    if model.label_offsets:
+        limits.append("It favours the labels that were frequent in its newest training documents.")
     if model.gold.task == "multilabel":
         limits.append("A promised precision covers the labels that it gives, not those it misses.")
-    limits.append("Its files hold no document, but may reveal words that the documents had.")
+    limits.append(
+        "Its files hold no text, but can confirm a guess at words that the documents had."
+    )
     return limits
+
+
+def headline(model: ExportedModel) -> list[str]:
+    return decision_lines(model.description.predictions, model.take_over, model.estimate)
 
 
 def model_card(model: ExportedModel, assessed: Assessment) -> str:
@@ -239,7 +227,8 @@ def model_card(model: ExportedModel, assessed: Assessment) -> str:
         data,
         "## Quality",
         description.source,
-        "\n".join(f"- {line}" for line in decision_lines(description.predictions, model.take_over)),
+        "\n".join(f"- {line}" for line in headline(model)),
+        *(f"**Warning:** {markdown_safe(warning)}" for warning in model.warnings),
         _labels(model, training.label_counts),
         "## Limits",
         "\n".join(f"- {limit}" for limit in _limits(model)),

@@ -38,6 +38,7 @@ def write_evaluation(out: Path, evaluation: Evaluation, quotes: bool) -> None:
         trained_on=assessed and assessed.training.documents,
         calibrated_on=assessed and assessed.held_out_documents,
         next_steps=assessed and assessed.advice,
+        estimate=predictions.intervals["micro_f1"],
         take_over=evaluation.take_over,
         warnings=evaluation.warnings,
         source=f"On the {len(predictions.ids):,} documents of {file}.",

@@ -1,5 +1,6 @@
 """Advises on what would help most, and builds the assessment saved with an exported model."""
 
+from base64 import b64encode
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from longdoc.base.limits import LONG_TOKENS
 from longdoc.base.wording import counted, duration, percent
 from longdoc.model.assessment import Assessment, TrainingData, text_hash
+from longdoc.model.familiarity import Familiarity
+from longdoc.readers.near_copies import signatures_of
 from longdoc.selection.export import ExportedModel
 from longdoc.stats.intervals import ends
 from longdoc.stats.review import Predictions
@@ -15,7 +18,7 @@ from longdoc.study.project import Project
 from longdoc.study.runs import Curve, read_curve, read_run
 
 _SMALL_LOSS = 0.02  # truncation is advised if its loss is surely under this
-_NEGLIGIBLE_LOSS = 0.01  # a length is enough if its estimated loss is under this
+_NEGLIGIBLE_LOSS, _LARGE_LOSS = 0.01, 0.05
 _TRUNCATE = "On a GPU, use `truncate`: the long-document methods have little to gain."
 
 _FEW_DOCUMENTS = 20
@@ -34,10 +37,23 @@ class LengthAdvice:
 
 
 def _sufficient_length(curve: Curve) -> int:
-    """Return the shortest length from which on little is lost, or twice the longest measured."""
-    lossy = (p.amount for p in curve.points if p.loss.estimate > _NEGLIGIBLE_LOSS)
+    """Return the first length past all that clearly lose, or twice the longest measured."""
+    lossy = (
+        p.amount for p in curve.points if p.loss.low > 0 and p.loss.estimate > _NEGLIGIBLE_LOSS
+    )
     longest = max([LONG_TOKENS, *lossy])
     return next((p.amount for p in curve.points if p.amount > longest), 2 * longest)
+
+
+def truncation_objection(curve: Curve | None, tokens: int) -> str | None:
+    """Return a sentence if reading only this many tokens clearly loses more than a model gains."""
+    point = next((p for p in curve.points if p.amount >= tokens), None) if curve else None
+    if not point or point.loss.low <= 0 or point.loss.estimate < _LARGE_LOSS:
+        return None
+    return (
+        f"By the length curve, reading {point.amount:,} tokens loses "
+        f"{percent(point.loss.estimate)} points. To train it anyway, add --max-length {tokens}."
+    )
 
 
 def length_advice(curve: Curve) -> LengthAdvice:
@@ -49,7 +65,7 @@ def length_advice(curve: Curve) -> LengthAdvice:
     if curve.whole.low <= curve.majority:
         finding = (
             "The curve cannot tell whether length matters: even on whole documents, its model is "
-            "not clearly better than always giving the most frequent label."
+            "not clearly better than always giving the most frequent answer."
         )
         return LengthAdvice(None, finding, unsure)
     loss = point.loss
@@ -64,7 +80,7 @@ def length_advice(curve: Curve) -> LengthAdvice:
     tokens = _sufficient_length(curve)
     action = f"On a GPU, use a long-document method with `--max-length {tokens}`"
     if tokens > curve.points[-1].amount:
-        action += ", or more: every length that was measured loses over a point"
+        action += ", or more: even the longest that was measured loses"
     return LengthAdvice(tokens, f"{cut.capitalize()} {measured}.", f"{action}.")
 
 
@@ -141,8 +157,8 @@ def next_steps(model: ExportedModel) -> list[Step]:
     return [step for _, step in sorted(gains, key=lambda pair: -pair[0])]
 
 
-def _training_data(model: ExportedModel) -> TrainingData:
-    gold, texts = model.gold, model.gold.texts(model.splits) or []
+def _training_data(model: ExportedModel, texts: list[str]) -> TrainingData:
+    gold = model.gold
     lengths = np.percentile(list(map(len, texts)), np.arange(101)).tolist() if texts else []
     options = gold.project.options(gold.corpus)
     return TrainingData(
@@ -151,9 +167,19 @@ def _training_data(model: ExportedModel) -> TrainingData:
         options.model_dump(mode="json", include=_READING_FLAGS, exclude_defaults=True),
         lengths,
         sorted(set(map(text_hash, texts))),
+        b64encode(signatures_of(texts)).decode() if texts else "",
     )
 
 
 def assess(model: ExportedModel) -> Assessment:
     fitted = model.calibration, model.review_thresholds, model.calibrated_on
-    return Assessment(*fitted, _training_data(model), next_steps(model), model.threshold)
+    texts = model.gold.texts(model.splits) or []
+    groups = np.concatenate(list(map(model.gold.groups, model.splits)))
+    return Assessment(
+        *fitted,
+        _training_data(model, texts),
+        next_steps(model),
+        model.threshold,
+        model.label_offsets,
+        Familiarity.of(texts, groups) if texts else None,
+    )

@@ -12,19 +12,27 @@ import numpy as np
 
 from longdoc.base.files import atomic, link_or_copy
 from longdoc.base.formats import ASSESSMENT_FILE, MODEL_FILE
-from longdoc.base.wording import scored_documents
+from longdoc.base.wording import counted, scored_documents
 from longdoc.errors import LongdocError
+from longdoc.selection.periods import (
+    Period,
+    Scores,
+    favouring_recent_labels,
+    periods_of,
+    recent_odds,
+    widened,
+)
+from longdoc.selection.recommendation import majority_warning
 from longdoc.stats import review
 from longdoc.stats.calibration import Calibration, fit_calibration
-from longdoc.stats.metrics import THRESHOLD, decide, shifted
+from longdoc.stats.intervals import Interval
+from longdoc.stats.metrics import THRESHOLD, decide, reweighted, shifted
 from longdoc.stats.review import Coverage, Predictions, Threshold
 from longdoc.study import exported, runs
-from longdoc.study.corpus import Gold
+from longdoc.study.corpus import Gold, read_manifest
 from longdoc.study.grid import Arm
 from longdoc.study.paths import Paths
 from longdoc.study.runs import at_tuned_threshold
-
-Scores = dict[str, np.ndarray]  # by split, as the method gave them
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,11 @@ class Description:
     predictions: Predictions
     source: str  # a sentence: which model made them, and on which documents
     is_of_exported_model: bool
+    rows: np.ndarray  # which of these splits' documents
+
+
+def _scored_rows(scores: Scores) -> np.ndarray:
+    return np.flatnonzero(np.concatenate([~np.isnan(part[:, 0]) for part in scores.values()]))
 
 
 class ExportedModel:
@@ -43,7 +56,7 @@ class ExportedModel:
         self.name: str = choice["setting"]
         self.run = gold.corpus, choice["run"], choice["seed"]
         self.settings = gold.project.runs.get(self.run[:2])
-        self.reason = choice["reason"].removeprefix(f"Use {self.name}. ")
+        self.reason = choice["reason"].removeprefix(f"Use {self.name}. ").partition(" Warning: ")[0]
         self.splits: list[str] = choice.get("trained_on", ["train"])
         self.documents: int = choice.get("documents", gold.counts["train"])
         self.is_refitted: bool = choice.get("refitted", False)
@@ -60,8 +73,36 @@ class ExportedModel:
         return at_tuned_threshold(self.gold, in_order, self.threshold)
 
     @cached_property
+    def _forward(self) -> tuple[Scores, float]:
+        """In a dated corpus, the scores of later documents, and the weight of recent shares."""
+        gold = self.gold
+        if not gold.is_dated or not len(gold.period_starts):
+            return {}, 0
+        stored = runs.forward_scores(gold, *self.run[1:])
+        scores = {split: shifted(each, self.threshold) for split, each in stored.items()}
+        for split in gold.trainable[1:] if not stored else ():  # the run itself scored these
+            is_later = (gold.days(split) > gold.days("train").max()) & (gold.periods(split) >= 0)
+            if is_later.any():
+                scores[split] = np.where(is_later[:, None], self.held_out[split], np.nan)
+        return favouring_recent_labels(gold, scores) if scores else ({}, 0)
+
+    @cached_property
+    def label_offsets(self) -> list[float]:
+        strength = self._forward[1]
+        return (strength * recent_odds(self.gold, self.gold.trainable)).tolist() if strength else []
+
+    @cached_property
+    def periods(self) -> list[Period]:
+        if not (scores := self._forward[0]):
+            return []
+        days = np.concatenate(list(map(self.gold.days, scores)))[_scored_rows(scores)]
+        return periods_of(self.predictions(scores), days, self.gold.period_starts)
+
+    @cached_property
     def _representative(self) -> Scores:
         """The held-out scores, without train's folds if those are easier than new documents."""
+        if self._forward[0]:
+            return self._forward[0]
         is_easier = "train" in self.held_out and runs.is_dev_harder(self.gold, self.held_out)
         return {s: each for s, each in self.held_out.items() if s != "train" or not is_easier}
 
@@ -73,20 +114,21 @@ class ExportedModel:
     @cached_property
     def calibration(self) -> Calibration:
         gold, scores = self.gold, self._for_calibrating
-        truth, counts = np.vstack(list(map(gold.matrix, scores))), gold.matrix("train").sum(0)
-        return fit_calibration(np.vstack(list(scores.values())), truth, gold.task, counts)
+        rows, counts = _scored_rows(scores), gold.matrix("train").sum(0)
+        truth = np.vstack(list(map(gold.matrix, scores)))[rows]
+        return fit_calibration(np.vstack(list(scores.values()))[rows], truth, gold.task, counts)
 
     def predictions(self, scores: Scores) -> Predictions:
-        gold, raw = self.gold, np.vstack(list(scores.values()))
+        gold, rows = self.gold, _scored_rows(scores)
+        raw, ids = np.vstack(list(scores.values()))[rows], [i for s in scores for i in gold.ids(s)]
+        truth, groups, lengths = (
+            np.concatenate(list(map(of, scores)))[rows]
+            for of in (gold.matrix, gold.groups, gold.lengths)
+        )
+        predicted, probabilities = decide(raw, gold.task), self.calibration.of_stored(raw)
+        ids = [ids[row] for row in rows]
         return Predictions(
-            gold.task,
-            gold.labels,
-            [id_ for split in scores for id_ in gold.ids(split)],
-            np.vstack(list(map(gold.matrix, scores))),
-            decide(raw, gold.task),
-            self.calibration.of_stored(raw),
-            np.concatenate(list(map(gold.groups, scores))),
-            np.concatenate(list(map(gold.lengths, scores))),
+            gold.task, gold.labels, ids, truth, predicted, probabilities, groups, lengths
         )
 
     @cached_property
@@ -103,35 +145,56 @@ class ExportedModel:
 
     @property
     def calibrated_on(self) -> int:
-        return sum(map(len, self._for_calibrating.values()))
+        return len(_scored_rows(self._for_calibrating))
 
     @cached_property
     def description(self) -> Description:
         """The predictions that the model's quality is reported on.
 
-        They are the model's own on a test set that the user named. Otherwise they are its run's
-        on the test set, pooled in a small corpus with the other held-out ones.
+        They are the model's own on a test set that the user named. Otherwise they are those of the
+        periods, or its run's on the test set, pooled in a small corpus with other held-out ones.
         """
-        scores = {"test": self.held_out["test"]}
-        is_own = not self.is_refitted
-        if (
-            self.is_refitted
-            and "test" not in self.splits
-            and runs.current_refit(self.paths, *self.run)
-        ):
-            own = runs.read_scores(self.paths.refit(*self.run), "test", len(self.gold.labels))
-            scores["test"] = shifted(own, self.threshold)
-            is_own = True
-        elif (
-            not self.has_own_test_set
-            and runs.is_small(self.gold)
-            and "train" in self._representative
-        ):
+        scores, is_own = {"test": self.held_out["test"]}, not self.is_refitted
+        if self.has_own_test_set:
+            if self.is_refitted and runs.current_refit(self.paths, *self.run):
+                own = runs.read_scores(self.paths.refit(*self.run), "test", len(self.gold.labels))
+                scores["test"], is_own = shifted(own, self.threshold), True
+            if self.label_offsets:
+                scores["test"] = reweighted(
+                    scores["test"], np.array(self.label_offsets), self.gold.task
+                )
+        elif self.periods or (runs.is_small(self.gold) and "train" in self._representative):
             scores, is_own = self._representative, False
         maker = "the run before refitting" if self.is_refitted else "the exported model's run"
         documents = scored_documents({split: len(part) for split, part in scores.items()})
-        source = f"From {'the exported model' if is_own else maker}, on {documents}."
-        return Description(list(scores), self.predictions(scores), source, is_own)
+        source, rows = (
+            f"From {'the exported model' if is_own else maker}, on {documents}.",
+            _scored_rows(scores),
+        )
+        if self.periods and not self.has_own_test_set:
+            source = (
+                f"From models of the past, on the {len(rows):,} documents that followed, in "
+                f"{counted(len(self.periods), 'period')} from {self.periods[0].first}."
+            )
+        return Description(list(scores), self.predictions(scores), source, is_own, rows)
+
+    @cached_property
+    def estimate(self) -> Interval:
+        """The headline: the micro-F1 to expect on new documents."""
+        pooled = self.description.predictions.intervals["micro_f1"]
+        return pooled if self.has_own_test_set else widened(pooled, self.periods)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """All that is shown beside the headline."""
+        has_data = self.paths.manifest(self.gold.corpus).exists()
+        of_data = (
+            read_manifest(self.paths, self.gold.corpus).get("warnings", []) if has_data else []
+        )
+        return [
+            *filter(None, [majority_warning(self.gold, self.name, self.description.predictions)]),
+            *of_data,
+        ]
 
 
 def export_model(paths: Paths, made_by: Path, assessed: str, model_card: str) -> None:

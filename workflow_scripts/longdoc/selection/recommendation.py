@@ -7,13 +7,28 @@ from pathlib import Path
 import numpy as np
 
 from longdoc.errors import LongdocError
-from longdoc.stats.intervals import Interval, MatchCounts, ends, mean_f1_interval, paired_difference
-from longdoc.stats.metrics import decide, macro_f1, majority_predictions, micro_f1
+from longdoc.stats.intervals import (
+    Interval,
+    MatchCounts,
+    f1_difference,
+    mean_f1_interval,
+    paired_difference,
+)
+from longdoc.stats.metrics import decide, macro_f1, majority_predictions, micro_f1, shifted
+from longdoc.stats.review import Predictions
 from longdoc.study import exported
+from longdoc.study.corpus import Gold
 from longdoc.study.grid import Arm
 from longdoc.study.project import Project
 from longdoc.study.results import METRIC_NAMES, Results, match_counts
-from longdoc.study.runs import current_refit, held_out_scores, is_small, judging_splits
+from longdoc.study.runs import (
+    FORWARD,
+    current_refit,
+    forward_scores,
+    held_out_scores,
+    is_small,
+    judging_splits,
+)
 
 _FEW_DOCUMENTS = 100
 # Macro-F1 varies more by chance, since rare labels count in full.
@@ -39,10 +54,13 @@ class Judged:
     documents: int
     quality: dict[Arm, HeldOutQuality]  # of the arms that have a finished run
     is_dev_harder: bool  # True if cross-validation was set aside because dev is harder
+    is_forward: bool = False  # True if models of the past scored the periods that followed
 
     @property
     def basis(self) -> str:
         """A phrase to follow a score, such as "on the dev set of 200 documents"."""
+        if self.is_forward:
+            return f"on {self.documents:,} documents that followed its training"
         if "train" in self.splits:
             return f"in cross-validation on {self.documents:,} documents"
         return f"on the dev set of {self.documents:,} documents"
@@ -54,19 +72,27 @@ def _held_out(results: Results, arm: Arm, seed: int, *splits: str) -> dict[str, 
     return held_out_scores(paths, arm.corpus, arm.settings.name, seed, labels, splits)
 
 
-def _quality(results: Results, arm: Arm, seeds: list[int], splits: list[str]) -> HeldOutQuality:
+def _quality(
+    results: Results, arm: Arm, seeds: list[int], splits: list[str], rows: np.ndarray | None = None
+) -> HeldOutQuality:
+    """Measure an arm on these splits or, given the `rows` that lie in periods, on those."""
     gold, predictions = results.gold(arm.corpus), []
     for record in (each for each in results.records(arm) if each["seed"] in seeds):
         scores = results.held_out(arm, record)
+        if rows is not None:
+            forward = forward_scores(gold, arm.settings.name, record["seed"])
+            scores = {s: shifted(forward[s], results.threshold(arm, record)) for s in splits}
         predictions.append(np.concatenate([decide(scores[split], gold.task) for split in splits]))
     truth, groups = (np.concatenate(list(map(of, splits))) for of in (gold.matrix, gold.groups))
+    if rows is not None:
+        truth, groups, predictions = truth[rows], groups[rows], [each[rows] for each in predictions]
     counts = MatchCounts.of(tuple(seeds), truth, predictions, groups)
     return HeldOutQuality(
         float(np.mean([micro_f1(truth, predicted) for predicted in predictions])),
         float(np.mean([macro_f1(truth, predicted) for predicted in predictions])),
         counts,
         mean_f1_interval(counts),
-        is_untuned=all(_held_out(results, arm, seed, "dev") for seed in seeds),
+        is_untuned=rows is not None or all(_held_out(results, arm, seed, "dev") for seed in seeds),
     )
 
 
@@ -79,6 +105,16 @@ def judged(results: Results, arms: list[Arm]) -> Judged:
     """Measure the arms, which must share one corpus, on the same held-out documents."""
     gold = results.gold(arms[0].corpus)
     seeds = {arm: [r["seed"] for r in results.records(arm)] for arm in arms if results.records(arm)}
+    paths = results.project.paths
+    forward = {
+        arm: [s for s in each if (paths.run(arm.corpus, arm.settings.name, s) / FORWARD).exists()]
+        for arm, each in seeds.items()
+    }
+    if forward and all(forward.values()):
+        splits = ["train", "dev"]
+        if (rows := np.concatenate(list(map(gold.periods, splits))) >= 0).any():
+            quality = {arm: _quality(results, arm, forward[arm], splits, rows) for arm in forward}
+            return Judged(splits, int(rows.sum()), quality, is_dev_harder=False, is_forward=True)
     cross_validated: dict[Arm, list[int]] = {}
     first_scores = []  # the scores of each arm's first cross-validated run
     for arm in seeds if is_small(gold) else ():
@@ -98,26 +134,25 @@ def judged(results: Results, arms: list[Arm]) -> Judged:
     )
 
 
-def majority_warning(results: Results, arm: Arm, judged: Judged) -> str | None:
-    """Return a warning unless the arm clearly beats the majority baseline where it was judged."""
-    gold = results.gold(arm.corpus)
-    truth = np.concatenate([gold.matrix(split) for split in judged.splits])
-    predicted = majority_predictions(gold.matrix("train"), truth, gold.task)
-    counts = judged.quality[arm].counts
-    lead = paired_difference([(counts, MatchCounts.of_one(truth, predicted, counts.groups))])
+def majority_warning(gold: Gold, name: str, predictions: Predictions) -> str | None:
+    """Return a warning unless the predictions clearly beat the majority baseline."""
+    truth = predictions.truth
+    constant = majority_predictions(gold.matrix("train"), truth, gold.task)
+    lead = f1_difference(truth, predictions.predicted, constant, predictions.groups)
     if round(lead.low, 9) > 0:
         return None
+    answer = "labels" if gold.task == "multilabel" else "answer"
     named = (
-        "the majority baseline, which always gives the most frequent answer and scores "
-        f"{100 * micro_f1(truth, predicted):.1f}% {judged.basis}"
+        f"the majority baseline, which always gives the most frequent {answer} and scores "
+        f"{100 * micro_f1(truth, constant):.1f}%"
     )
     if round(lead.estimate, 9) <= 0:
         return (
-            f"Warning: {arm.label} does no better than {named}. Do not rely on it: check the "
-            "labels, or add documents of the rarer ones."
+            f"{name} does no better than {named}. Do not rely on it: check the labels, or add "
+            "documents of the rarer ones."
         )
     return (
-        f"Warning: {arm.label} is not clearly better than {named} (95% interval of its lead "
+        f"{name} is not clearly better than {named} (95% interval of its lead "
         f"{100 * lead.low:+.1f} to {100 * lead.high:+.1f} points). More documents would tell."
     )
 
@@ -144,32 +179,32 @@ def _best_of_the_cheapest(results: Results, judging: Judged, arms: list[Arm]) ->
 def _comparison(
     results: Results, judging: Judged, close: list[Arm], chosen: Arm, metric: str
 ) -> str:
-    """Return the reason's text after the chosen arm's score. `close` are within the margin."""
+    """Return why the arm was chosen, without its score. `close` are within the margin."""
     quality, margin = judging.quality, results.project.config.margin
     best = max(quality, key=lambda arm: quality[arm].micro_f1)
     cheapest, points = next(iter(quality)), f"{margin:g} point(s)"
+    is_best = f"It has the best {metric} {judging.basis}"
     if chosen != best:
         lead = paired_difference([(quality[best].counts, quality[chosen].counts)])
         text = (
-            f". The best is {best.label}, with {quality[best].micro_f1:.1%}, but its lead is "
+            f"The best {metric} {judging.basis} is that of {best.label}, but its lead is "
             f"within {points} (95% interval {100 * lead.low:+.1f} to {100 * lead.high:+.1f})"
         )
         saving = results.training_seconds(best) / results.training_seconds(chosen)
         text += f", and it takes {saving:,.1f} times as long to train." if saving > 1 else "."
     elif chosen == cheapest:
-        text = ", the best, and it is also the cheapest to train."
+        text = f"{is_best}, and it is also the cheapest to train."
     elif chosen == close[0]:
-        text = f", the best, and every cheaper method is over {points} behind."
+        text = f"{is_best}, and every cheaper method is over {points} behind."
     else:
-        text = ", the best."
+        text = f"{is_best}."
     leader = max(close, key=lambda arm: quality[arm].macro_f1)
     keeping_up = _close_on_macro_f1(judging, close, margin)
     for cheaper in (arm for arm in close[: close.index(chosen)] if arm not in keeping_up):
         text += (
             f" {cheaper.label} is cheaper and within {points} in {metric}, but over "
             f"{_MACRO_MARGINS * margin:g} behind {leader.label} in macro F1, where rare labels "
-            f"count in full: {quality[cheaper].macro_f1:.1%} against "
-            f"{quality[leader].macro_f1:.1%}."
+            "count in full."
         )
     return text
 
@@ -203,17 +238,12 @@ def recommend(results: Results, study: str) -> tuple[Arm, str]:
     close = _within({arm: quality[arm].micro_f1 for arm in arms}, margin)
     chosen = _best_of_the_cheapest(results, judging, _close_on_macro_f1(judging, close, margin))
     metric = METRIC_NAMES[results.headline(chosen.corpus)].replace("M", "m").replace("A", "a")
-    reason = f"Use {chosen.label}. Its {metric} {judging.basis} is {quality[chosen].micro_f1:.1%}"
-    reason += f" (95% interval {ends(quality[chosen].interval)})"
-    if len(arms) == 1:
-        sentences = [f"{reason}. No other method was run."]
-    else:
-        sentences = [
-            reason + _comparison(results, judging, close, chosen, metric),
-            *_caveats(judging),
-        ]
-    warnings = [majority_warning(results, chosen, judging), *results.mixed_code_warnings(arms)]
-    return chosen, " ".join(filter(None, [*sentences, *warnings]))
+    sentences = ["No other method was run."]
+    if len(arms) > 1:
+        sentences = [_comparison(results, judging, close, chosen, metric), *_caveats(judging)]
+    return chosen, " ".join(
+        [f"Use {chosen.label}.", *sentences, *results.mixed_code_warnings(arms)]
+    )
 
 
 def _runs(results: Results, arm: Arm) -> dict[int, Path]:

@@ -183,13 +183,23 @@ def measure(metric: str, gold: np.ndarray, scores: np.ndarray, task: Task) -> fl
     return {"micro_f1": micro_f1, "macro_f1": macro_f1}[metric](gold, predicted)
 
 
+def reweighted(scores: np.ndarray, offsets: np.ndarray, task: Task) -> np.ndarray:
+    """Add each label's offset to its log-odds, as if the label were that much more frequent."""
+    weighted = scores * np.exp(offsets, dtype=np.float32)
+    total = weighted + 1 - scores if task == "multilabel" else weighted.sum(1, keepdims=True)
+    return weighted / np.maximum(total, 1e-30)
+
+
 def majority_predictions(train: np.ndarray, truth: np.ndarray, task: Task) -> np.ndarray:
     """Return the predictions of always giving the training set's most frequent answer."""
     shares = train.mean(0)
     answers = [np.arange(len(shares)) == shares.argmax()]
     if task == "multilabel":
-        # Use the best of: the top label, the top label set, and the labels of most documents.
+        # Use the best of the top label set, and of any number of the top labels.
         top_set = Counter(row.tobytes() for row in train).most_common(1)[0][0]
-        answers += [np.frombuffer(top_set, bool), shares >= 0.5]
+        order = np.argsort(-shares, kind="stable")
+        sizes = truth.sum() + len(truth) * np.arange(1, len(order) + 1)
+        best = (truth.sum(0)[order].cumsum() / sizes).argmax()
+        answers += [np.frombuffer(top_set, bool), order.argsort() <= best]
     predictions = [np.broadcast_to(answer, truth.shape) for answer in answers]
     return max(predictions, key=lambda predicted: micro_f1(truth, predicted))

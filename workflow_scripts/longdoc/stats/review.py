@@ -36,6 +36,7 @@ class Predictions:
     probabilities: np.ndarray
     groups: np.ndarray
     lengths: np.ndarray  # in tokens
+    unfamiliar: np.ndarray | bool = False  # such documents always go to review
 
     @cached_property
     def hits(self) -> np.ndarray:
@@ -138,6 +139,7 @@ def coverage_at_precisions(
         threshold, share, precision = threshold_for(thresholds, promised), None, None
         if threshold and check:
             alone = decided_alone(check.probabilities, check.predicted, threshold)
+            alone &= np.logical_not(check.unfamiliar)
             share = ratio_interval(alone, np.ones(len(alone)), check.groups)
             if alone.any():
                 counts = check.hits[alone].sum(1), check.predicted[alone].sum(1)
@@ -151,12 +153,14 @@ def precision_to_suggest(rows: Sequence[Coverage]) -> float | None:
     return max((r.promised for r in rows if r.expected_share and r.promised <= 0.9), default=None)
 
 
-def decision_lines(predictions: Predictions, rows: Sequence[Coverage]) -> list[str]:
+def decision_lines(
+    predictions: Predictions, rows: Sequence[Coverage], estimate: Interval | None = None
+) -> list[str]:
     """Return text lines with the main scores and the share that the model can decide alone."""
     names = {"micro_f1": headline_name(predictions.task), "macro_f1": "macro-F1"}
     lines = []
     for key, name in names.items():
-        metric = predictions.intervals[key]
+        metric = estimate if estimate and key == "micro_f1" else predictions.intervals[key]
         lines.append(
             f"{as_heading(name)}: {percent(metric.estimate)}% (95% interval {ends(metric)})"
         )

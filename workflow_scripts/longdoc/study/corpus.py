@@ -23,22 +23,27 @@ from longdoc.base.files import (
 )
 from longdoc.base.formats import CORPUS_FORMAT, TRAINED_ON_FORMAT
 from longdoc.base.limits import LONG_TOKENS, Task
-from longdoc.readers.documents import Corpus, Document, number_duplicates
+from longdoc.readers.documents import Corpus, Document, cuts_between_days, number_duplicates
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
 
 log = logging.getLogger(__name__)
 _ROWS_PER_PIECE = 1000
+_PERIOD_STARTS = (0.4, 0.55, 0.7, 0.85)  # as shares of the documents, the oldest first
 
 
-def write_split(path: Path, documents: list[Document], groups: list[int]) -> None:
-    text = pa.string()
-    schema = pa.schema({"id": text, "text": text, "labels": pa.list_(text), "group": pa.int64()})
+def write_split(
+    path: Path, documents: list[Document], groups: list[int], days: Sequence[int] = ()
+) -> None:
+    text, numbers = pa.string(), {"group": groups} | ({"day": days} if days else {})
+    schema = pa.schema(
+        {"id": text, "text": text, "labels": pa.list_(text)} | dict.fromkeys(numbers, pa.int64())
+    )
     with atomic(path) as scratch, pq.ParquetWriter(scratch, schema, use_dictionary=False) as writer:
         # In pieces, so that memory holds no second copy of the texts.
         for start in range(0, len(documents), _ROWS_PER_PIECE):
             rows = slice(start, start + _ROWS_PER_PIECE)
-            columns = [*zip(*documents[rows], strict=True), groups[rows]]
+            columns = [*zip(*documents[rows], strict=True), *(n[rows] for n in numbers.values())]
             writer.write_table(pa.table(columns, schema=schema))
 
 
@@ -111,6 +116,29 @@ class Gold:
     def groups(self, split: str) -> np.ndarray:
         """Return a group number for each document, which its duplicates in any split share."""
         return self._groups[self._rows(split)]
+
+    @property
+    def is_dated(self) -> bool:
+        return "day" in self._table.column_names
+
+    def days(self, split: str) -> np.ndarray:
+        return np.array(self._table["day"][self._rows(split)].to_pylist())
+
+    @property
+    def trainable(self) -> list[str]:
+        """The splits that an exported model may learn from."""
+        return ["train", "dev"] + ["test"] * ("test" not in self.named_splits)
+
+    @cached_property
+    def period_starts(self) -> np.ndarray:
+        """The first day of each period that is scored by a model of the days before it."""
+        days = np.sort(np.concatenate(list(map(self.days, self.trainable))))
+        wanted = [share * len(days) for share in _PERIOD_STARTS]
+        return days[cuts_between_days(days, np.arange(len(days)) + 1, wanted)]
+
+    def periods(self, split: str) -> np.ndarray:
+        """Return each document's period, from 0. Before the first, it is -1."""
+        return np.searchsorted(self.period_starts, self.days(split), "right") - 1
 
     def matrix(self, split: str) -> np.ndarray:
         column = {label: index for index, label in enumerate(self.labels)}

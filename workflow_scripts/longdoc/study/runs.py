@@ -33,6 +33,7 @@ _PACKAGES = ("torch", "transformers", "accelerate", "tokenizers", "scikit-learn"
 
 # Held-out scores in a run's folder: the method's own, and those that `cross_validate` adds.
 OWN, CROSS_VALIDATED = "held_out.parquet", "cross_validated.parquet"
+FORWARD = "periods.parquet"  # each period's scores, from a model of the days before it
 
 # Choosing on a dev set this large loses only about 0.1 points.
 _ENOUGH_DEV = 500
@@ -134,8 +135,9 @@ def read_scores(metrics: Path, split: str, labels: int) -> np.ndarray:
 
 
 def is_small(gold: Gold) -> bool:
-    """Return whether dev is too small to judge on alone and cross-validation is affordable."""
-    return gold.counts["dev"] < _ENOUGH_DEV and gold.counts["train"] <= _MOST_TO_CROSS_VALIDATE
+    """Return whether dev is too small to judge on alone and cross-validation may stand in."""
+    is_affordable = gold.counts["train"] <= _MOST_TO_CROSS_VALIDATE
+    return gold.counts["dev"] < _ENOUGH_DEV and is_affordable and not gold.is_dated
 
 
 def write_held_out(path: Path, gold: Gold, scores: Mapping[str, np.ndarray]) -> None:
@@ -159,6 +161,13 @@ def held_out_scores(
         if (file := paths.run(corpus, run, seed) / name).exists():
             scores |= read_score_file(file, labels, splits)
     return scores
+
+
+def forward_scores(gold: Gold, run: str, seed: int | str) -> dict[str, np.ndarray]:
+    """Return a run's scores on the periods, by split, if it has them. Earlier rows are NaN."""
+    file = gold.project.paths.run(gold.corpus, run, seed) / FORWARD
+    stored = read_score_file(file, len(gold.labels)) if gold.is_dated and file.exists() else {}
+    return {s: np.where(gold.periods(s)[:, None] < 0, np.nan, each) for s, each in stored.items()}
 
 
 def _micro_f1(gold: Gold, split: str, scores: np.ndarray) -> Interval:

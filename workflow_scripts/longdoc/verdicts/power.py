@@ -145,9 +145,15 @@ def detectable(seeds: int, documents: int, labels_each: float | None) -> float:
     score, decisions = ASSUMED_SCORE, documents * (labels_each or 1)
     sampling = score * (1 - score) / decisions
     sampling *= ((2 - score) ** 2 + score**2) / 4 if labels_each else 1
-    lasting = 2 * LASTING_SHARE * sampling
     between_seeds = 2 * (ASSUMED_OWN_SD**2 + CHANGING_SHARE * sampling) / seeds
-    rng = np.random.default_rng(0)
+    rng, effect = np.random.default_rng(0), 0.0
     seen = between_seeds * rng.chisquare(seeds - 1, _DRAWS) / (seeds - 1)
-    widths = half_width([(seen, seeds - 1), (lasting + 2 / decisions**2, max(documents - 1, 1))])
-    return float(np.quantile(widths - rng.normal(0, (between_seeds + lasting) ** 0.5, _DRAWS), 0.8))
+    errors = rng.standard_normal(_DRAWS)
+    for _ in range(3):  # an effect is itself a disagreement on some documents, which adds noise
+        own = (1 - CHANGING_SHARE) ** 2 * effect * max(1 - effect, 0) / (score * (1 - score))
+        lasting = (2 * LASTING_SHARE + own) * sampling
+        widths = half_width(
+            [(seen, seeds - 1), (lasting + 2 / decisions**2, max(documents - 1, 1))]
+        )
+        effect = float(np.quantile(widths - errors * (between_seeds + lasting) ** 0.5, 0.8))
+    return effect
