@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import longdoc
-from longdoc.base.text import markdown_safe
 from longdoc.cli import main
 from longdoc.model.model import UNFAMILIAR
 from longdoc.stats.metrics import majority_predictions
@@ -34,7 +33,7 @@ def compared(frame, out, capsys, **flags):
     figure = figure.replace("% to", " to").replace("%)", ")")
     assert figure in said and figure in card and f"<b>{figure.partition('%')[0]}<" in first_screen
     for warning in record["warnings"]:
-        assert warning in said and warning in first_screen and markdown_safe(warning) in card
+        assert warning in said and warning in first_screen and warning in card
     return model, record, page
 
 

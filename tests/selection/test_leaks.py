@@ -46,7 +46,7 @@ def warning_for(dress, keywords=1):
 )
 def test_a_leak_is_named_and_the_advised_pattern_removes_it(dress, named):
     warning, texts = warning_for(dress)
-    [pattern] = shlex.split(warning.partition("--ignore ")[2].removesuffix("."))
+    [pattern] = shlex.split(warning.partition("--ignore ")[2].removesuffix(" to leave it out."))
     assert named in warning and "as in '" in warning and "100.0%" in warning
     for text in (stripped(text, [pattern]) for text in texts):
         assert len(text.split()) > 120 and not any(label in text for label in LABELS)

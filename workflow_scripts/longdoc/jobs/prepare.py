@@ -124,7 +124,7 @@ def _read(
         collection = collection or read_collection(project.options(corpus))
         for place, reason in collection.skipped:
             log.info("skipped %s: %s", place, reason)
-        facts = {"task": collection.task, "text_columns": collection.text_columns}
+        facts: dict[str, Any] = {"task": collection.task, "text_columns": collection.text_columns}
         facts |= {"named_splits": named_splits(collection), "warnings": risks(collection)}
         facts["repeats"] = {split: len(indices) for split, indices in collection.repeats.items()}
         return split_collection(collection), facts
@@ -161,7 +161,7 @@ def prepare(project: Project, corpus: str, collection: "Collection | None" = Non
     if info.task is None:
         from longdoc.selection.leaks import leak_warning
 
-        facts["warnings"].extend(filter(None, [leak_warning(kept, facts["task"])]))
+        facts["warnings"][:0] = filter(None, [leak_warning(kept, facts["task"])])
         for warning in facts["warnings"]:
             log.info("warning: %s", warning)
     write_record(paths.manifest(corpus), CORPUS_FORMAT, manifest)

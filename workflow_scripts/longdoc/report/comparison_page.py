@@ -9,7 +9,7 @@ import longdoc
 from longdoc.base.files import read_record, write_text
 from longdoc.base.formats import RECOMMENDATION_FORMAT, SCHEDULE_FORMAT
 from longdoc.base.limits import LONG_TOKENS, SPLITS
-from longdoc.base.text import markdown_safe
+from longdoc.base.text import markdown_safe, printable
 from longdoc.base.wording import as_heading, counted, duration, headline_name, percent, sets
 from longdoc.model.assessment import Assessment
 from longdoc.report.details import details, write_likely_mistakes
@@ -206,6 +206,11 @@ def _limits(model: ExportedModel) -> list[str]:
     return limits
 
 
+def _verbatim(text: str) -> str:
+    """Return Markdown that shows the text, and has it unescaped, since it may hold a flag."""
+    return f" {text}" if markdown_safe(text) == text else f"\n\n    {printable(text)}"
+
+
 def headline(model: ExportedModel) -> list[str]:
     return decision_lines(model.description.predictions, model.take_over, model.estimate)
 
@@ -228,7 +233,7 @@ def model_card(model: ExportedModel, assessed: Assessment) -> str:
         "## Quality",
         description.source,
         "\n".join(f"- {line}" for line in headline(model)),
-        *(f"**Warning:** {markdown_safe(warning)}" for warning in model.warnings),
+        *(f"**Warning:**{_verbatim(warning)}" for warning in model.warnings),
         _labels(model, training.label_counts),
         "## Limits",
         "\n".join(f"- {limit}" for limit in _limits(model)),

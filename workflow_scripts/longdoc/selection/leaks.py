@@ -154,10 +154,10 @@ def leak_warning(corpus: Corpus, task: Task) -> str | None:
         loss = f1_difference(truth, alone[checked], rest[checked], sample.groups[checked])
         if loss.estimate >= _LEAST_LOSS and loss.low > 0:
             return (
-                f"The label may leak into the text. {name}, {_example(matches, ids, texts)}, "
-                f"can give it away: from that alone, {headline_name(task)} is "
+                f"The label may leak into the text. {name} can give it away, "
+                f"{_example(matches, ids, texts)}. From that alone, {headline_name(task)} is "
                 f"{percent(micro_f1(truth, alone[checked]))}%. Without that, a quick model scores "
                 f"{percent(micro_f1(sample.gold, rest))}%. If new documents will lack it, add "
-                f"--ignore {shlex.quote(pattern)}."
+                f"--ignore {shlex.quote(pattern)} to leave it out."
             )
     return None
