@@ -38,10 +38,12 @@ pypdfium2==5.16.0
 pytextrank==3.3.0
 pyyaml==6.0.5
 regex==2026.12.23
+rispy==0.10.0
 safetensors==0.8.0
 selectolax==1.0.2
 sentencepiece==0.2.3
 smmap==5.0.3
+striprtf==0.0.35
 tokenizers==0.23.3
 tomlkit==0.15.3
 transformers==5.27.1

@@ -110,7 +110,8 @@ def test_a_model_reads_by_the_rule_that_it_was_trained_with(tmp_path):
 
 
 def terms_of(folder):
-    return load_file(folder / "model.safetensors")["terms"].tolist()
+    terms = json.loads((folder / "terms.json").read_bytes())
+    return [int(term[1:]) if term[0] == "#" else term_hash(term) for term in terms]
 
 
 def as_format_1(folder, arrays):

@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from longdoc.errors import LongdocError
-from longdoc.readers import extraction
-from longdoc.readers import parsers as word_text
+from longdoc.readers import extraction, office_text
 from longdoc.readers.collection import read_collection, stream_texts
 from longdoc.readers.inspection import inspect_collection
 from longdoc.readers.options import FileOptions
@@ -102,7 +101,7 @@ def test_html_gives_the_text_that_a_browser_shows(tmp_path, declared, saved):
 
 def test_the_limits(tmp_path, monkeypatch):
     assert "5,001 pages, and the limit is 5,000" in text_of(tmp_path, pdf(*[[]] * 5001), "pdf")[1]
-    monkeypatch.setattr(word_text, "MOST_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr(office_text, "MOST_UNPACKED_BYTES", 10**6)
     write_word(tmp_path / "bomb.docx", paragraph("a" * 10**6))
     assert "unpacks to over 1 MB" in extract(tmp_path / "bomb.docx", "word", None)[1]
 
@@ -136,9 +135,9 @@ def test_one_file_is_one_document(tmp_path):
     for name in ("a.pdf", "a.md", "a.txt"):
         [(_, id_, text)] = stream_texts(str(tmp_path / name), FileOptions(whole=name == "a.txt"))
         assert (id_, text.split()) == (name, ["one", "two"])
-    write(tmp_path, {"old/a.rtf": "{\\rtf1}"})
-    for name in ("old/a.rtf", "old"):
-        with pytest.raises(LongdocError, match=r"a\.rtf: longdoc does not read"):
+    write(tmp_path, {"old/a.wpd": "WPC"})
+    for name in ("old/a.wpd", "old"):
+        with pytest.raises(LongdocError, match=r"a\.wpd: longdoc does not read"):
             list(stream_texts(str(tmp_path / name), FileOptions()))
 
 
@@ -179,7 +178,7 @@ def test_a_file_that_crashes_or_hangs_the_reader_is_skipped(tmp_path, monkeypatc
         "def text(path, *_):\n"
         "    while path.stem == 'hang': pass\n"
         "    return os.abort() if path.stem == 'crash' else path.stem\n"
-        "worker._text = text\n"
+        "worker._PARSERS['pdf'] = text\n"
         "worker.main()"
     )
     monkeypatch.setattr(extraction, "_WORKER", (sys.executable, "-c", faulty))

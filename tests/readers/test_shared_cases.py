@@ -1,4 +1,4 @@
-"""The `inspect` cases of ../shared/data/awkward-files."""
+"""The `inspect` cases of ../shared/data/awkward-files and wild-files."""
 
 import json
 import shlex
@@ -8,12 +8,15 @@ import pytest
 
 from longdoc.cli import main
 
-FOLDER = Path(__file__).parents[3] / "shared" / "data" / "awkward-files"
+FOLDER = Path(__file__).parents[3] / "shared" / "data"
 if not FOLDER.is_dir():
-    pytest.skip("../shared/data/awkward-files is absent", allow_module_level=True)
+    pytest.skip("../shared/data is absent", allow_module_level=True)
 CASES = {
-    name: case
-    for name, case in json.loads((FOLDER / "expected.json").read_text(encoding="utf-8")).items()
+    f"{kind}/{name}": case
+    for kind in ("awkward-files", "wild-files")
+    for name, case in json.loads(
+        (FOLDER / kind / "expected.json").read_text(encoding="utf-8")
+    ).items()
     if case["command"].startswith("longdoc inspect")
 }
 
@@ -21,7 +24,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_inspect_gives_the_right_result(name, monkeypatch, capsys, tmp_path):
     """Holds each case to its first choice, so the `or_` alternatives are not needed."""
-    monkeypatch.chdir(FOLDER)
+    monkeypatch.chdir((FOLDER / name).parent)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     main(shlex.split(CASES[name]["command"])[1:])
     output, messages = capsys.readouterr()

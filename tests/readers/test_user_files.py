@@ -131,7 +131,7 @@ def test_a_hugging_face_dataset_keeps_its_class_names(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        (["a;b", "b", ""], [["a", "b"], ["b"], []]),
+        (["a;b", "b", ""], [["a", "b"], ["b"], None]),
         (["a, b", "b"], [["a", "b"], ["b"]]),
         (["Rent, deposits", "Supply", ""], [["Rent, deposits"], ["Supply"], None]),
         (['["a,b", "\\u00e9"]', "[]"], [["a,b", "é"], []]),
@@ -196,7 +196,7 @@ def test_inspect_reports_every_skipped_row(tmp_path, capsys):
     ]
     assert (found["documents"], found["task"], found["duplicates"]) == (7, "multiclass", 1)
     assert 0.4 < found["share_of_text_lost_at_512_tokens"] < 0.55
-    assert len(found["warnings"]) == 3
+    assert len(found["warnings"]) == 4
 
 
 def collection_of(texts, labels, groups):

@@ -19,21 +19,25 @@ def _page(lines):
     return b"BT /F 10 Tf 13 TL 72 740 Td\n" + shown + b"ET"
 
 
-def pdf(*pages, encrypted=False):
-    """Each page is a list of lines, or None for a scanned one."""
+def pdf(*pages, encrypted=False, field=None, is_scan=False):
+    """Each page is a list of lines, or None for a scanned one. `field` fills in a form."""
     kids = b" ".join(b"%d 0 R" % (4 + 2 * number) for number in range(len(pages)))
+    widget = b"%d 0 R" % (4 + 2 * len(pages)) if field else b""
     objects = [
-        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Catalog/Pages 2 0 R%s>>" % (widget and b"/AcroForm<</Fields[%s]>>" % widget),
         b"<</Type/Pages/Count %d/Kids[%s]>>" % (len(pages), kids),
         _FONT,
     ]
     for lines in pages:
-        stream = zlib.compress(_page(lines))
+        stream = zlib.compress((_page(None) + b"\n") * is_scan + _page(lines))
         objects += [
             b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources<</Font<</F 3 0 R>>>>"
-            b"/Contents %d 0 R>>" % (len(objects) + 2),
+            b"/Annots[%s]/Contents %d 0 R>>" % (widget, len(objects) + 2),
             b"<</Filter/FlateDecode/Length %d>>\nstream\n%s\nendstream" % (len(stream), stream),
         ]
+    if field:
+        value = field.encode("utf-16").hex().encode()
+        objects.append(b"<</Type/Annot/Subtype/Widget/FT/Tx/T(a)/Rect[0 0 99 99]/V<%s>>>" % value)
     lock = b""
     if encrypted:  # no password fits these keys, and so the empty one does not
         objects.append(b"<</Filter/Standard/V 1/R 2/P -4/O<%s>/U<%s>>>" % (b"ab" * 32, b"cd" * 32))

@@ -19,6 +19,7 @@ __all__ = [
     "NeuralMethod",
     "Split",
     "compare",
+    "evaluate",
     "fast_longformer",
     "load",
     "score",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from longdoc.methods.interface import Method, Split
     from longdoc.methods.longformer import fast_longformer
     from longdoc.methods.neural import NeuralMethod
+    from longdoc.model.evaluation import evaluate
     from longdoc.model.model import Model, load
     from longdoc.neural.tokens import ModelInput
     from longdoc.stats.metrics import score
@@ -42,6 +44,7 @@ else:
         "Split": "methods.interface",
         "NeuralMethod": "methods.neural",
         "Model": "model.model",
+        "evaluate": "model.evaluation",
         "load": "model.model",
         "fast_longformer": "methods.longformer",
         "ModelInput": "neural.tokens",

@@ -1,6 +1,7 @@
 """Atomic writes, links, digests and versioned JSON records."""
 
 import errno
+import glob
 import hashlib
 import json
 import os
@@ -84,6 +85,18 @@ def atomic(path: Path) -> Iterator[Path]:
             old.rename(path)
         remove(scratch)
         remove(old)
+
+
+def settled_state(path: Path) -> tuple[int, int] | None:
+    """Return what changes when `atomic` replaces a folder. Wait if that is under way."""
+    for _ in range(200):
+        with suppress(OSError):
+            status = path.stat()
+            return status.st_ino, status.st_ctime_ns
+        if not any(path.parent.glob(f".partial-*-{glob.escape(path.name)}")) and not path.exists():
+            break
+        time.sleep(0.01)
+    return None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -145,3 +145,25 @@ def term_counts(parts: Sequence[tuple[np.ndarray, np.ndarray]], row_count: int) 
     starts = np.append(starts, len(keys))
     columns = (keys & ((1 << BITS) - 1)).astype(np.int32)
     return sparse.csr_array((counts, columns, starts.astype(np.int32)), (row_count, 1 << BITS))
+
+
+class BucketIndex:
+    """Finds buckets in a sorted list, through a bit for each bucket and running counts of those."""
+
+    def __init__(self, kept: np.ndarray) -> None:
+        self.buckets = kept
+        self._bits = np.zeros(1 << (BITS - 5), np.uint32)
+        np.bitwise_or.at(self._bits, kept >> 5, np.uint32(1) << (kept & 31).astype(np.uint32))
+        self._up_to = np.cumsum(np.bitwise_count(self._bits), dtype=np.int32)
+
+    def __len__(self) -> int:
+        return len(self.buckets)
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        return type(self), (self.buckets,)
+
+    def find(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the places in `wanted` whose buckets are in the list, and their places there."""
+        from_own = self._bits.take(wanted >> 5) >> (wanted & 31).astype(np.uint32)
+        found = np.flatnonzero((from_own & 1).astype(bool))
+        return found, self._up_to.take(wanted[found] >> 5) - np.bitwise_count(from_own[found])

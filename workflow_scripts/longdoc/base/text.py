@@ -11,12 +11,18 @@ from itertools import accumulate
 
 # For a character class: Thai, Chinese and Japanese, which are written without spaces.
 UNSPACED = r"\u0e00-\u0e7f\u2e80-\u9fff"
-# MIMIC's marks for what was taken out to hide a patient's identity. Contracts use [***].
-_FROM_MIMIC = re.compile(r"\[\*\*[^*]{1,80}\*\*\]")
+# MIMIC's marks for what was taken out to hide a patient's identity. Contracts use [***], and
+# Markdown has links in bold: [**docs**](x), [**docs**][1], and [**docs**]: https://x.
+_MARK = re.compile(r"\[\*\*([^*]{1,80})\*\*\](?=(\(|\[(?!\*\*)|: *(?:https?:|[./#]))?)")
+_WHAT_MIMIC_HIDES = re.compile(
+    r"[\d\s/-]+$|(Known|First|Last|Doctor|Attending|Name|Initial|Hospital|Location|Telephone|Month"
+    r"|Year|Date|Age|Numeric|Medical|Serial|Unit|Job|Clip|MD|Pager|Street|State|Country|Company)"
+    r"(?=.*[\d(]|.*(Name|name|Info)|\s*$)"
+)
 
 
 def is_from_mimic(text: str) -> bool:
-    return bool(_FROM_MIMIC.search(text))
+    return any(not link or _WHAT_MIMIC_HIDES.match(inner) for inner, link in _MARK.findall(text))
 
 
 def storable(text: str) -> str:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _FILE_FLAGS = (
     *("text", "label", "group", "separator", "dev", "test"),
-    *("date", "date_format", "ignore"),
+    *("date", "date_format", "ignore", "empty", "placeholders", "merge_rows"),
     *("header", "sheet", "encoding", "delimiter", "whole"),
 )
 
@@ -77,7 +77,7 @@ def add_file_arguments(
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx, a folder, or hf:OWNER/NAME",
+        help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx, a folder, an archive, or hf:OWNER/NAME",
     )
     flags = parser.add_argument_group(
         "reading the file", "Each is needed only if the file is ambiguous."
@@ -90,9 +90,33 @@ def add_file_arguments(
     )
     if labelled:
         flags.add_argument(
-            "--label", action="append", metavar="COLUMN", help="repeat for columns of 0 and 1"
+            "--label", action="append", metavar="COLUMN", help="repeat for several columns"
         )
         flags.add_argument("--separator", metavar="TEXT", help="between a cell's labels, or 'none'")
+        flags.add_argument(
+            "--empty",
+            choices=["none", "unlabelled"],
+            help="a row without labels has none of them, or is not labelled yet",
+        )
+        flags.add_argument(
+            "--placeholder",
+            action="append",
+            dest="placeholders",
+            metavar="LABEL",
+            help="it means 'not labelled'; may be repeated",
+        )
+        flags.add_argument(
+            "--no-placeholders",
+            action="store_const",
+            const=[],
+            dest="placeholders",
+            help="keep labels such as -1 and NA",
+        )
+        flags.add_argument(
+            "--merge-rows",
+            action=argparse.BooleanOptionalAction,
+            help="whether a document has a row for each label",
+        )
         flags.add_argument(
             "--group", metavar="COLUMN", help="rows that share its value belong together"
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 from longdoc.base.files import atomic
 from longdoc.base.host import prepare_for_torch
+from longdoc.base.text import printable
 from longdoc.commands.arguments import file_options
 from longdoc.errors import LongdocError
 from longdoc.model.model import Predictor, model_folder
@@ -16,6 +17,7 @@ from longdoc.model.output import WRITERS, print_json_lines, refuse_overwriting
 from longdoc.model.reading import with_text_columns
 from longdoc.readers.collection import stream_texts
 from longdoc.readers.options import FileOptions
+from longdoc.readers.rows import skipped_lines
 from longdoc.readers.sources import files_named_by
 
 
@@ -44,11 +46,12 @@ def run(options: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     ids: deque[str] = deque()
+    skipped: list[tuple[str, str]] = []
 
     def texts() -> Iterator[str]:
         for row, id_, text in stream_texts(options.file, reading):
             if row.skip:
-                print(f"warning: {row.place} was skipped: {row.skip}.", file=sys.stderr)
+                skipped.append((row.place, row.skip))
             else:
                 ids.append(id_)
                 counts.update(documents=1, empty=not text.strip())
@@ -67,6 +70,8 @@ def run(options: argparse.Namespace) -> None:
             WRITERS[output.suffix.lower()](predictions(), scratch, model, extras)
     else:
         print_json_lines(predictions(), sys.stdout)
+    for line in skipped_lines(skipped):
+        print(f"warning: skipped: {printable(line)}.", file=sys.stderr)
     if precision:
         print(
             f"note: {counts['review']:,} of {counts['documents']:,} documents need review.",

@@ -4,25 +4,22 @@ import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from longdoc.base.files import write_text
 from longdoc.comparison.out_folder import check_comparison_folder
 from longdoc.comparison.request import Request
 from longdoc.comparison.run import run_comparison
 from longdoc.errors import LongdocError, suggest
 from longdoc.methods.registry import method_names
 from longdoc.model.model import Model, load
-from longdoc.readers.columns import id_column
-from longdoc.readers.options import FileOptions
+from longdoc.readers.frames import Documents, check_is_table, write_json_lines
+from longdoc.readers.options import check_keywords
 from longdoc.selection.recommendation import interval_on_test, judged
 from longdoc.study.paths import Paths
 from longdoc.study.results import Results
 from longdoc.study.targets import STUDY
-
-Documents: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 class Compared(NamedTuple):
@@ -39,17 +36,13 @@ def method_list(methods: str | Sequence[str] | None) -> list[str] | None:
 
 
 def as_file(documents: Documents, out: Path, name: str) -> str:
-    """Return the documents' path. A data frame is written under `out`, for the workflow to read."""
+    """Return the documents' path. A table is written under `out`, for the workflow to read."""
     if isinstance(documents, str | os.PathLike):
         return os.fspath(documents)
-    if not isinstance(documents, pd.DataFrame):
-        raise TypeError(f"{name} is {type(documents).__name__}: give a pandas data frame or a path")
-    frame = documents.rename(columns=str)
-    if not id_column(list(frame.columns)) and frame.index.is_unique:
-        frame = frame.assign(id=list(map(str, frame.index)))
+    check_is_table(documents, name)
     file = Paths(out).state / f"{name}.jsonl"
     check_comparison_folder(out, str(file))
-    write_text(file, frame.to_json(orient="records", lines=True, date_format="iso"))
+    write_json_lines(documents, name, file)
     return str(file)
 
 
@@ -90,13 +83,13 @@ def compare(
     verbose: bool = True,
     **reading: Any,
 ) -> Compared:
-    """Run `longdoc compare` on a data frame or a path, and return the table and the model.
+    """Run `longdoc compare` on a path or a table, and return the table and the model.
 
+    A table is a pandas or Polars frame, a Hugging Face dataset, or a dict of columns.
     The arguments are the command's flags. `reading` takes those that say how to read a file, such
     as `text`, `label` and `group`. Without `out`, the results go to a new temporary folder.
     """
-    for name in reading.keys() - (FileOptions.model_fields.keys() - {"path"}):
-        raise TypeError(f"compare() got an unexpected keyword argument '{name}'")
+    check_keywords("compare", reading)
     folder = Path(out or tempfile.mkdtemp(prefix="longdoc-")).expanduser()
     given = {name: each for name, each in (("dev", dev), ("test", test)) if each is not None}
     files = {name: as_file(each, folder, name) for name, each in given.items()}

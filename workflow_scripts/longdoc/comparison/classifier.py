@@ -6,12 +6,14 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
@@ -40,6 +42,56 @@ def _texts(documents: Any) -> list[str]:
     return texts
 
 
+class _Labels(NamedTuple):
+    cells: list[Any]  # as a file would hold them
+    classes: np.ndarray
+    names: list[str]  # the saved model's, for the classes
+    form: Literal["single", "matrix", "lists"]
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or label is pd.NA or label != label
+
+
+def _read_labels(y: Any) -> _Labels:
+    columns, classes = getattr(y, "columns", None), None
+    if sparse.issparse(y):
+        y = y.toarray()
+    rows = list(np.asarray(y, object) if getattr(y, "ndim", 1) == 2 or columns is not None else y)
+    are_lists = [isinstance(row, list | tuple | set | frozenset | np.ndarray) for row in rows]
+    for number, (row, is_list) in enumerate(zip(rows, are_lists, strict=True), 1):
+        if any(map(_is_missing, row if is_list else [row])):
+            raise ValueError(f"y has NaN or None in row {number}. Leave out unlabelled documents.")
+    form: Any = "single"
+    if rows and all(are_lists):
+        is_grid = len(set(map(len, rows))) == 1 and not isinstance(rows[0], set | frozenset)
+        has_names = any(isinstance(label, str) for row in rows for label in row)
+        is_switches = is_grid and not has_names and all(set(row) <= {0, 1} for row in rows)
+        if is_grid and len(rows[0]) == 1:
+            y = [row[0] for row in rows]
+        elif not is_switches and columns is None and getattr(y, "ndim", 1) == 1:
+            binarizer, form = MultiLabelBinarizer(), "lists"
+            y, classes = binarizer.fit_transform(rows), binarizer.classes_
+        else:
+            y, form = np.array([list(row) for row in rows]), "matrix"
+    elif any(are_lists):
+        raise ValueError("y mixes lists and single labels. Give each document a list.")
+    y = np.asarray(y)
+    kind = type_of_target(y, input_name="y", raise_unknown=True)
+    if kind not in (("binary", "multiclass") if form == "single" else ("multilabel-indicator",)):
+        raise ValueError(f"Unknown label type: {kind}. Give labels, or a matrix of 0 and 1.")
+    if classes is None:
+        classes = np.unique(y) if form == "single" else np.arange(y.shape[1])
+    names = list(
+        map(as_text, columns if form == "matrix" and columns is not None else classes.tolist())
+    )
+    if not all(names) or len(set(names)) < len(names):
+        raise ValueError("y has a blank label, or two that differ only in white space")
+    if form == "single":
+        return _Labels([names[n] for n in np.searchsorted(classes, y)], classes, names, form)
+    return _Labels([{names[n]: 1 for n in np.flatnonzero(row)} for row in y], classes, names, form)
+
+
 def _read_files(folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in exported.files_in(folder)}
 
@@ -54,11 +106,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn estimator over texts. `fit` runs a comparison, and keeps its model.
 
     By default it fits `ngram` alone, which takes seconds. With `minutes`, it tries whatever fits
-    that time. The other arguments are flags of `longdoc compare` too. `y` has a label for each
-    text, or is a matrix of 0 and 1 with a column for each label.
+    that time. The other arguments are flags of `longdoc compare` too. `y` has a label or a list
+    of labels for each text, or is a matrix of 0 and 1 with a column for each label.
 
     After `fit`, it has `classes_`, and `model_`, which is what `longdoc.load` would return.
     """
+
+    _gives_lists = False
 
     def __init__(
         self,
@@ -79,26 +133,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _label_cells(self, y: Any) -> list[Any]:
-        """Return `y` as label cells. Set `classes_`, and the saved model's names for them."""
-        columns = getattr(y, "columns", None)
-        if not hasattr(y, "shape") and any(isinstance(each, set | frozenset) for each in y):
-            raise ValueError("y holds sets of labels. Pass it through MultiLabelBinarizer first.")
-        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-        kind = type_of_target(y, input_name="y", raise_unknown=True)
-        if kind not in ("binary", "multiclass", "multilabel-indicator"):
-            raise ValueError(f"Unknown label type: {kind}. Give labels, or a matrix of 0 and 1.")
-        self._is_matrix = y.ndim == 2
-        self.classes_ = np.arange(y.shape[1]) if self._is_matrix else np.unique(y)
-        named = columns if self._is_matrix and columns is not None else self.classes_.tolist()
-        self._names = list(map(as_text, named))
-        if not all(self._names) or len(set(self._names)) < len(self._names):
-            raise ValueError("y has a blank label, or two that differ only in white space")
-        if self._is_matrix:
-            return [{self._names[label]: 1 for label in np.flatnonzero(row)} for row in y]
-        return [self._names[label] for label in np.searchsorted(self.classes_, y)]
-
     def _keep(self, files: dict[str, bytes]) -> None:
         folder = Path(tempfile.mkdtemp(prefix="longdoc-"))
         _write_files(folder, files)
@@ -107,10 +141,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Iterable[str], y: Any, groups: Any = None) -> Self:
         """Run a comparison and keep its model. Texts of the same group are held out together."""
-        texts, cells = _texts(X), self._label_cells(y)
-        check_consistent_length(texts, cells, groups)
-        frame = pd.DataFrame({"text": pd.Series(texts, dtype=object), "label": cells})
-        corpus = {"text": ["text"], "label": ["label"], "separator": "none"}
+        texts, labels = _texts(X), _read_labels(y)
+        check_consistent_length(texts, labels.cells, groups)
+        frame = pd.DataFrame({"text": pd.Series(texts, dtype=object), "label": labels.cells})
+        corpus: dict[str, Any] = {"text": ["text"], "label": ["label"], "separator": "none"}
+        corpus |= {"placeholders": [], "merge_rows": False}
         if groups is not None:
             frame["group"], corpus["group"] = list(map(str, groups)), "group"
         is_open = self.minutes is not None or self.backbone
@@ -123,6 +158,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 Request(corpus, out, *flags, examples=False, reports=False, verbose=self.verbose)
             )
             self._keep(_read_files(out / "model"))
+        self.classes_, self._names = labels.classes, labels.names
+        self._is_matrix, self._gives_lists = labels.form != "single", labels.form == "lists"
         return self
 
     def _by_class(self, X: Iterable[str], field: str) -> np.ndarray:
@@ -142,10 +179,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
         scores = self._by_class(X, "scores")
         return scores if self._is_matrix else scores / scores.sum(1, keepdims=True)
 
-    def predict(self, X: Iterable[str]) -> np.ndarray:
+    @available_if(lambda self: getattr(self, "_is_matrix", False))
+    def decision_function(self, X: Iterable[str]) -> np.ndarray:
+        """Return log-odds, for several labels. scikit-learn takes two columns of probabilities for
+        one binary task, and so scores these instead."""
+        return special.logit(self.predict_proba(X).clip(1e-12, 1 - 1e-12))
+
+    def predict(self, X: Iterable[str]) -> Any:
         """Return the predicted labels, in the form that `y` had."""
         predicted = self._by_class(X, "predicted")
+        if self._gives_lists:
+            return [self.classes_[row > 0].tolist() for row in predicted]
         return predicted.astype(int) if self._is_matrix else self.classes_[predicted.argmax(1)]
+
+    def score(self, X: Iterable[str], y: Any, sample_weight: Any = None) -> float:
+        """Return the share of texts whose labels are all right."""
+        if not self._gives_lists:
+            return super().score(X, y, sample_weight)
+        is_right = [set(a) == set(b) for a, b in zip(self.predict(X), y, strict=True)]
+        return float(np.average(is_right, weights=sample_weight))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model for `longdoc.load` and the command. It replaces only an earlier model."""

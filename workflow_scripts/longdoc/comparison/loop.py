@@ -43,7 +43,6 @@ class Comparison:
         self.reading_seconds = self.elapsed
         self.winner: Run | None = None
         self.failures: dict[str, str] = {}
-        self._asked_for: set[str] = set()  # the failed steps that were runs the user named
         self._tried: set[str] = set()
         self._stopped: set[str] = set()
         self._is_published = self._has_published = self._gpu_is_measured = False
@@ -178,12 +177,8 @@ class Comparison:
             kept = " Any checkpoint is kept." * steps[0].is_neural
             self.console.announce(f"stopped, since the time is up.{kept}")
             return
-        if self.request.is_automatic and not finished_seeds(self.paths):
-            raise error
-        self.console.announce(f"failed: {error}")
+        self.console.warn(f"warning: {' and '.join(names)} failed: {error}")
         self.failures |= dict.fromkeys(names, str(error))
-        if not self.request.is_automatic:
-            self._asked_for |= {step.name for step in steps if step.run}
 
     def _choose(self) -> None:
         if self._finished_runs():
@@ -277,7 +272,7 @@ class Comparison:
                 "the time was up before any run had finished. Run the same command to go on from "
                 "the checkpoint, give more --minutes, or add ngram to --methods."
             )
-        if self._asked_for or not self._finished_runs():
+        if not self._finished_runs():
             causes = " ".join(dict.fromkeys(self.failures.values()))
             raise LongdocError(
                 f"the comparison did not finish: {causes} See {self.request.out / 'logs'}. "

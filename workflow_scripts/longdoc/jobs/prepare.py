@@ -119,11 +119,12 @@ def _read(
         # Imported here, so that the built-in corpora do not pay for these imports.
         from longdoc.readers.collection import read_collection
         from longdoc.readers.inspection import risks
+        from longdoc.readers.rows import skipped_lines
         from longdoc.readers.splitting import named_splits, split_collection
 
         collection = collection or read_collection(project.options(corpus))
-        for place, reason in collection.skipped:
-            log.info("skipped %s: %s", place, reason)
+        for line in skipped_lines(collection.skipped):
+            log.info("skipped: %s", line)
         facts: dict[str, Any] = {"task": collection.task, "text_columns": collection.text_columns}
         facts |= {"named_splits": named_splits(collection), "warnings": risks(collection)}
         facts["repeats"] = {split: len(indices) for split, indices in collection.repeats.items()}

@@ -6,7 +6,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
@@ -36,6 +36,7 @@ _PHRASE_SCRIPTS = (
 _TERMS, _CHOICES_FILE = "terms.json", "choices.json"
 
 _MOST_FEATURES, _TERMS_REMEMBERED = 500_000, 100_000
+_FEWEST_IN_CLEAR = 10  # documents that must have a term for a saved model to spell it out
 _MOST_WEIGHTS = 200_000_000  # features times labels: 0.8 GB
 # The SVM's C. The usual value comes first, so that it wins a tie.
 _COSTS = (1.0, 0.3, 3.0, 0.1, 10.0)
@@ -72,25 +73,28 @@ def word_splitter(rule: int) -> Callable[[str], list[str]]:
 
 
 def term_hash(term: str) -> int:
-    """Return what a saved model holds in place of a term, which may be a name or a number."""
+    """Return what a saved model holds in place of a rare term, which may be a name or a number."""
     return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
 
 
-def _hashes(terms: Iterable[str]) -> np.ndarray:
-    return np.array(list(map(term_hash, terms)), np.int64)
+def _stored_hash(stored: str) -> int:
+    return int(stored[1:]) if stored.startswith("#") else term_hash(stored)
 
 
 class SavedTfidf:
-    """Stands in for the fitted `TfidfVectorizer(sublinear_tf=True)` behind the hashes."""
+    """Stands in for the fitted `TfidfVectorizer(sublinear_tf=True)` behind the stored terms."""
 
     def __init__(
-        self, hashes: np.ndarray, idf: np.ndarray, words: Callable[[str], list[str]], ngrams: int
+        self, terms: list[str], idf: np.ndarray, words: Callable[[str], list[str]], ngrams: int
     ) -> None:
-        if len(hashes) != len(idf):
-            raise ValueError(f"there are {len(hashes)} terms and {len(idf)} weights")
-        self.hashes, self.idf_, self._words, self._ngrams = hashes, idf, words, ngrams
-        columns = dict(zip(hashes.tolist(), range(len(hashes)), strict=True))
+        if len(terms) != len(idf):
+            raise ValueError(f"there are {len(terms)} terms and {len(idf)} weights")
+        self._terms, self.idf_, self._words, self._ngrams = terms, idf, words, ngrams
+        columns = {_stored_hash(term): column for column, term in enumerate(terms)}
         self._column = lru_cache(_TERMS_REMEMBERED)(lambda term: columns.get(term_hash(term)))
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), (self._terms, self.idf_, self._words, self._ngrams)
 
     def _counts(self, text: str) -> Counter[Any]:
         """Count the text's known terms, by column."""
@@ -154,12 +158,15 @@ class Linear(Method):
         most = min(_MOST_FEATURES, _MOST_WEIGHTS // train.gold.shape[1])
         self.features = self._vectorizer(max_features=most)
         try:
-            return self.features.fit_transform(train.texts)
+            rows = self.features.fit_transform(train.texts)
         except ValueError as error:
             raise LongdocError(
                 "no training document holds a word of two or more characters, so `linear` has "
                 "nothing to learn from. Check the corpus's text."
             ) from error
+        counted = zip(self.features.get_feature_names_out(), np.bincount(rows.indices), strict=True)
+        self.terms = [t if n >= _FEWEST_IN_CLEAR else f"#{term_hash(t)}" for t, n in counted]
+        return rows
 
     def _labels_to_tune_on(self, gold: np.ndarray) -> np.ndarray:
         if self.task != "multilabel" or gold.shape[1] <= _MOST_LABELS_TRIED:
@@ -258,10 +265,8 @@ class Linear(Method):
     def save(self, folder: Path) -> None:
         from safetensors.numpy import save_file
 
-        features = self.features
-        is_loaded = isinstance(features, SavedTfidf)
-        terms = features.hashes if is_loaded else _hashes(features.get_feature_names_out())
-        arrays = {"terms": terms, "idf": features.idf_, "weights": self.weights}
+        write_text(folder / _TERMS, json.dumps(self.terms, ensure_ascii=False))
+        arrays = {"idf": self.features.idf_, "weights": self.weights}
         save_file(arrays, folder / WEIGHTS_FILE, metadata={"word_rule": str(self.word_rule)})
         if self.choices:
             write_text(folder / _CHOICES_FILE, json.dumps(self.choices))
@@ -275,8 +280,7 @@ class Linear(Method):
         if (folder / _CHOICES_FILE).exists():
             self.choices = json.loads((folder / _CHOICES_FILE).read_bytes())
         arrays = load_file(folder / WEIGHTS_FILE)
-        if "terms" not in arrays:  # before format 3, they are in clear
-            arrays["terms"] = _hashes(json.loads((folder / _TERMS).read_bytes()))
+        self.terms = json.loads((folder / _TERMS).read_bytes())
         words = word_splitter(self.word_rule)
-        self.features = SavedTfidf(arrays["terms"], arrays["idf"], words, self.settings["ngrams"])
+        self.features = SavedTfidf(self.terms, arrays["idf"], words, self.settings["ngrams"])
         self.weights = arrays["weights"]

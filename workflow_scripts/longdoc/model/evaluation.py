@@ -1,11 +1,14 @@
 """Scores a saved model on labelled documents."""
 
 import math
+import os
+import tempfile
 from base64 import b64decode
 from collections import Counter
 from dataclasses import asdict
 from functools import cached_property
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,12 +21,15 @@ from longdoc.base.limits import MAX_LABELS
 from longdoc.base.wording import counted
 from longdoc.errors import LongdocError
 from longdoc.model.assessment import label_shifts, length_shift, text_hash
-from longdoc.model.model import Predictor
+from longdoc.model.model import Model, Predictor, model_folder
+from longdoc.model.reading import read_labelled
 from longdoc.readers.collection import Collection
+from longdoc.readers.frames import Documents, check_is_table, write_json_lines
 from longdoc.readers.near_copies import are_near_copies
+from longdoc.readers.options import FileOptions, check_keywords
 from longdoc.readers.rows import examples
 from longdoc.readers.splitting import group_numbers
-from longdoc.stats.metrics import SCORED, evaluate
+from longdoc.stats import metrics as scoring
 from longdoc.stats.review import Coverage, Predictions, coverage_at_precisions
 
 _SHIFTS_NAMED, _USUALLY_UNFAMILIAR = 4, 0.05
@@ -171,10 +177,12 @@ class Evaluation:
     def as_record(self) -> dict[str, Any]:
         """Return the results as a dict for JSON. An AUC that is undefined is null."""
         predictions = self.predictions
-        measured = evaluate(
+        measured = scoring.evaluate(
             predictions.truth, predictions.probabilities, predictions.task, predictions.predicted
         )
-        metrics = {name: None if math.isnan(measured[name]) else measured[name] for name in SCORED}
+        metrics = {
+            name: None if math.isnan(measured[name]) else measured[name] for name in scoring.SCORED
+        }
         metrics |= {name: interval.estimate for name, interval in predictions.intervals.items()}
         columns = {name: column.tolist() for name, column in predictions.by_label.items()}
         return {
@@ -196,3 +204,21 @@ class Evaluation:
             "skipped": [{"place": at, "reason": why} for at, why in self.collection.skipped],
             "warnings": self.warnings,
         }
+
+
+def evaluate(
+    model: Model | str | os.PathLike[str], data: Documents, **reading: Any
+) -> dict[str, Any]:
+    """Run `longdoc evaluate` on a path or a table, and return what its `--json` prints.
+
+    `reading` takes the flags that say how to read a file, such as `text` and `label`.
+    """
+    check_keywords("evaluate", reading)
+    predictor = model._predictor if isinstance(model, Model) else Predictor(model_folder(model))
+    with tempfile.TemporaryDirectory(prefix="longdoc-") as scratch:
+        if not isinstance(data, str | os.PathLike):
+            check_is_table(data, "data")
+            write_json_lines(data, "data", data := Path(scratch, "data.jsonl"))
+        given = {name: value for name, value in reading.items() if value is not None}
+        collection = read_labelled(FileOptions(path=os.fspath(data), **given), predictor)
+        return Evaluation(predictor, collection).as_record()

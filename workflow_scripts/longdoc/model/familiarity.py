@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from longdoc.base.hashed_words import BITS, batches, runs, term_counts
+from longdoc.base.hashed_words import BITS, BucketIndex, batches, runs, term_counts
 from longdoc.base.text import composed
 from longdoc.stats.folds import sample_of_groups
 
@@ -70,12 +70,12 @@ class Familiarity:
         return cls(b64encode(np.r_[kept, frequency[kept]].astype("<i4")).decode(), least.tolist())
 
     @cached_property
-    def _frequency(self) -> np.ndarray:
+    def _frequent(self) -> tuple[BucketIndex, np.ndarray]:
         kept, counts = np.frombuffer(b64decode(self.terms), "<i4").reshape(2, -1)
-        frequency = np.zeros(1 << BITS, np.uint16)
-        frequency[kept] = counts
-        return frequency
+        return BucketIndex(kept), counts
 
     def are_unfamiliar(self, texts: Sequence[str]) -> np.ndarray:
-        terms = _terms(texts)
-        return (_means(terms, self._frequency[terms.indices]) - self.least).min(1) < 0
+        terms, (index, counts) = _terms(texts), self._frequent
+        frequencies, (found, places) = np.zeros(terms.nnz, np.float32), index.find(terms.indices)
+        frequencies[found] = counts[places]
+        return (_means(terms, frequencies) - self.least).min(1) < 0

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from longdoc.base.files import settled_state
 from longdoc.base.formats import ASSESSMENT_FILE, MODEL_FILE
 from longdoc.base.ignoring import Stripped, stripped
 from longdoc.base.limits import MOST_CHARACTERS
@@ -18,6 +19,7 @@ from longdoc.methods.registry import blaming, checked_scores
 from longdoc.methods.saved import load_model
 from longdoc.model import assessment
 from longdoc.model.explain import explain as explain_labels
+from longdoc.readers.frames import is_table
 from longdoc.stats.metrics import THRESHOLD, decide, reweighted, shifted
 from longdoc.stats.review import CONFIDENCE, Threshold, decided_alone, threshold_for
 
@@ -56,6 +58,18 @@ class Predictor:
     """A loaded model, with its calibration and review thresholds if it has them."""
 
     def __init__(self, folder: Path) -> None:
+        # `compare` may put another model in the folder meanwhile.
+        while True:
+            before = settled_state(folder)
+            try:
+                self._read(folder)
+            except (LongdocError, OSError):
+                if settled_state(folder) == before:
+                    raise
+            if settled_state(folder) == before:
+                return
+
+    def _read(self, folder: Path) -> None:
         self._method, card = load_model(folder)
         self.labels: list[str] = card["labels"]
         self.task, self.method = card["task"], card["settings"]["method"]
@@ -160,8 +174,11 @@ def model_folder(path: str | os.PathLike[str]) -> Path:
     """Return the model's folder: `path` itself, or `model` in the `--out` of `compare`."""
     folder = Path(path).expanduser()
     for candidate in (folder, folder / "model"):
-        if (candidate / MODEL_FILE).is_file():
-            return candidate
+        while state := settled_state(candidate):
+            if (candidate / MODEL_FILE).is_file():
+                return candidate
+            if settled_state(candidate) == state:
+                break
     raise LongdocError(
         f"{path} is not a longdoc model: it has no {MODEL_FILE}. Give the folder `model` that "
         "`longdoc compare` wrote."
@@ -180,6 +197,10 @@ class Model:
         self.task: str = predictor.task
         self.method: str = predictor.method
 
+    def __repr__(self) -> str:
+        shown = ", ".join(self.labels[:5]) + ", ..." * (len(self.labels) > 5)
+        return f"<longdoc.Model: {self.method}, {self.task}, {len(self.labels):,} labels: {shown}>"
+
     @property
     def thresholds(self) -> list[float] | None:
         """The score at which each of `labels` is predicted. None if the top label always is."""
@@ -193,6 +214,7 @@ class Model:
     ) -> list[dict[str, Any]]:
         """Return each text's `labels` (best first), `scores` (by label) and whether it was `cut`.
 
+        `texts` may be a table, as for `compare`. Its text is found as `longdoc predict` finds it.
         With `explain`, also `explanation`: by label, passages with `start`, `end` and `weight`.
         With `precision`, also `review`: false where the model may decide alone and still reach it.
         A text that is unlike all the training documents always needs review, and has a `reason`.
@@ -205,6 +227,10 @@ class Model:
         """Yield what `predict` returns, holding only one batch at a time."""
         if isinstance(texts, str):
             raise TypeError("give a list of texts, not one text")
+        if is_table(texts):
+            from longdoc.model.reading import texts_in
+
+            texts = texts_in(texts, self._predictor.text_columns)
         if precision is not None and not self._predictor.review_threshold(precision):
             warnings.warn(self._predictor.expectation(precision), stacklevel=3)
         yield from self._predictor.results(texts, explain, precision)

@@ -2,26 +2,30 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from longdoc.errors import LongdocError
 from longdoc.model.model import Predictor
-from longdoc.readers.collection import Collection, read_collection
+from longdoc.readers.collection import Collection, read_collection, stream_texts
+from longdoc.readers.frames import records_of, table_in_memory
 from longdoc.readers.names import key
 from longdoc.readers.options import FileOptions
+from longdoc.readers.rows import InputTable
 from longdoc.readers.sources import is_table_file, open_table
 
 
-def with_text_columns(reading: FileOptions, trained_on: list[str]) -> FileOptions:
+def with_text_columns(
+    reading: FileOptions, trained_on: list[str], table: InputTable | None = None
+) -> FileOptions:
     """Add the model's text columns to the options, if the file has them and --text is unset."""
     if reading.text or not trained_on:
         return reading
     assert reading.path
     remembered = reading.model_copy(update={"text": trained_on})
-    columns = open_table(reading.path, remembered).columns
+    columns = (table or open_table(reading.path, remembered)).columns
     lacking = [name for name in trained_on if key(name) not in map(key, columns)]
     if not lacking:
         return remembered
@@ -37,15 +41,26 @@ def with_text_columns(reading: FileOptions, trained_on: list[str]) -> FileOption
     return reading
 
 
+def texts_in(data: Any, trained_on: list[str]) -> Iterator[str]:
+    """Yield the text of each row of a table in memory."""
+    if not next(records_of(data, "the table"), None):
+        return
+    reading = FileOptions(path="the table")
+    table = table_in_memory(data, "the table", reading)
+    reading = with_text_columns(reading, trained_on, table)
+    yield from (text for _, _, text in stream_texts("the table", reading, table))
+
+
 def _with_flags(reading: FileOptions, flags: dict[str, Any]) -> FileOptions:
     """Add the reading flags that the model was trained with, where the file has their columns."""
     assert reading.path
     columns = set(map(key, open_table(reading.path, reading).columns))
-    needed = {"label": flags.get("label", []), "group": [flags.get("group", "")], "separator": []}
+    needed = {"label": flags.get("label", []), "group": [flags.get("group", "")]}
     usable = {
         flag: value
         for flag, value in flags.items()
-        if not getattr(reading, flag) and columns.issuperset(map(key, needed[flag]))
+        if getattr(reading, flag) == getattr(FileOptions(), flag)
+        and columns.issuperset(map(key, needed.get(flag, [])))
     }
     return reading.model_copy(update=usable)
 

@@ -13,6 +13,7 @@ from longdoc.readers.rows import NO_LABEL, Outcome, Remarks, Row, Skip, examples
 
 Tool = Literal["Label Studio", "Label Studio (flat)", "Prodigy", "Argilla", "doccano"]
 Answers = dict[str, list[list[str]]]  # by question, each annotator's labels
+MERGED = "it is another annotation of"
 DISAGREE = Skip("its annotators disagree, and no label has a majority")
 
 # Label Studio
@@ -58,7 +59,7 @@ def vote(answers: Iterable[list[list[str]] | Skip], remarks: Remarks) -> list[Ou
 
 
 def merged_into(row: Row) -> Skip:
-    return Skip(f"it is another annotation of {row.place}, and is counted there")
+    return Skip(f"{MERGED} {row.place}, and is counted there")
 
 
 def vote_across_rows(
@@ -99,17 +100,17 @@ def annotations_of(row: Row) -> list[dict[str, Any]]:
     return [item for item in items if isinstance(item, dict) and "result" in item]
 
 
-def _label_studio_answers(row: Row) -> Answers:
+def _label_studio_answers(row: Row) -> list[dict[str, list[str]] | None]:
+    """Return each submitted annotation's labels by question, or None for one that is empty."""
     kept = [a for a in annotations_of(row) if not (a.get("was_cancelled") or a.get("skipped"))]
-    answers = defaultdict(list)
+    answers: list[dict[str, list[str]] | None] = []
     for annotation in [a for a in kept if a.get("ground_truth")] or kept:
         given: dict[str, list[str]] = defaultdict(list)
         for result in annotation["result"] if isinstance(annotation["result"], list) else []:
             value = result.get("value") if isinstance(result, dict) else None
             if (labels := chosen_in(value)) is not None:
                 given[str(result.get("from_name", LISTS[0]))] += labels
-        for question, labels in given.items():
-            answers[question].append(labels)
+        answers.append(None if annotation["result"] == [] else given)
     return answers
 
 
@@ -118,16 +119,37 @@ def read_tasks(
 ) -> tuple[str, list[Outcome]] | None:
     answers = list(map(_label_studio_answers, rows))
     wanted = [name for name in wanted if name.lower() not in LISTS]
-    question = choose_question(source, {name for given in answers for name in given}, wanted)
+    filled = [given for task in answers for given in task if given]
+    question = choose_question(source, {name for given in filled for name in given}, wanted)
     if question is None:
         return None
+    # Label Studio stores nothing for a question where the annotator chose nothing.
+    is_multiple = any(len(given.get(question, ())) > 1 for given in filled)
+    chosen = (
+        [
+            (given or {}).get(question, [])
+            for given in task
+            if given is None or is_multiple or question in given
+        ]
+        for task in answers
+    )
     annotations = [annotation for row in rows for annotation in annotations_of(row)]
     if cancelled := sum(bool(a.get("was_cancelled") or a.get("skipped")) for a in annotations):
         remarks.notes.append(f"{cancelled:,} cancelled annotation(s) were left out.")
     if any(annotation.get("ground_truth") for annotation in annotations):
         remarks.notes.append("Where a task has a ground truth annotation, only that one counts.")
     missing = Skip(f"no submitted annotation answers '{question}'")
-    return question, vote((given.get(question) or missing for given in answers), remarks)
+    return question, vote((labels or missing for labels in chosen), remarks)
+
+
+def imported_columns(columns: list[str], rows: list[Row]) -> list[str]:
+    """Return the columns of a flat Label Studio export that are surely task data."""
+    unannotated = [row for row in rows if not as_text(row.cells.get("annotation_id"))]
+    imported = [c for c in columns if any(as_text(row.cells.get(c)) for row in unannotated)]
+    if columns != sorted(columns) and {"id", "annotator"} <= set(columns):
+        start, end = columns.index("id"), columns.index("annotator")
+        imported += columns[:start] if start + 1 < end else []  # JSON-MIN has answers in between
+    return imported
 
 
 def verdict(row: Row) -> str:

@@ -1,7 +1,8 @@
-"""Parquet files and Hugging Face datasets."""
+"""Parquet and Feather files, and Hugging Face datasets."""
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,17 +33,30 @@ def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
     return names
 
 
-def _arrow_records(schema: pa.Schema, batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
-    def named(value: Any, names: list[str]) -> Any:
+def arrow_records(schema: pa.Schema, batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    def named(value: Any, names: list[str], is_vector: bool) -> Any:
+        if isinstance(value, list) and is_vector:
+            return [name for name, is_on in zip(names, value, strict=False) if is_on == 1]
         if isinstance(value, list):
-            return [named(item, names) for item in value]
+            return [named(item, names, False) for item in value]
         return names[value] if value is not None and 0 <= value < len(names) else None
 
-    classes = _class_names(schema)
+    classes, vectors = _class_names(schema), None
     for batch in batches:
-        for record in batch.to_pylist(maps_as_pydicts="lossy"):
+        records = batch.to_pylist(maps_as_pydicts="lossy")
+        if vectors is None:  # people also store a 0 or 1 for each class under this type
+            vectors = {
+                column
+                for column, names in classes.items()
+                if all(
+                    isinstance(v := r[column], list) and len(v) == len(names) and set(v) <= {0, 1}
+                    for r in records
+                    if r[column]
+                )
+            }
+        for record in records:
             yield record | {
-                column: named(record[column], names) for column, names in classes.items()
+                c: named(record[c], names, c in vectors) for c, names in classes.items()
             }
 
 
@@ -72,21 +86,42 @@ def _checked_batches(path: Path, file: pq.ParquetFile) -> Iterator[pa.RecordBatc
         yield batch
 
 
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        raise LongdocError(
+            f"{path} does not fit in memory. Look for a huge cell: the limit for a document "
+            f"is {MOST_CHARACTERS:,} characters."
+        ) from error
+    except (pa.ArrowException, OSError) as error:
+        raise LongdocError(f"{path} is truncated or damaged ({error}). Export it again.") from error
+
+
 def read_parquet(path: Path, options: FileOptions) -> InputTable:
     def records() -> Iterator[tuple[str, Any, None]]:
-        try:
-            with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-                rows = _arrow_records(file.schema_arrow, _checked_batches(path, file))
-                yield from ((f"{path}, row {n}", record, None) for n, record in enumerate(rows, 1))
-        except MemoryError as error:
-            raise LongdocError(
-                f"{path} does not fit in memory. Look for a huge cell: the limit for a document "
-                f"is {MOST_CHARACTERS:,} characters."
-            ) from error
-        except (pa.ArrowException, OSError) as error:
-            raise LongdocError(
-                f"{path} is truncated or damaged ({error}). Export it again."
-            ) from error
+        with (
+            _reporting_damage(path),
+            pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file,
+        ):
+            rows = arrow_records(file.schema_arrow, _checked_batches(path, file))
+            yield from ((f"{path}, row {n}", record, None) for n, record in enumerate(rows, 1))
+
+    return table_of_records(path, records, options)
+
+
+def read_feather(path: Path, options: FileOptions) -> InputTable:
+    def batches(reader: pa.RecordBatchFileReader) -> Iterator[pa.RecordBatch]:
+        unpacked = 0
+        for batch in map(reader.get_batch, range(reader.num_record_batches)):
+            check_unpacked(path, path.stat().st_size, unpacked := unpacked + batch.nbytes)
+            yield from (batch.slice(start, 64) for start in range(0, len(batch), 64))
+
+    def records() -> Iterator[tuple[str, Any, None]]:
+        with _reporting_damage(path), pa.ipc.open_file(path) as reader:
+            rows = arrow_records(reader.schema, batches(reader))
+            yield from ((f"{path}, row {n}", record, None) for n, record in enumerate(rows, 1))
 
     return table_of_records(path, records, options)
 
@@ -113,7 +148,7 @@ def read_dataset(name: str, options: FileOptions) -> InputTable:
 
     def records() -> Iterator[tuple[str, Any, str | None]]:
         for split, part in parts.items():
-            rows = _arrow_records(part.features.arrow_schema, part.with_format("arrow").iter(64))
+            rows = arrow_records(part.features.arrow_schema, part.with_format("arrow").iter(64))
             for number, record in enumerate(rows, 1):
                 yield (
                     f"{name}, {split} row {number}".replace(",  ", ", "),

@@ -9,19 +9,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from longdoc.base.ignoring import stripped
 from longdoc.base.limits import MAX_LABELS, Task
 from longdoc.errors import LongdocError
-from longdoc.readers import annotation_tools, columns, names
-from longdoc.readers.annotation_tools import Tool
+from longdoc.readers import annotation_tools, columns, meaning, names
+from longdoc.readers.annotation_tools import MERGED, Tool
 from longdoc.readers.dates import date_column, read_dates
 from longdoc.readers.documents import Document, number_duplicates
 from longdoc.readers.labels import as_text, is_binary, is_on, parse_labels
 from longdoc.readers.near_copies import number_near_copies
 from longdoc.readers.options import FileOptions
 from longdoc.readers.rows import (
+    BLANK,
+    EMPTY,
     NO_LABEL,
     SAMPLE,
     InputTable,
@@ -29,39 +30,50 @@ from longdoc.readers.rows import (
     Remarks,
     Row,
     Skip,
-    check_held_out,
 )
 from longdoc.readers.sources import joined, open_table
 
 _FEWEST_DATES = 3
 
 
-def _from_binary_columns(row: Row, label_columns: list[str]) -> Outcome:
+def _from_switches(row: Row, label_columns: list[str]) -> Outcome:
     cells = {column: row.cells.get(column) for column in label_columns}
-    if all(as_text(cell) in ("-1", "-1.0") for cell in cells.values()):
-        return Skip("its labels are hidden: each is -1")
+    filled = {as_text(cell) for cell in cells.values()} - {""}
+    if not filled:
+        return EMPTY
+    if all(map(meaning.may_be_placeholder, filled)):
+        return Skip(f"its labels are hidden: each is {min(filled)}")
     if wrong := [column for column in label_columns if not is_binary(cells[column])]:
         raise LongdocError(
-            f"{row.place}, column '{wrong[0]}': with several label columns, each must "
+            f"{row.place}, column '{wrong[0]}': with a column for each label, each must "
             f"hold 0 or 1, not '{as_text(cells[wrong[0]])[:40]}'."
         )
     return sorted(unicodedata.normalize("NFC", c) for c in label_columns if is_on(cells[c]))
 
 
 def _from_columns(
-    source: str, rows: list[Row], label_columns: list[str], options: FileOptions, remarks: Remarks
+    source: str,
+    rows: list[Row],
+    label_columns: list[str],
+    options: FileOptions,
+    remarks: Remarks,
+    may_be_joined: bool,
 ) -> list[Outcome]:
-    parsed: list[Any]
-    if len(label_columns) == 1:
-        cells = [row.cells.get(label_columns[0]) for row in rows]
-        places = [row.place for row in rows]
-        where = f"{source}, column '{label_columns[0]}'"
-        parsed = parse_labels(cells, places, options.separator, where, remarks)
+    found: list[Outcome]
+    if len(label_columns) > 1 and columns.holds_switches(rows, label_columns):
+        found = [_from_switches(row, label_columns) for row in rows]
     else:
-        parsed = [_from_binary_columns(row, label_columns) for row in rows]
+        cells = [row.cells.get(column) for row in rows for column in label_columns]
+        places = [row.place for row in rows for _ in label_columns]
+        where, width = f"{source}, column '{label_columns[0]}'", len(label_columns)
+        parsed = parse_labels(cells, places, options.separator, where, remarks, may_be_joined)
+        slots = (
+            [s for s in parsed[i : i + width] if s is not None] for i in range(0, len(cells), width)
+        )
+        found = [sorted(set().union(*filled)) if filled else EMPTY for filled in slots]
     return [
-        labels if labels is not None and row.cells.keys() & label_columns else NO_LABEL
-        for row, labels in zip(rows, parsed, strict=True)
+        labels if row.cells.keys() & label_columns else NO_LABEL
+        for row, labels in zip(rows, found, strict=True)
     ]
 
 
@@ -105,14 +117,18 @@ def find_labels(
             *(column for column in all_columns if annotation_tools.is_own_column(tool, column)),
         ]
         taken += columns.stray_columns([c for c in all_columns if c not in taken], rows, remarks)
-    label_columns = columns.label_columns(source, all_columns, rows, options.label, taken)
-    outcomes = _from_columns(source, rows, label_columns, options, remarks)
-    if tool == "Label Studio (flat)":
+    is_flat = tool == "Label Studio (flat)"
+    if is_flat and not options.label:
+        taken += annotation_tools.imported_columns(all_columns, rows)
+    label_columns = columns.label_columns(
+        source, all_columns, rows, options.label, taken, not is_flat
+    )
+    outcomes = _from_columns(source, rows, label_columns, options, remarks, not is_flat)
+    if is_flat:
         tasks = [(as_text(row.cells.get("id")), key) for row, key in zip(rows, keys, strict=True)]
         outcomes = annotation_tools.vote_across_rows(rows, tasks, outcomes, remarks)
-    if tool == "doccano" and all(isinstance(o, Skip) or len(o) < 2 for o in outcomes):
-        # doccano writes an empty list for a document that nobody has labelled yet.
-        outcomes = [outcome or NO_LABEL for outcome in outcomes]
+    if tool == "doccano":  # it writes an empty list for a document that nobody has labelled yet
+        outcomes = [outcome or EMPTY for outcome in outcomes]
     return label_columns, outcomes
 
 
@@ -180,18 +196,18 @@ def _layout(source: str, table: InputTable, options: FileOptions) -> tuple[Tool 
     return tool, columns.text_columns(source, free or table.columns, sample, options.text)
 
 
-def stream_texts(source: str, options: FileOptions) -> Iterator[tuple[Row, str, str]]:
+def stream_texts(
+    source: str, options: FileOptions, table: InputTable | None = None
+) -> Iterator[tuple[Row, str, str]]:
     """Yield each row, its ID and its text. Without an ID column, documents are numbered from 1."""
-    table = open_table(source, options)
+    table = table or open_table(source, options)
     _, texts = _layout(source, table, options)
     id_column, number = columns.id_column(table.columns), 0
     for row in table.rows():
-        number += not row.skip
-        yield (
-            row,
-            as_text(row.cells.get(id_column or "")) or str(number),
-            columns.text_of(row, texts),
-        )
+        number += row.skip in (None, BLANK)
+        if row.skip != BLANK:
+            id_ = as_text(row.cells.get(id_column or "")) or str(number)
+            yield row, id_, columns.text_of(row, texts)
     for note in table.notes:
         print(f"warning: {note}", file=sys.stderr)
 
@@ -266,22 +282,28 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
     label_columns, outcomes = find_labels(
         source, tool, table.columns, taken, rows, [text for _, text in contents], options, remarks
     )
+    id_column = columns.id_column([c for c in table.columns if c not in label_columns])
+    ids = [as_text(row.cells.get(id_column or "")) for row in rows]
+    outcomes = meaning.without_placeholders(outcomes, label_columns[0], options, remarks)
+    if not tool:
+        repeat = len(set(ids)) < len(ids)  # otherwise they number the rows, and not the documents
+        same = [
+            (id_ * repeat, (row.split, as_text(row.cells.get(split or "")), text))
+            for row, id_, (_, text) in zip(rows, ids, contents, strict=True)
+        ]
+        outcomes = meaning.with_rows_merged(rows, same, outcomes, options, remarks)
+    outcomes = meaning.with_empty_settled(outcomes, options, remarks)
     splits = [
         row.split if isinstance(labels, Skip) else _split_of(row, split)
         for row, labels in zip(rows, outcomes, strict=True)
     ]
-    outcomes = check_held_out(source, outcomes, splits, remarks)
+    outcomes = meaning.check_held_out(source, outcomes, splits, remarks)
 
-    id_column = columns.id_column(
-        [column for column in table.columns if column not in label_columns]
-    )
-    ids = [as_text(row.cells.get(id_column or "")) for row in rows]
-    # An export repeats a document's ID in the row of each of its annotations.
-    is_by_annotation = tool in ("Label Studio (flat)", "Prodigy")
+    # A document's ID is repeated in the row of each of its annotations or labels.
     keys = [
         (row.split, id_)
         for row, id_, labels in zip(rows, ids, outcomes, strict=True)
-        if not (is_by_annotation and isinstance(labels, Skip))
+        if not (isinstance(labels, Skip) and (tool or labels.reason.startswith(MERGED)))
     ]
     if not all(ids) or len(set(keys)) < len(keys):
         ids = [str(number) for number in range(1, len(rows) + 1)]
@@ -309,12 +331,6 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
         collection.risks.append(
             f"The column '{found}' holds dates, and the documents are not scored in their order. "
             f"Later documents often score lower. To measure that, add --date {shlex.quote(found)}."
-        )
-    sizes = Counter(len(document.labels) for document in collection.documents)
-    if sizes.keys() == {0, 1}:
-        collection.notes.append(
-            f"The task is multilabel only because {sizes[0]:,} document(s) have an empty set of "
-            "labels. If they are not labelled yet, remove them."
         )
     collection.skipped = [(place, reason) for _, place, reason in sorted(skipped)]
     if is_for_training:

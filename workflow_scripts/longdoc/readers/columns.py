@@ -11,7 +11,10 @@ from longdoc.base.text import storable
 from longdoc.errors import LongdocError, suggest
 from longdoc.readers import names
 from longdoc.readers.labels import as_text, is_binary, is_on, numbers_in
+from longdoc.readers.meaning import may_be_placeholder
 from longdoc.readers.rows import Remarks, Row, is_blank, too_long
+
+_ADDRESS = re.compile(r"(?:[a-z][\w+-]*://|/data/(?:upload|local-files)\b)\S+")
 
 
 def _listed(columns: Sequence[str]) -> str:
@@ -65,6 +68,17 @@ def _holds_vectors(column: str, sample: list[Row]) -> bool:
     )
 
 
+def _unless_addresses(source: str, chosen: list[str], sample: list[Row]) -> list[str]:
+    texts = [text for row in sample if (text := _content(row.cells.get(chosen[0])).strip())]
+    if texts and 2 * sum(bool(_ADDRESS.fullmatch(text)) for text in texts) > len(texts):
+        raise LongdocError(
+            f"{source}, column '{chosen[0]}': it holds addresses such as '{texts[0][:80]}', and "
+            "not the documents. Download them, and give a sheet of file names and labels. To "
+            "classify the addresses themselves, name the column with --text."
+        )
+    return chosen
+
+
 def text_columns(
     source: str, columns: list[str], sample: list[Row], wanted: list[str]
 ) -> list[str]:
@@ -90,7 +104,7 @@ def text_columns(
     nested = [column for column in candidates if bare_name(column) in names.TEXT]
     for choice in (plain, known, candidates, nested):
         if len(choice) == 1 and not (choice is plain and f"{plain[0]}#" in " ".join(columns)):
-            return choice
+            return _unless_addresses(source, choice, sample)
     raise LongdocError(
         f"{source}: the text could be in {_listed(candidates)}. Name its column with --text."
     )
@@ -134,10 +148,31 @@ def stray_columns(columns: list[str], rows: list[Row], remarks: Remarks) -> list
     return stray
 
 
+def _is_switch(cell: Any) -> bool:
+    return is_binary(cell) or may_be_placeholder(as_text(cell))
+
+
+def holds_switches(rows: list[Row], columns: list[str]) -> bool:
+    """Return whether these columns are each a label's yes or no, and not slots for names."""
+    cells = [cell for row in rows for c in columns if not is_blank(cell := row.cells.get(c))]
+    return sum(map(_is_switch, cells)) >= 0.9 * len(cells)
+
+
+def _slots(candidates: list[str]) -> list[str]:
+    """Return the columns if they differ only in a number, as "Topic 1" and "Topic 2" do."""
+    stems = {re.sub(r"[\W_]*\d+$", "", names.key(column)) for column in candidates}
+    return candidates if len(candidates) > 1 and len(stems) == 1 and all(stems) else []
+
+
 def label_columns(
-    source: str, columns: list[str], rows: list[Row], wanted: list[str], taken: list[str]
+    source: str,
+    columns: list[str],
+    rows: list[Row],
+    wanted: list[str],
+    taken: list[str],
+    trusts_names: bool = True,
 ) -> list[str]:
-    """Return the one column of labels, or several columns of 0 and 1."""
+    """Return the one column of labels, or several: of 0 and 1, or with a name in each."""
     if wanted:
         named = list(
             dict.fromkeys(named_column(source, columns, "--label", name) for name in wanted)
@@ -147,11 +182,19 @@ def label_columns(
         return named
     free = [column for column in columns if column not in taken]
     known = [column for column in free if names.key(column.partition("#")[0]) in names.LABEL]
+    known = known if trusts_names else []
+    numbered = [c for c in free if re.sub(r"[\W_]*\d+$", "", names.key(c)) in names.LABEL]
+    if _slots(numbered) and not known:
+        return numbered
     if len(known) == 1:
         return known
-    values = {c: [row.cells.get(c) for row in rows] for c in free if not names.is_row_number(c)}
+    values = {
+        c: [row.cells.get(c) for row in rows]
+        for c in free
+        if not names.is_row_number(c) and names.key(c) != "id"
+    }
     values = {c: cells for c, cells in values.items() if not all(map(is_blank, cells))}
-    binary = [c for c, cells in values.items() if all(map(is_binary, cells))]
+    binary = [c for c, cells in values.items() if all(map(_is_switch, cells))]
     others = [c for c, cells in values.items() if c not in binary and _repeats(cells)]
     if (
         not known
@@ -172,5 +215,5 @@ def label_columns(
         )
     raise LongdocError(
         f"{source}: the labels could be in {_listed(candidates)}. Name the column with --label, or "
-        "repeat --label for several columns of 0 and 1."
+        "repeat --label for several columns."
     )

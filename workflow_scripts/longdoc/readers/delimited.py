@@ -107,6 +107,10 @@ def _fit(rows: Iterator[tuple[str, list[str]]]) -> _Fit:
         for row in sample[:10]
     )
     spaced = any(cell.startswith(" ") for row in sample for cell in row[1:])
+    # With a cell for each label, rows differ in width, but end alike.
+    is_ragged = not spaced and min(map(len, sample), default=0) > 1
+    ends = Counter(row[-1] for row in sample if is_ragged and row[-1])
+    count = max(count, sum(n for n in ends.values() if n > 1) - 1)
     return _Fit(named, count / len(sample) if width > 1 else 0, not spaced)
 
 

@@ -1,4 +1,4 @@
-"""Parses PDF, Word and HTML files on all cores, in processes that may crash, with a cache."""
+"""Parses PDF, office and HTML files on all cores, in processes that may crash, with a cache."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ from longdoc.errors import LongdocError
 
 CACHE_VARIABLE = "LONGDOC_TEXT_CACHE"
 # Raise it with any change to the text that a file gives, so that cached text is not used.
-EXTRACTOR_VERSION = 1
+EXTRACTOR_VERSION = 2
 MOST_SECONDS = 60
 _WORKER = (sys.executable, "-P", "-m", "longdoc.readers.parsers")
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGILL", "SIGTRAP", "SIGFPE")  # by name: Windows lacks some
@@ -116,7 +116,12 @@ class Extracted:
 
     def __init__(self, kinds: dict[Path, str], encoding: str | None) -> None:
         self._encoding, self._cache, self._workers = encoding, cache_folder(), _Workers()
-        self._versions = [EXTRACTOR_VERSION, version("pypdfium2"), version("selectolax")]
+        self._versions = [
+            EXTRACTOR_VERSION,
+            version("pypdfium2"),
+            version("selectolax"),
+            version("striprtf"),
+        ]
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._spans: dict[Path, tuple[int, int]] = {}

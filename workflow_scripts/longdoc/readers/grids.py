@@ -10,7 +10,7 @@ from longdoc.errors import LongdocError
 from longdoc.readers.labels import is_binary, is_choices
 from longdoc.readers.names import KNOWN, key
 from longdoc.readers.options import FileOptions
-from longdoc.readers.rows import SAMPLE, InputTable, Row, distinct_names, is_blank
+from longdoc.readers.rows import BLANK, SAMPLE, InputTable, Row, distinct_names, is_blank
 
 Grid = Callable[[], Iterator[tuple[str, list[Any]]]]
 Records = Callable[[], Iterator[tuple[str, Any, str | None]]]  # place, record and split
@@ -47,6 +47,21 @@ def _stray_cells(grid: Grid, width: int) -> list[str]:
     ]
 
 
+def _has_a_cell_for_each_label(grid: Grid, start: int, column: int) -> bool:
+    """Return whether rows go on past this column with more of its values, and not with prose."""
+    rows = islice((cells for _, cells in grid() if _used_width(cells)), start, start + 10 * SAMPLE)
+    ends = [[text[:100] for text in _texts(cells[column - 1 :]) if text] for cells in rows]
+    uses, long = Counter(text for end in ends for text in set(end)), [e for e in ends if len(e) > 1]
+    firsts, later = {end[0] for end in ends if end}, [text for end in long for text in end[1:]]
+    return (
+        1 < len(long) < len(ends)
+        and not all(map(is_binary, later))
+        and all(len(text) < 100 for text in uses)
+        and 2 * sum(uses[end[0]] > 1 for end in long) > len(long)
+        and 3 * sum(text in firsts for text in later) > len(later)
+    )
+
+
 def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
     sample = [
         _texts(cells) for _, cells in islice((r for r in grid() if _used_width(r[1])), SAMPLE)
@@ -74,6 +89,10 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
     )
     width = max(len(header), most_have if has_header and len(sample[start]) >= most_have else 0)
     width = width if has_header else max(most_have, _used_width(sample[start]))
+    # Where each label has a cell of its own, the last column takes all of a row's.
+    last = len(header) if has_header else min((w for w in widths if w > 1), default=1)
+    is_ragged = last > 1 and _has_a_cell_for_each_label(grid, start + has_header, last)
+    width = last if is_ragged else width
     # A spreadsheet pads every row out to its last stray cell. A flag can name such a column.
     padded = len(sample[start])
     numbers = [int(name) for name in (*options.text, *options.label) if name.isdecimal()]
@@ -81,8 +100,14 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
     columns = distinct_names(header + [""] * (width - len(header)))
 
     def rows() -> Iterator[Row]:
-        for index, (place, cells) in enumerate(row for row in grid() if _used_width(row[1])):
-            if index < start:
+        index = -1
+        for place, cells in grid():
+            index += bool(_used_width(cells))
+            if not _used_width(cells):
+                yield from [Row(place, {}, skip=BLANK)] * (
+                    width == 1 and index >= start + has_header - 1
+                )
+            elif index < start:
                 yield Row(place, {}, skip="it is above the table")
             elif (
                 has_header
@@ -91,6 +116,11 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
             ):
                 if index > start:
                     yield Row(place, {}, skip="it repeats the header")
+            elif is_ragged:
+                labels = [cell for cell in cells[width - 1 :] if not is_blank(cell)]
+                yield Row(
+                    place, dict(zip(columns, [*cells[: width - 1], labels or ""], strict=False))
+                )
             elif _used_width(cells) > width and len(cells) > padded:
                 raise LongdocError(
                     f"{place}: this row has {_used_width(cells)} cells, and the table has {width} "
@@ -101,7 +131,9 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
                 yield Row(place, dict(zip(columns, cells, strict=False)))
 
     guessed = {"header": "yes" if has_header else "no"} if options.header is None else {}
-    return InputTable(columns, rows, guessed, _stray_cells(grid, width) if padded > width else [])
+    guessed |= {"labels": f"one in each cell from column {width} on"} if is_ragged else {}
+    notes = _stray_cells(grid, width) if padded > width and not is_ragged else []
+    return InputTable(columns, rows, guessed, notes)
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -117,11 +149,15 @@ def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return cells
 
 
+def _is_pair(record: Any) -> bool:
+    return isinstance(record, list) and list(map(type, record)) == [str, dict]
+
+
 def table_of_records(source: object, records: Records, options: FileOptions) -> InputTable:
     first = next(records(), None)
     if first is None:
         raise LongdocError(f"{source} is empty. Give a file with one record for each document.")
-    if isinstance(first[1], list):
+    if isinstance(first[1], list) and not _is_pair(first[1]):
 
         def grid() -> Iterator[tuple[str, list[Any]]]:
             return ((place, row if isinstance(row, list) else [row]) for place, row, _ in records())
@@ -130,6 +166,9 @@ def table_of_records(source: object, records: Records, options: FileOptions) -> 
 
     def rows() -> Iterator[Row]:
         for place, record, split in records():
+            if _is_pair(record):  # as spaCy's examples are
+                is_nested = any(isinstance(value, dict | list) for value in record[1].values())
+                record = {"text": record[0]} | (record[1] if is_nested else {"label": record[1]})
             if isinstance(record, dict | str):
                 yield Row(
                     place, _flat(record) if isinstance(record, dict) else {"text": record}, split

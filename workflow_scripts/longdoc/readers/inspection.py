@@ -10,6 +10,7 @@ from longdoc.base.lengths import estimated_tokens
 from longdoc.base.limits import LONG_TOKENS
 from longdoc.base.text import printable
 from longdoc.readers.collection import Collection
+from longdoc.readers.rows import skipped_lines
 
 _MIN_DOCUMENTS_PER_LABEL = 5
 _EXCELS_LIMIT = 32_767
@@ -31,7 +32,7 @@ def _warnings(collection: Collection, copies: list[list[int]]) -> list[str]:
         )
     spellings = defaultdict(list)
     for label in counts:
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".。")
         spellings[" ".join(plain.split())].append(label)
     if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
         warnings.append(
@@ -110,8 +111,9 @@ def inspect_collection(collection: Collection) -> dict[str, Any]:
 
 
 def cautions(facts: dict[str, Any]) -> list[str]:
+    skipped = skipped_lines((row["place"], row["reason"]) for row in facts["skipped"])
     return [
-        *(f"skipped: {row['place']}: {row['reason']}" for row in facts["skipped"]),
+        *(f"skipped: {line}" for line in skipped),
         *(f"warning: {warning}" for warning in facts["warnings"]),
     ]
 

@@ -22,10 +22,29 @@ _SURE_SEPARATORS = (";", "|", "\n")
 _RARE_IN_NAMES = ("#", "\t", "\r", "；", "，", "、", "،", "؛", "｜")
 _USUAL_IN_NAMES = ("-", "_", " and ")  # split only if --separator says so
 
-_ON, _OFF = (
-    {"1", "1.0", "1,0", "true", "yes", "x", "wahr"},
-    {"0", "0.0", "0,0", "false", "no", "falsch", ""},
+_ON = {
+    "1",
+    "1.0",
+    "1,0",
+    "x",
+    "✓",
+    "true",
+    "t",
+    "wahr",
+    "vrai",
+    "yes",
+    "y",
+    "ja",
+    "oui",
+    "sí",
+    "si",
+}
+_OFF = {"0", "0.0", "0,0", "", "false", "f", "falsch", "faux", "no", "n", "nein", "non"}
+_R_VECTOR = re.compile(
+    r"""c\(((?:["\d]|NA|TRUE|FALSE).*)\)|(?:character|integer|numeric)\(0\)""", re.DOTALL
 )
+_URI = r"<?(?:[a-z]+://|urn:)"
+_BETWEEN_URIS = re.compile(rf"[\s;,|]+(?={_URI})")
 _ITEM = re.compile(
     r"""(?:np\.\w+\()?('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,:\s][^,:]*)\)?\s*(:?)"""
 )
@@ -303,16 +322,29 @@ def _same_numbers(labels: set[str], where: str, remarks: Remarks) -> dict[str, s
     return whole
 
 
+def _as_list(text: str) -> str | list[str]:
+    """Read R's c("a", "b") and a run of URIs, which no separator describes."""
+    if vector := _R_VECTOR.fullmatch(text):
+        return list(_from_brackets(f"[{vector[1] or ''}]"))
+    if re.match(_URI, text):
+        uris = [uri.strip("<>") for uri in _BETWEEN_URIS.split(text)]
+        return text if any(re.search(r"[\s|]", uri) for uri in uris) else uris
+    return text
+
+
 def parse_labels(
     cells: Sequence[Any],
     places: Sequence[str],
     separator: str | None,
     where: str,
     remarks: Remarks | None = None,
+    may_be_joined: bool = True,
 ) -> list[list[str] | None]:
     """Return each cell's labels: None if they are missing, and [] for a document that has none."""
     remarks = remarks or Remarks()
-    values = [cell if isinstance(cell, list | dict) else as_text(cell) for cell in cells]
+    values: list[Any] = [c if isinstance(c, list | dict) else as_text(c) for c in cells]
+    if separator != "none":
+        values = [_as_list(value) if isinstance(value, str) else value for value in values]
     texts = {value for value in values if isinstance(value, str) and value}
     if not (separator == "none" and texts) and (vectors := read_vectors(values, places)):
         remarks.guessed["labels"] = "vectors of 0 and 1, each label named by its position from 0"
@@ -331,7 +363,7 @@ def parse_labels(
     values = [structured(v) if isinstance(v, str) and v in bracketed else v for v in values]
     chosen = None if separator == "none" else named_separator(separator)
     # Label Studio writes one choice as it is, whatever marks it holds.
-    if not separator and not any(map(is_choices, values)):
+    if not separator and may_be_joined and not any(map(is_choices, values)):
         chosen = find_separator(texts - bracketed, where, remarks)
         if chosen:
             remarks.guessed["separator"] = name_of(chosen)
@@ -342,7 +374,7 @@ def parse_labels(
                 f"{place}: '{value[:40]}' is not a list of labels. Give a flat list of names, or "
                 "add --separator none if it is one label."
             )
-        if isinstance(value, str) and chosen:
+        if isinstance(value, str) and value and chosen:
             value = value.split(chosen)
         parsed.append(None if value == "" else _flattened(value, place))
     same = _same_numbers({label for labels in parsed for label in labels or ()}, where, remarks)

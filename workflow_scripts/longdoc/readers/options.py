@@ -1,7 +1,8 @@
 """The options that say how to read a user's file."""
 
 import re
-from typing import Annotated
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -36,9 +37,20 @@ class FileOptions(Section):
     dev: str | None = Field(default=None, description="Your own dev set.")
     test: str | None = Field(default=None, description="Your own test set.")
     text: Columns = Field(default=[], description="The column of text, or several to join.")
-    label: Columns = Field(default=[], description="The column of labels, or several of 0 and 1.")
+    label: Columns = Field(default=[], description="The column of labels, or several.")
     separator: str | None = Field(
         default=None, description="The separator of labels in a cell, or `none`."
+    )
+    empty: Literal["none", "unlabelled"] | None = Field(
+        default=None,
+        description="What a row without labels is. `null` reads an empty cell as `unlabelled`, and "
+        "an empty list or a row of zeros as having `none` of the labels.",
+    )
+    placeholders: Columns | None = Field(
+        default=None, description='The labels that mean "not labelled". `null` guesses them.'
+    )
+    merge_rows: bool | None = Field(
+        default=None, description="Whether a document has a row for each of its labels."
     )
     group: str | None = Field(
         default=None, description="Rows that share this column stay in one split."
@@ -59,3 +71,8 @@ class FileOptions(Section):
         default=None, description="The character between the cells of a row, `tab` or `none`."
     )
     whole: bool = Field(default=False, description="Read a text file as one document.")
+
+
+def check_keywords(function: str, reading: Iterable[str]) -> None:
+    for name in set(reading) - (FileOptions.model_fields.keys() - {"path"}):
+        raise TypeError(f"{function}() got an unexpected keyword argument '{name}'")

@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,11 +18,8 @@ SAMPLE = 500
 # Text shrinks about fourfold when it is compressed. A small file may unpack to any multiple.
 _MOST_UNPACKED_BYTES, _MOST_COMPRESSION = 200_000_000, 100
 TOO_LONG = f"it has over {MOST_CHARACTERS:,} characters, which is the limit; split it"
-_PLACEHOLDERS = {
-    *("-1", "-1.0", "-99", "-100", "-999", "?", "-", "na", "n/a", "nan", "none", "null"),
-    *("unk", "unknown", "unlabeled", "unlabelled", "hidden"),
-}
-_ENOUGH_ROWS = 3  # documents, to tell a pattern from chance
+_ROWS_NAMED = 4
+BLANK = "it is a blank line"
 
 
 class Row(NamedTuple):
@@ -112,6 +111,7 @@ class Skip(NamedTuple):
 
 
 NO_LABEL = Skip("it has no label")
+EMPTY = Skip("it is empty: either not labelled, or has none of the labels")  # `--empty` settles it
 Outcome = list[str] | Skip  # a row's labels, or why it is not a document
 
 
@@ -120,50 +120,16 @@ def examples(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(f"'{n[:60]}'" for n in ordered[:most]) + (", ..." * (len(ordered) > most))
 
 
-def check_held_out(
-    source: str, outcomes: list[Outcome], splits: list[str | None], remarks: Remarks
-) -> list[Outcome]:
-    """Skip dev and test rows whose label is hidden. Keep and note a class that training lacks."""
-    labelled: dict[str, dict[int, list[str]]] = {"train": {}, "dev": {}, "test": {}}
-    for index, (labels, split) in enumerate(zip(outcomes, splits, strict=True)):
-        if not isinstance(labels, Skip):
-            labelled[split or "train"][index] = labels
-    known = {label for labels in labelled.pop("train").values() for label in labels}
-    checked = list(outcomes)
-    for split, rows in labelled.items() if known else ():
-        used = {label for labels in rows.values() for label in labels}
-        hidden = {label for label in used - known if label.casefold() in _PLACEHOLDERS}
-        if len(used) == 1 and len(rows) >= _ENOUGH_ROWS:
-            hidden = used - known
-        dropped = [i for i, labels in rows.items() if not used or (labels and hidden >= {*labels})]
-        shown = examples(hidden) or "nothing"
-        for index in dropped:
-            checked[index] = Skip(f"its {split} label is hidden: it holds {shown}")
-            del rows[index]
-        if dropped:
-            remarks.notes.append(
-                f"{len(dropped):,} {split} document(s) were skipped: they have {shown} as their "
-                "label, which no training document has, so their true labels look hidden."
-            )
-        if not rows and split in splits:
-            remarks.notes.append(
-                f"No {split} document has a label, so a {split} set is taken from the training set."
-            )
-        used = {label for labels in rows.values() for label in labels}
-        if len(rows) >= _ENOUGH_ROWS and used and not used & known:
-            raise LongdocError(
-                f"{source}: the {split} set has the labels {examples(used)}, and the training set "
-                f"has {examples(known)}. Write the labels the same way in both."
-            )
-        if unseen := used - known:
-            count = sum(bool(unseen.intersection(labels)) for labels in rows.values())
-            remarks.notes.append(
-                f"{count:,} {split} document(s) have a label that no training document has: "
-                f"{examples(unseen)}. No model can learn it, so it counts as an error."
-            )
-        elif len(used) == 1 and len(rows) >= _ENOUGH_ROWS:
-            remarks.notes.append(
-                f"The only label in the {split} set is {examples(used)}. If that stands for a "
-                f"hidden label, leave the {split} set out."
-            )
-    return checked
+def skipped_lines(skipped: Iterable[tuple[str, str]]) -> list[str]:
+    """Describe rows, given as place and reason. Many with one cause are summed up in a line."""
+    by_cause = defaultdict(list)
+    for place, reason in skipped:
+        by_cause[re.sub(r"'[^']*'|\S*[\d/]\S*", "", reason)].append((place, reason))
+    lines = []
+    for rows in by_cause.values():
+        if len(rows) <= _ROWS_NAMED:
+            lines += [f"{place}: {reason}" for place, reason in rows]
+        else:
+            others = "; ".join(place for place, _ in rows[1:_ROWS_NAMED])
+            lines.append(f"{len(rows):,} rows, first {': '.join(rows[0])}. Also {others}; and more")
+    return lines

@@ -8,37 +8,21 @@ from pathlib import Path
 
 from longdoc.errors import LongdocError
 from longdoc.readers import document_files
-from longdoc.readers.decoding import encoding_of, lines_of
+from longdoc.readers.archives import is_archive, read_archive
 from longdoc.readers.delimited import read_delimited
 from longdoc.readers.label_sheets import with_named_files
+from longdoc.readers.line_formats import read_fasttext, read_ris
 from longdoc.readers.names import LABEL, is_named_as_split, key, splits_of
 from longdoc.readers.options import FileOptions
 from longdoc.readers.rows import InputTable, Row, open_bytes
 
-# As in fastText, a label is a word, anywhere in the line. Some files put a comma after each.
-_LABEL = re.compile(r"(?i)(?<![^\s,])__label__(\S+?)(?:,(?=__label__)|,?(?:\s+(?:,\s+)?|$))")
-_JSON, _WORKBOOKS = (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm")
-_TABLES = (".csv", ".tsv", ".parquet", *_JSON, *_WORKBOOKS)
+_JSON, _WORKBOOKS = (".json", ".jsonl", ".ndjson"), (".xlsx", ".xlsm", ".ods")
+_TABLES = (".csv", ".tsv", ".parquet", ".feather", ".arrow", ".ris", *_JSON, *_WORKBOOKS)
 _BINARY = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff")
-_FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx, or a document as .pdf, .docx or .html"
+_FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet, xlsx or ods, or a document as .pdf, .docx or .html"
 Opened = tuple[InputTable, list[Path]]  # with the files that its sheets of labels name
 _ABOUT_THE_DATA = re.compile(r"(?i)readme|licen[cs]e|citation|change(s|log)")
 _NOT_NAMED = "no sheet of labels names it"
-
-
-def read_fasttext(path: Path, options: FileOptions) -> InputTable:
-    encoding = encoding_of(path, options.encoding)
-
-    def rows() -> Iterator[Row]:
-        for number, line in enumerate(lines_of(path, encoding), 1):
-            if line.strip():
-                cells = {
-                    "text": _LABEL.sub("", line).strip(),
-                    "label": _LABEL.findall(line) or None,
-                }
-                yield Row(f"{path}, line {number}", cells)
-
-    return InputTable(["text", "label"], rows, guessed={"format": "fastText"})
 
 
 def first_bytes(path: Path) -> bytes:
@@ -73,6 +57,10 @@ def read_table_file(path: Path, options: FileOptions) -> InputTable:
         from longdoc.readers.arrow_files import read_parquet
 
         return read_parquet(path, options)
+    if start.startswith(b"ARROW1") or document_files.suffix_of(path) in (".feather", ".arrow"):
+        from longdoc.readers.arrow_files import read_feather
+
+        return read_feather(path, options)
     if document_files.suffix_of(path) in _WORKBOOKS:
         from longdoc.readers.workbooks import read_workbook
 
@@ -83,6 +71,8 @@ def read_table_file(path: Path, options: FileOptions) -> InputTable:
         from longdoc.readers.json_files import read_json
 
         return read_json(path, options)
+    if document_files.suffix_of(path) == ".ris" or re.search(rb"^\W*TY  - [A-Z]+\s", start):
+        return read_ris(path, options)
     if _is_fasttext(path, start):
         return read_fasttext(path, options)
     return read_delimited(path, options)
@@ -185,6 +175,8 @@ def _is_one_class(folder: Path) -> bool:
 def _open_folder(folder: Path, options: FileOptions) -> Opened:
     entries = [entry for entry in document_files.entries_of(folder) if entry.name != "_SUCCESS"]
     folders = [entry for entry in entries if entry.is_dir()]
+    if document_files.label_files(entries):
+        return document_files.read_documents(folder, options), []
     tables = [entry for entry in entries if is_table_file(entry)]
     others = sorted(set(entries) - {*folders, *tables})
     sheets = _sheets(tables, options) if folders or others else {}
@@ -221,9 +213,11 @@ def _open(path: Path, options: FileOptions) -> Opened:
         return read_dataset(str(path), options), []
     if path.is_dir():
         return _open_folder(path, options)
+    if is_archive(path):
+        return read_archive(path, lambda inner: _open(inner, options)[0]), []
     if (
         document_files.suffix_of(path) in document_files.NEVER_TABLES
-        or (not path.suffix and first_bytes(path).startswith(b"%PDF"))
+        or (not path.suffix and re.match(rb"%PDF|From \S+ .*\n[\w-]+: ", first_bytes(path)))
         or (options.whole and not is_binary_file(path))
     ):
         return document_files.read_documents(path, options), []

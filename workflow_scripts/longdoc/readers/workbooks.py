@@ -1,24 +1,26 @@
-"""Excel workbooks."""
+"""Excel and OpenDocument workbooks."""
 
 import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from longdoc.base.limits import MOST_CHARACTERS
+from longdoc.base.limits import MAX_LABELS, MOST_CHARACTERS
 from longdoc.errors import LongdocError, suggest
 from longdoc.readers.grids import table_of
+from longdoc.readers.office_text import open_element_text, opendocument_body
 from longdoc.readers.options import FileOptions
-from longdoc.readers.rows import InputTable, check_unpacked, too_long
+from longdoc.readers.rows import InputTable, UnreadableError, check_unpacked, too_long
 
 _BLOCK = 1 << 20
 _LONGEST_CELL_BYTES = 4 * MOST_CHARACTERS
@@ -31,6 +33,8 @@ _MOST_PADDING = 100  # columns
 def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
+    except UnreadableError as error:
+        raise LongdocError(f"{path}: {error}.") from error
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -85,17 +89,17 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
         yield [_shown(cell) for cell in row] + [None] * (width - len(row))
 
 
-def _sheet_name(path: Path, wanted: str | None) -> str:
-    with _open(path) as book:
-        names = [sheet.title for sheet in book.worksheets]
-        if wanted is not None:
-            if wanted not in names:
-                raise LongdocError(f"{path} has no sheet '{wanted}'. {suggest(wanted, names)}")
-            return wanted
-        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        widths = {
-            s.title: [sum(c is not None for c in r) for r in islice(_rows(s), 20)] for s in visible
-        }
+def _sheet_name(
+    path: Path, wanted: str | None, names: list[str], visible: Mapping[str, Iterable[list[Any]]]
+) -> str:
+    if wanted is not None:
+        if wanted not in names:
+            raise LongdocError(f"{path} has no sheet '{wanted}'. {suggest(wanted, names)}")
+        return wanted
+    widths = {
+        name: [sum(c is not None for c in r) for r in islice(rows, 20)]
+        for name, rows in visible.items()
+    }
     for least in (2, 1):  # a sheet of notes has one column
         tables = [name for name, counts in widths.items() if sum(n >= least for n in counts) > 2]
         if len(tables) > 1:
@@ -107,17 +111,63 @@ def _sheet_name(path: Path, wanted: str | None) -> str:
     return max(widths, key=lambda name: sum(widths[name]))
 
 
+def _attribute(element: Element, name: str) -> str:
+    return next((value for key, value in element.items() if key.endswith(f"}}{name}")), "")
+
+
+def _open_rows(path: Path, sheet: Element) -> Iterator[list[Any]]:
+    """Yield an OpenDocument sheet's rows as they are displayed. Like neighbours are stored once."""
+    for row in sheet.iterfind(".//{*}table-row"):
+        cells: list[Any] = []
+        for cell in row:
+            text = "\n".join(open_element_text(line).strip("\n") for line in cell.iterfind("{*}p"))
+            text = _attribute(cell, "date-value") or text
+            repeats = int(_attribute(cell, "number-columns-repeated") or 1)
+            cells += [text or None] * min(
+                repeats, MAX_LABELS if text else max(MAX_LABELS - len(cells), 0)
+            )
+        cells = cells[
+            : max((n + 1 for n, cell in enumerate(cells) if cell), default=0) + _MOST_PADDING
+        ]
+        repeats = int(_attribute(row, "number-rows-repeated") or 1)
+        check_unpacked(path, path.stat().st_size, repeats * sum(100 + len(c) for c in cells if c))
+        yield from [cells] * (repeats if any(cells) else min(repeats, _MOST_PADDING))
+
+
 def read_workbook(path: Path, options: FileOptions) -> InputTable:
-    _check_sizes(path)
-    name, size = _sheet_name(path, options.sheet), path.stat().st_size
+    if path.suffix.lower() == ".ods":
+        with _reporting_damage(path):
+            sheets = {
+                _attribute(s, "name"): s for s in opendocument_body(path).iterfind("*/{*}table")
+            }
+            name = _sheet_name(
+                path,
+                options.sheet,
+                list(sheets),
+                {n: _open_rows(path, s) for n, s in sheets.items()},
+            )
+
+        def rows() -> Iterator[list[Any]]:
+            return _open_rows(path, sheets[name])
+    else:
+        _check_sizes(path)
+        with _open(path) as book:
+            visible = {s.title: _rows(s) for s in book.worksheets if s.sheet_state == "visible"}
+            name = _sheet_name(path, options.sheet, [s.title for s in book.worksheets], visible)
+
+        def rows() -> Iterator[list[Any]]:
+            with _open(path) as book:
+                yield from _rows(book[name])
 
     def grid() -> Iterator[tuple[str, list[Any]]]:
-        characters = 0  # a text is stored once, however many cells hold it
-        with _open(path) as book:
-            for number, row in enumerate(_rows(book[name]), 1):
-                characters += sum(len(cell) for cell in row if isinstance(cell, str))
-                check_unpacked(path, size, characters)
-                yield f"{path}, row {number}", row
+        characters, size = (
+            0,
+            path.stat().st_size,
+        )  # a text is stored once, however many cells hold it
+        for number, row in enumerate(rows(), 1):
+            characters += sum(len(cell) for cell in row if isinstance(cell, str))
+            check_unpacked(path, size, characters)
+            yield f"{path}, row {number}", row
 
     table = table_of(path, grid, options)
     return replace(table, guessed=({} if options.sheet else {"sheet": name}) | table.guessed)

@@ -19,7 +19,9 @@ _BANDS = 4
 MISTAKES_FILE = "likely_mistakes.csv"
 _MISTAKE_PROBABILITY = 0.9  # that a given label is wrong, or that another is missing
 _MOST_MISTAKES, _MOST_CONFUSED, _EXCERPT = 1000, 14, 300  # the excerpt is in characters
-_WITHHELD = "(No text is shown, since a document has a mark like those that de-identify MIMIC-III.)"
+_WITHHELD = (
+    "(No text is shown, since document {} has a mark like those that de-identify MIMIC-III.)"
+)
 _ERRORS_SHOWN = 8
 
 
@@ -135,7 +137,8 @@ def disagreements(
         confidence = np.where(missed, 1 - predictions.probabilities, confidence)
     highest, disputed = confidence.max(1), confidence.argmax(1)
     rows = [row for row in np.argsort(-highest, kind="stable")[:most] if highest[row] > least]
-    is_withheld = any(map(is_from_mimic, texts or ()))
+    marked = next((n for n, text in enumerate(texts or ()) if is_from_mimic(text)), None)
+    withheld = marked is not None and _WITHHELD.format(predictions.ids[marked])
 
     def names(marks: np.ndarray) -> list[str]:
         return [predictions.labels[label] for label in np.flatnonzero(marks)]
@@ -148,7 +151,7 @@ def disagreements(
             predictions.labels[disputed[row]],
             bool(predictions.predicted[row, disputed[row]]),
             float(highest[row]),
-            _WITHHELD if is_withheld else _excerpt(texts[row]) if texts else "",
+            withheld or (_excerpt(texts[row]) if texts else ""),
         )
         for row in rows
     ]

@@ -26,7 +26,7 @@ _RARE_LABEL_GAP = 0.05  # how far the rare labels' mean F1 must trail the others
 _SMALL_GAIN = 0.01
 
 Step = tuple[str, str]  # a heading, and the advice
-_READING_FLAGS = {"label", "separator", "group"}
+_READING_FLAGS = {"label", "separator", "group", "empty", "placeholders", "merge_rows"}
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,24 @@
 """Documents as sparse rows of hashed words and character n-grams: whole, or passage by passage."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from longdoc.base.hashed_words import BITS, Batch, batches, buckets, runs, term_counts
+from longdoc.base.hashed_words import BITS, Batch, BucketIndex, batches, buckets, runs, term_counts
 from longdoc.methods.ngram.views import Reading
 
 _STRIDE = 32  # in words. A passage is two strides long.
 
 
-class TermIndex:
-    def __init__(self, kept: np.ndarray) -> None:
-        self.buckets = kept  # of hashes, one for each column, in rising order
-
-    def __len__(self) -> int:
-        return len(self.buckets)
-
-    @cached_property
-    def _columns(self) -> np.ndarray:
-        columns = np.full(1 << BITS, -1, np.int32)
-        columns[self.buckets] = np.arange(len(self))
-        return columns
+class TermIndex(BucketIndex):
+    """A view's terms: a bucket of hashes for each column, in rising order."""
 
     def known(self, counts: sparse.csr_array) -> sparse.csr_array:
-        columns = self._columns.take(counts.indices)
-        kept = np.flatnonzero(columns >= 0)
+        kept, columns = self.find(counts.indices)
         starts = np.searchsorted(kept, counts.indptr).astype(np.int32)
         shape = counts.shape[0], len(self)
-        return sparse.csr_array((counts.data[kept], columns[kept], starts), shape)
+        return sparse.csr_array((counts.data[kept], columns, starts), shape)
 
     def passages(self, batch: Batch) -> tuple[sparse.csr_array, np.ndarray]:
         """Return which words and pairs each passage has, and each document's first passage."""
@@ -43,8 +31,8 @@ class TermIndex:
         terms, places = map(
             np.concatenate, zip(*(runs(hashes, places, n) for n in (1, 2)), strict=True)
         )
-        columns = self._columns.take(buckets(terms))
-        columns, places = columns[columns >= 0], places[columns >= 0]
+        kept, columns = self.find(buckets(terms))
+        places = places[kept]
         is_first = np.zeros(counts.sum(), bool)
         is_first[firsts] = True
         cells = np.r_[places, places - ~is_first[places]], np.tile(columns, 2)
