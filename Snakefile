@@ -25,13 +25,21 @@ rule all:
     """The studies in `select`, and their report."""
     default_target: True
     input:
-        CAMPAIGN.report_files(),
+        CAMPAIGN.goal(CAMPAIGN.report_files()),
 
 
 rule corpora:
     """Their corpora only."""
     input:
         CAMPAIGN.corpus_files,
+
+
+if "canaries" not in CAMPAIGN.project.arms:
+
+    rule canaries:
+        """Only the short trials that time each method on the hardware."""
+        input:
+            CAMPAIGN.canary_files,
 
 
 # Each paper, each study, and each of the papers' tables and figures is a target too.
@@ -41,4 +49,4 @@ for target, files in CAMPAIGN.targets().items():
         name:
             target
         input:
-            files,
+            CAMPAIGN.goal(files),

@@ -21,8 +21,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from longdoc.jobs.neural.synthetic import LATE_EPOCH, SyntheticRun, time_prediction
 from longdoc.methods.settings import Settings
-from longdoc.neural import attention
 from longdoc.neural.device import start_accelerator
+from longdoc.neural.packing import Packing
 
 _SMALL_VOCABULARY = {"vocab_size": 1000, "pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
 _ROBERTA = {"model_type": "roberta", "max_position_embeddings": 514}
@@ -89,7 +89,7 @@ def measure(scratch: Path, method: str, length: int, given: dict[str, Any]) -> d
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        patch.object(attention, "tiled_attention", attention.batched_attention),
+        patch.object(Packing, "is_on_accelerator", True),
         sdpa_kernel(SDPBackend.MATH),  # the counter does not see into the CPU's fused kernel
     ):
         cases = [measure(Path(scratch), *case) for case in CASES]

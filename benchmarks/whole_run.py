@@ -62,11 +62,15 @@ def with_trainer(work: Path, backbone: str) -> None:
     trainer.save_model()
 
 
-def commands(folder: Path, work: Path, backbone: str) -> dict[str, list[str]]:
+def commands(folder: Path, work: Path, backbone: str, is_mixed: bool) -> dict[str, list[str]]:
     splits, files = Splits.read(folder), {s: str(work / f"{s}.parquet") for s in SIZES}
     for split, size in SIZES.items():
         frame = pd.DataFrame({"text": splits.texts[split], "label": splits.gold[split].argmax(1)})
-        frame.sample(min(size, len(frame)), random_state=0).to_parquet(files[split])
+        frame = frame.sample(min(size, len(frame)), random_state=0)
+        if is_mixed:
+            ends = np.random.default_rng(0).integers(100, 1500, len(frame))
+            frame["text"] = [text[:end] for text, end in zip(frame["text"], ends, strict=True)]
+        frame.to_parquet(files[split])
     settings = SETTINGS | {"method": "truncate", "backbone": backbone}
     config = {
         "results_dir": str(work / "out"),
@@ -91,12 +95,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--backbone", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--mixed", action="store_true", help="cut texts at 100 to 1,500 characters")
     parser.add_argument("--as-trainer", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.as_trainer:
         return with_trainer(given.folder, given.backbone)
     with tempfile.TemporaryDirectory() as scratch:
-        contenders = commands(given.folder, Path(scratch), given.backbone)
+        contenders = commands(given.folder, Path(scratch), given.backbone, given.mixed)
         trials: dict[str, list[tuple[float, int]]] = {who: [] for who in contenders}
         for who in [*contenders] * given.repeats:
             trials[who].append(seconds_and_peak_bytes(contenders[who]))

@@ -5,15 +5,17 @@ import math
 import random
 import shutil
 from collections import Counter
+from contextlib import suppress
 from itertools import permutations
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from longdoc.base.files import write_record
 from longdoc.base.wording import rounded_up
-from longdoc.campaign.budget import Budget, Level, Order
+from longdoc.campaign.budget import Budget, Level, Order, Spending, unmeasured_canaries
 from longdoc.campaign.plan import Plan
 from longdoc.campaign.rules import take_control
 from longdoc.cli import main
@@ -21,6 +23,7 @@ from longdoc.diagnostics.doctor.findings import Scope
 from longdoc.errors import LongdocError
 from longdoc.jobs.table import FineTune, Tapt
 from longdoc.neural.checkpoints import write_progress
+from longdoc.study import costs
 from longdoc.study.costs import Prices
 from longdoc.study.needs import Needs
 from longdoc.study.project import Project
@@ -269,3 +272,34 @@ def test_a_users_corpus_and_backbone_are_priced_as_they_are(tmp_path, tiny_bert,
     claims["own"]["settings"]["backbone"] = str(tmp_path / "gone")
     project_of(tmp_path, **config, claims=claims)
     assert "gone could not be read, and is priced as RoBERTa-base" in shown(capsys, tmp_path)
+
+
+@pytest.mark.parametrize(("pace", "runs_over_canaries"), [(5, 1), (1 / 5, 1), (1 / 5, 1.3)])
+def test_a_gpu_of_any_speed_spends_most_of_the_budget_and_no_more(
+    tmp_path, pace, runs_over_canaries
+):
+    project = project_of(tmp_path, budget=300)
+    reference, speed = Budget(project), pace * costs._REFERENCE_FLOPS_PER_SECOND
+    true_hours = {
+        job.record: reference.price([job]) / pace * runs_over_canaries for job in reference.possible
+    }
+    points = [{"length": n, "train_docs_per_s": 1, "predict_docs_per_s": 1} for n in (8, 64)]
+    speeds = {corpus: {"training": speed, "scoring": speed} for corpus in project.catalog}
+    measured = {"device": "a GPU", "processes": 1, "speeds": points, "flops_per_second": speeds}
+    for file in unmeasured_canaries(reference.chosen(300)):
+        write_record(file, 1, measured)
+    spending = None
+    while not spending or spending.needs_new_plan():
+        budget = Budget(Project(project.config))
+        budget.keep()
+        spending, planned = Spending(budget), budget.chosen(300) - budget.free
+        waiting = sorted(planned, key=lambda job: job.record)
+        for side_by_side in np.array_split(np.array(waiting, object), 12):
+            admitted = []
+            for job in side_by_side:
+                with suppress(LongdocError):
+                    spending.admit([job.record])
+                    admitted.append(job)
+            for job in admitted:
+                finish(job, true_hours[job.record])
+    assert 240 <= Budget(Project(project.config)).spent <= 300

@@ -5,6 +5,7 @@ import fcntl
 import json
 import math
 import re
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -19,9 +20,12 @@ from longdoc.cli import main
 from longdoc.comparison.costs import Estimates, Speed
 from longdoc.comparison.request import CorpusFacts
 from longdoc.errors import LongdocError
+from longdoc.jobs.launch import gpu_slots, on_free_gpus
+from longdoc.jobs.table import training_job
 from longdoc.methods.settings import Settings, backbone_slug
 from longdoc.study import costs
 from longdoc.study.costs import Prices, published_size
+from longdoc.study.needs import Needs
 from longdoc.study.schema import Cluster
 from support.made_up import write_arm, write_corpus
 from support.workflow import project_of
@@ -179,3 +183,20 @@ def test_the_plan_counts_runs_and_names_failures(tmp_path, capsys):
         "1 run(s) are priced at the median speed of finished runs of the same method"
         in " ".join(shown.split())
     )
+
+
+def test_each_local_job_gets_gpus_of_its_own(tmp_path):
+    slots = gpu_slots(["3", "5", "6", "7", "8"], 2)
+    show = ["sh", "-c", 'echo "$CUDA_VISIBLE_DEVICES"; cat']
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    jobs = [subprocess.Popen(on_free_gpus(show, slots, tmp_path), **pipes) for _ in slots]
+    assert {job.stdout.readline() for job in jobs} == {"3,5\n", "6,7\n"}
+    for job in jobs:
+        job.communicate()
+
+
+def test_a_job_asks_for_no_more_gpus_than_its_batch_has_documents(tmp_path):
+    project = project_of(tmp_path)
+    arms = {arm.settings.method: arm for arm in project.arms_of(project.selected)}
+    jobs = [training_job(Needs(project), arms[name], 1) for name in ("cogltx", "longformer")]
+    assert [job.devices(4) for job in jobs] == [2, 4]

@@ -352,3 +352,31 @@ def test_the_history_holds_every_try(tmp_path, monkeypatch):
             handler.close()
     assert "first cause" not in log.read_text()
     assert log.with_suffix(".history").read_text().count(" cause") == 2
+
+
+@pytest.mark.parametrize("reason", ["launch failed requeued held", "JobHoldMaxRequeue"])
+def test_a_job_that_is_held_after_a_failed_launch_is_tried_again(site, reason):
+    site.executor.run_job(job := Job())
+    site.write("campaign", f"7|PENDING|{reason}|a|gpu|{COMMENT}\n")
+    site.poll()
+    site.poll()
+    assert site.lines("cancelled") == ["7"] and job.is_retried and reason in job.message
+
+
+def test_when_the_plugins_own_query_fails_ours_answers(site, tmp_path):
+    site.executor.run_job(Job())
+    site.write("campaign", f"7|FAILED|None|a|gpu|{COMMENT}\n")
+    site.write(
+        "squeue", (tmp_path / "squeue").read_text().replace("*%T*) cut", "*%T*) exit 1; cut")
+    )
+    site.poll()
+    assert site.failures.called
+
+
+def test_a_slurm_that_never_answers_ends_in_a_message(site, tmp_path, monkeypatch):
+    site.executor.run_job(job := Job())
+    (tmp_path / "squeue").write_text("#!/bin/sh\nexit 1\n")
+    monkeypatch.setattr("longdoc.campaign.patches.slurm_plugin._SECONDS_UNANSWERED", 0)
+    site.poll()
+    site.poll()
+    assert not site.watched() and "Check that `squeue` answers" in job.message

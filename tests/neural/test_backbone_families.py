@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from longdoc.errors import LongdocError
 from longdoc.methods.settings import Settings
-from longdoc.neural import attention
-from longdoc.neural.attention import batched_attention
 from longdoc.neural.encoder import Encoder, set_token_budget, similar_lengths
 from longdoc.neural.masked_lm import MaskedLM, mask
+from longdoc.neural.packing import Packing
 from longdoc.neural.pretrained import as_bigbird, as_longformer
 from support.models import VOCABULARY, documents, gradients, tiny_config
 
@@ -76,7 +75,7 @@ def test_a_model_that_padding_would_change_gets_none(kind):
 @pytest.mark.parametrize("read", ["first", "all"])
 @pytest.mark.parametrize("layers", [3, 4], ids=["ends local", "ends global"])
 def test_modernbert_with_the_gpus_kernel_and_recomputed_layers(monkeypatch, layers, read):
-    monkeypatch.setattr(attention, "tiled_attention", batched_attention)
+    monkeypatch.setattr(Packing, "is_on_accelerator", True)
     biases = {"attention_bias": True, "mlp_bias": True, "norm_bias": True}
     assert_equals_stock(build("modernbert", num_hidden_layers=layers, **biases), read, budget=50)
 

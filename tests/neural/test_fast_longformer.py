@@ -15,7 +15,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import longdoc
 from longdoc.diagnostics.bench.contenders import Read, products, visible_pairs
-from longdoc.neural import attention
 from longdoc.neural.attention import batched_attention
 from longdoc.neural.dense import _OneDnnLinear, dense, onednn_is_faster
 from longdoc.neural.packing import Packing
@@ -52,7 +51,7 @@ def outputs_and_gradients(model, inputs):
 @pytest.mark.parametrize("kernel", KERNELS)
 @given(inputs=batches(), windows=st.lists(st.sampled_from([4, 8, 32, 256]), min_size=2, max_size=2))
 def test_outputs_and_gradients_equal_stock(monkeypatch, kernel, inputs, windows):
-    monkeypatch.setattr(attention, "tiled_attention", kernel)
+    monkeypatch.setattr(Packing, "is_on_accelerator", kernel is batched_attention)
     torch.manual_seed(0)
     stock = tiny_transformer("longformer", attention_window=windows)
     fast = longdoc.fast_longformer(copy.deepcopy(stock))

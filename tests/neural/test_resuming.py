@@ -15,6 +15,7 @@ from longdoc.errors import LongdocError, OutOfTimeError
 from longdoc.methods.settings import Settings
 from longdoc.neural.checkpoints import Checkpoints
 from longdoc.neural.device import start_accelerator
+from longdoc.neural.encoder import set_token_budget
 from longdoc.neural.loop import Trainer
 from longdoc.neural.masked_lm import Pretraining, pieces_of
 from longdoc.study.paths import Paths
@@ -70,14 +71,21 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, caplog, dam
     assert out_of_time(tmp_path, "other data").load() is None
 
 
-def test_running_out_of_memory_lowers_the_budget_and_repeats_the_step():
+@pytest.mark.parametrize(
+    "lack",
+    [
+        torch.OutOfMemoryError(),
+        *map(RuntimeError, ["CUBLAS_STATUS_ALLOC_FAILED", "CUDA error: out of memory"]),
+    ],
+)
+def test_running_out_of_memory_lowers_the_budget_and_repeats_the_step(lack):
     data = labelled([500, 400, 300, 200])
     calm, tight = (trainer(classifier("truncate", schedule="constant"), data) for _ in range(2))
     forward = tight.model.forward
 
     def limited(inputs):
         if len(inputs) > 1 and sum(model_input.size for model_input in inputs) > limited.room:
-            raise torch.OutOfMemoryError
+            raise lack
         if not limited.room:
             raise torch.OutOfMemoryError
         return forward(inputs)
@@ -91,6 +99,22 @@ def test_running_out_of_memory_lowers_the_budget_and_repeats_the_step():
     limited.room = 0
     with pytest.raises(LongdocError, match="out of memory, even on one document"):
         tight.step(np.arange(4), 0)
+
+
+@pytest.mark.parametrize("method", ["truncate", "bigbird"])
+def test_the_last_resort_keeps_fewer_activations_even_with_frozen_embeddings(method):
+    def saved_elements(is_short):
+        run = trainer(classifier(method), labelled([500]))
+        run.model.encoder.transformer.embeddings.requires_grad_(False)
+        set_token_budget(run.model, 256, is_short)
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda x: sizes.append(x.numel()) or x.detach(), lambda x: x
+        ):
+            run.step(np.arange(1), 0)
+        return sum(sizes)
+
+    assert saved_elements(True) < 0.6 * saved_elements(False)
 
 
 def test_a_second_job_waits_for_the_first_and_does_not_repeat_it(tmp_path):

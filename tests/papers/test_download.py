@@ -181,3 +181,16 @@ def test_mimics_tables_have_no_address(tmp_path):
 def test_every_download_has_a_checksum_or_a_count():
     files = [file for source in SOURCES.values() for file in source.values()]
     assert [file.name for file in files if file.url and not (file.checksum or file.counts)] == []
+
+
+def test_a_rate_limit_is_waited_out_for_five_minutes(site, monkeypatch):
+    monkeypatch.setattr(download.time, "sleep", (pauses := []).append)
+    assert site.fetch(*[429] * 6).read_bytes() == CONTENT and sum(pauses) >= 300
+
+
+def test_the_hubs_files_come_from_the_users_endpoint_with_their_token(site, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", endpoint := f"http://127.0.0.1:{site.server_port}")
+    monkeypatch.setenv("HF_TOKEN", "invented")
+    found = download._as_the_hub_client_would("https://huggingface.co/0")
+    assert found == (f"{endpoint}/0", {"Authorization": "Bearer invented"})
+    assert download._as_the_hub_client_would(site.file.url)[1] == {}

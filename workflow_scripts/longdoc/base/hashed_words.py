@@ -5,7 +5,7 @@ Saved models hold these hashes, so any change to them needs a new format.
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -22,6 +22,7 @@ _TABLE_SIZE = 0x20000  # beyond lie only rare ideographs and private characters
 # Lao, Burmese and Khmer put no space between words either.
 _UNSPACED = re.compile(rf"[{UNSPACED}\u0e80-\u0eff\u1000-\u109f\u1780-\u17ff\uf900-\ufaff]")
 BASE = 0x9E3779B1
+Hasher = Callable[[np.ndarray], np.ndarray]
 
 
 def scrambled(values: np.ndarray) -> np.ndarray:
@@ -97,8 +98,18 @@ class Batch:
         self._words = self._words or self.find_words()[:2]
         return self._words
 
+    def stems(self, *letters: int) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return the hashes of the words cut to each number of letters, and the words' rows."""
+        hashed, rows, before, last = self._word_spans()
+        return [hashed(np.minimum(last, before + count)) for count in letters], rows
+
     def find_words(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Return each word's hash and row, and its start and end, which hold for the first text."""
+        hashed, rows, before, last = self._word_spans()
+        return hashed(last), rows, before, last
+
+    def _word_spans(self) -> tuple[Hasher, np.ndarray, np.ndarray, np.ndarray]:
+        """Return what hashes each word up to a given end, and the words' rows, starts and ends."""
         points, rows = self._code_points()
         highest = int(points.max())
         kind_of, hash_of = _tables(min(1 << max(highest.bit_length(), 8), _TABLE_SIZE))
@@ -114,7 +125,12 @@ class Batch:
         size = 1 << len(codes).bit_length()
         sums = np.cumsum(hashes * _powers(BASE, size)[: len(codes)], dtype=np.uint32)
         shifts = _powers(pow(BASE, -1, 1 << 32), size)[before]
-        return scrambled((sums[last] - sums[before]) * shifts), rows[last], before, last
+        return (
+            lambda ends: scrambled((sums[ends] - sums[before]) * shifts),
+            rows[last],
+            before,
+            last,
+        )
 
 
 def batches(texts: Sequence[str]) -> Iterator[Batch]:

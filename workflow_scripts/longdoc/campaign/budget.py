@@ -4,17 +4,20 @@ The order does not depend on the budget, so a larger budget only adds jobs.
 """
 
 import math
+import threading
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, zip_longest
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from longdoc.base.files import read_record, short_hash, write_record
 from longdoc.base.formats import PLAN_FORMAT
 from longdoc.base.wording import rounded_up
+from longdoc.errors import LongdocError
 from longdoc.jobs import table
 from longdoc.study.costs import Prices
 from longdoc.study.grid import Arm
@@ -420,3 +423,46 @@ class Budget:
         steps = [sorted(map(self._name, step)) for step in self._steps(self.hours)]
         content = {"budget": self.hours, "choice": self._jobs_hash, "steps": steps}
         write_record(self.project.paths.fixed_plan, PLAN_FORMAT, content)
+
+
+def unmeasured_canaries(jobs: Iterable[table.CorpusJob]) -> list[Path]:
+    """Return the records, yet to be made, of the canaries that these jobs wait for."""
+    due = (job for job in jobs if isinstance(job, table.DeviceJob) and not job.record.exists())
+    return sorted({file for job in due for file in job.canary_files() if not file.exists()})
+
+
+class Spending:
+    """Keeps a running campaign within its budget, at the prices that its finished runs show."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget, self._lock = budget, threading.Lock()
+        self._by_record = {j.record: j for j in budget.jobs if isinstance(j, table.DeviceJob)}
+        self._admitted: set[table.CorpusJob] = set()
+        self._ledger, self._seen, self._has_refused = budget.ledger, budget.finished, False
+
+    def _current_ledger(self) -> Ledger:
+        finished = self._budget.finished | {job for job in self._admitted if job.record.exists()}
+        if finished != self._seen:
+            self._ledger, self._seen = Ledger(self._budget.project), finished
+        return self._ledger
+
+    def admit(self, outputs: Iterable[Path]) -> None:
+        """Count in the job that makes these files, or raise if it would pass the budget."""
+        with self._lock:
+            jobs = {self._by_record[file] for file in outputs if file in self._by_record}
+            if jobs <= self._admitted:
+                return
+            ledger, hours = self._current_ledger(), self._budget.hours or math.inf
+            total = math.fsum(map(ledger.spent, self._seen))
+            total += math.fsum(map(ledger.hours, (self._admitted | jobs) - self._seen))
+            if total > hours * (1 + 1e-9):
+                self._has_refused = True
+                raise LongdocError(
+                    f"At the speeds measured so far, this job would pass the budget of {hours:g} "
+                    "GPU hours, so it was not submitted. The next plan leaves it out."
+                )
+            self._admitted |= jobs
+
+    def needs_new_plan(self) -> bool:
+        """Return whether a job was refused, and the finished ones would lead to another plan."""
+        return self._has_refused and any(job.record.exists() for job in self._admitted)

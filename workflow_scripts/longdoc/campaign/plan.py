@@ -28,6 +28,7 @@ _BASES: dict[costs.Basis, str] = {
     "runs": "the median speed of finished runs of the same method and backbone",
     "canary": "their canary's speed",
     "backbone": "the median speed of finished runs of the same backbone",
+    "other_canaries": "the median speed of other methods' canaries",
     "assumed": costs.ASSUMED_BASIS,
 }
 

@@ -35,7 +35,9 @@ def minutes(
         return _time_limit(cluster, costs.cpu_job_minutes(size), attempt)
     shape = costs.known_shape(settings.backbone)
     price = price or costs.assumed_price(costs.run_flops(settings, size, shape, tapt))
-    return _time_limit(cluster, _training_minutes(cluster, price, cluster.gpus), attempt)
+    return _time_limit(
+        cluster, _training_minutes(cluster, price, min(cluster.gpus, settings.batch_size)), attempt
+    )
 
 
 def one_pass_minutes(
@@ -64,6 +66,9 @@ def canary_minutes(cluster: Cluster, attempt: int) -> int:
 
 
 def megabytes(cluster: Cluster, size: Size | None, settings: Settings | None, attempt: int) -> int:
+    """Return the memory to ask for. With 0, none is asked for."""
+    if not cluster.request_memory:
+        return 0
     documents, length = (size.train, round(size.length)) if size else (0, 0)
     need = 4000 + 100 * documents * length / 1e6  # some 100 bytes for each token of the corpus
     if settings and settings.kind.neural:

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,14 @@ from longdoc.base.gpus import usable_gpus
 from longdoc.base.locks import lock_file, try_lock
 from longdoc.base.processes import end_with_supervisor
 from longdoc.campaign import requests
-from longdoc.campaign.budget import Budget
+from longdoc.campaign.budget import Budget, Spending, unmeasured_canaries
 from longdoc.campaign.environments import environment_files, prefer_conda_forge, with_setup
 from longdoc.campaign.patches.slurm_plugin import keep_slurm_conf, watch_jobs
 from longdoc.campaign.patches.snakemake_state import Invocation
-from longdoc.campaign.slurm import cancel_campaign
+from longdoc.campaign.slurm import cancel_campaign, see_every_job
 from longdoc.errors import LongdocError
 from longdoc.jobs import table
-from longdoc.jobs.launch import job_command
+from longdoc.jobs.launch import gpu_slots, job_command, on_free_gpus
 from longdoc.jobs.reruns import Reruns
 from longdoc.study.catalog import CORPORA
 from longdoc.study.costs import Price, Prices, Size, published_size, relative_cost
@@ -33,6 +33,8 @@ from longdoc.study.paths import Paths
 from longdoc.study.project import load_over_defaults
 from longdoc.study.run_lock import forget_finished
 from longdoc.study.targets import PAPERS
+
+_STARTED_AGAIN = "LONGDOC_STARTED_AGAIN"
 
 
 def obey_supervisor(has_cluster_jobs: bool) -> None:
@@ -51,7 +53,9 @@ def _newest_checkpoint(paths: Paths, job: Any) -> list[Path]:
     return sorted(file for r in records for file in paths.unfinished(r).glob("step-*"))[-1:]
 
 
-def take_control(paths: Paths, on_slurm: bool) -> ExitStack:
+def take_control(
+    paths: Paths, on_slurm: bool, admit: Callable[[Any], None] = lambda job: None
+) -> ExitStack:
     """Lock the results folder, clear up after the last campaign, and return the lock to hold."""
     held = ExitStack()  # unlike Snakemake's own lock, this needs no unlocking after a crash
     if not try_lock(held.enter_context(lock_file(paths.controller_lock))):
@@ -60,13 +64,16 @@ def take_control(paths: Paths, on_slurm: bool) -> ExitStack:
         )
     last_campaign = paths.state / "slurm-job-name"
     if on_slurm:
+        see_every_job()
         if last_campaign.exists():
             # Nothing watches those jobs now. Their runs go on from their checkpoints.
             cancel_campaign(last_campaign.read_text())
         # A requeued job would overwrite the output of its earlier tries.
         os.environ.setdefault("SBATCH_OPEN_MODE", "append")
         watch_jobs(
-            partial(_newest_checkpoint, paths), cache(lambda name: write_text(last_campaign, name))
+            partial(_newest_checkpoint, paths),
+            cache(lambda name: write_text(last_campaign, name)),
+            admit,
         )
     forget_finished(paths)
     return held
@@ -92,7 +99,9 @@ class Campaign:
             invocation.config_files, invocation.config_flags
         )
         self.budget = self._apply_budget()
+        self.spending = self.budget and Spending(self.budget)
         self.snapshot, self.needs = project.snapshot(), Needs(project)
+        self._waits_for_canaries = False
         self._announced: set[str] = set()
         self._prices: tuple[float, Prices] | None = None
 
@@ -122,20 +131,56 @@ class Campaign:
         print(budget.in_brief(), file=sys.stderr)
         return budget
 
+    @cached_property
+    def _measuring(self) -> list[Path]:
+        """The canaries that must measure before the budget is planned for good."""
+        invocation, budget = self.invocation, self.budget
+        if not budget or os.environ.get(_STARTED_AGAIN) or not invocation.can_start_again:
+            return []
+        if not (invocation.submits_to_slurm() or usable_gpus(not invocation.uses_conda)):
+            return []
+        return unmeasured_canaries(budget.chosen(budget.hours).union(*budget.order.steps[:1]))
+
+    def canary_files(self, _wildcards: Any) -> list[Path]:
+        budget = self.budget or Budget(self.project)
+        return unmeasured_canaries(budget.chosen(budget.hours))
+
+    def goal(self, files: list[Path]) -> Callable[[Any], list[Path]]:
+        """Return a target's input function: its files or, first, the budget's canaries."""
+
+        def inputs(_wildcards: Any) -> list[Path]:
+            self._waits_for_canaries = bool(self._measuring)
+            return self._measuring or files
+
+        return inputs
+
+    def _admit(self, job: Any) -> None:
+        if self.spending:
+            self.spending.admit(map(Path, job.output))
+
     def start(self) -> None:
         """Take control of the results folder, before any job starts."""
         paths = self.project.paths
         obey_supervisor(self.invocation.has_cluster_jobs)
         with exit_on_error():
-            self._lock = take_control(paths, self.invocation.submits_to_slurm())
-            if self.budget:
+            self._lock = take_control(paths, self.invocation.submits_to_slurm(), self._admit)
+            if self._waits_for_canaries:
+                print(
+                    "budget: it is planned again once the canaries have measured.", file=sys.stderr
+                )
+            elif self.budget:
                 self.budget.keep()
             if self.project.config.recommend:
                 check_model_folder(paths)
                 record_earlier_export(paths)
 
     def finish(self) -> None:
+        """Clear up. If prices have changed the budget's plan, start again with the new one."""
         forget_finished(self.project.paths)
+        if self._waits_for_canaries or (self.spending and self.spending.needs_new_plan()):
+            self._lock.close()
+            os.environ[_STARTED_AGAIN] = "1"
+            self.invocation.start_again()
 
     def announce_left_out(self, name: str) -> None:
         """Say, once for each missing source, which runs a table or figure goes without."""
@@ -236,6 +281,8 @@ class Directives:
             max(cluster.gpus, 1) if on_node else self.config.hardware.processes,
             require_gpu=bool(on_node and cluster.gpus and cluster.require_gpu),
         )
+        if isinstance(job, table.DeviceJob) and len(slots := self._gpu_slots()) > 1:
+            command = on_free_gpus(command, slots, job.paths.state)
         return with_setup(cluster.setup if on_node else None, command)
 
     def caption(self, wildcards: Any) -> str:
@@ -251,13 +298,17 @@ class Directives:
             return -1 - (relative_cost(job.settings[0]) if self.config.recommend else int(job.seed))
         return 100 * isinstance(job, table.RunCanary)
 
+    def _gpu_slots(self) -> list[str]:
+        gpus = usable_gpus(not self.invocation.uses_conda) if self.invocation.local_cores else []
+        return gpu_slots(gpus, self.config.hardware.processes)
+
     def threads(self, wildcards: Any) -> int:
-        """Give every core to a local job that times itself, or that must have the GPU alone."""
+        """Share the cores among this machine's GPUs. A job that times itself takes them all."""
         cores = issubclass(self.kind, table.DeviceJob) and self.invocation.local_cores
-        if cores and (
-            self.kind is table.MeasureSpeed or usable_gpus(not self.invocation.uses_conda)
-        ):
+        if cores and self.kind is table.MeasureSpeed:
             return cores
+        if cores and (slots := self._gpu_slots()):
+            return max(cores // len(slots), 1)
         return self.config.hardware.threads if self.kind.takes_threads else 1
 
     def resources(self) -> dict[str, Any]:
@@ -265,12 +316,20 @@ class Directives:
         kind, cluster = self.kind, self.config.cluster
         if kind.on_login_node:
             return {}
-        gpus = 0
-        if issubclass(kind, table.DeviceJob):
-            gpus = min(cluster.gpus, 1) if kind.is_one_pass else cluster.gpus
-        return {"runtime": self._minutes, "mem_mb": self._megabytes} | requests.placement(
-            cluster, gpus
+        placed: dict[str, Any] = requests.placement(
+            cluster, cluster.gpus * issubclass(kind, table.DeviceJob)
         )
+        for key in placed.keys() & {"gpu", "gres"}:
+            placed[key] = self._gpus(key)
+        return {"runtime": self._minutes, "mem_mb": self._megabytes} | placed
+
+    def _gpus(self, key: str) -> Callable[[Any], int | str]:
+        def request(wildcards: Any) -> int | str:
+            job, cluster = self._job(wildcards), self.config.cluster
+            assert isinstance(job, table.DeviceJob)
+            return requests.placement(cluster, job.devices(cluster.gpus))[key]
+
+        return request
 
     def _minutes(self, wildcards: Any, attempt: int) -> int:
         job, cluster = self._job(wildcards), self.config.cluster

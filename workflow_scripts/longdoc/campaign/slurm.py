@@ -12,6 +12,7 @@ from longdoc.base.processes import command_output
 from longdoc.errors import LongdocError
 
 _SECONDS_TO_END = 600
+_QUEUED = ("PENDING", "RUNNING", "REQUEUE_HOLD")
 Kind = Literal["permanent", "submit_limit", "unavailable", "unknown"]
 # The first match counts, since sbatch follows the limit's name with a sentence that fits many.
 _REFUSALS: tuple[tuple[str, Kind, str], ...] = (
@@ -26,7 +27,9 @@ _REFUSALS: tuple[tuple[str, Kind, str], ...] = (
         "cluster",
     ),
     (r"time limit is invalid|TimeLimit|MaxWall|MinutesPerJob", "permanent", "cluster.max_minutes"),
-    (r"Memory specification|(Max|Min)Mem", "permanent", "cluster.max_memory_mb"),
+    (r"--mem\b|memory (request|option)", "permanent", "cluster.request_memory"),
+    (r"Memory specification", "permanent", "cluster.max_memory_mb and cluster.request_memory"),
+    (r"(Max|Min)Mem", "permanent", "cluster.max_memory_mb"),
     (
         r"generic resource|(Max|Min)GRES|GRES option|TRES\) specification",
         "permanent",
@@ -58,11 +61,18 @@ _NEVER_CLEARS = re.compile(
     r"Partition(TimeLimit|Config)|\w+Per(Job|Node)(Limit)?|QOSMin\w+|MaxMemPerLimit"
     r"|Invalid(Account|QOS)|(Account|QOS)NotAllowed|BadConstraints"
 )
+# SLURM holds a job that a node failed to start, and only a person would release it.
+_HELD_AFTER_FAILING = re.compile(r".*requeued.held|JobHoldMaxRequeue")
 _FIRST_PAUSE = 1.0
 # Seconds for which a refusal is retried while the user has no job whose end could lift it. A
 # submit limit may be one that the account's other users have filled.
 _PATIENCE = {"submit_limit": 15 * 60, "unknown": 0}
 _QUOTED = re.compile(r"The error message was '(.*?)'\.\n +sbatch call:", re.DOTALL)
+
+
+class Stuck(NamedTuple):
+    message: str
+    is_final: bool  # whether another try would end the same
 
 
 class Listed(NamedTuple):
@@ -72,6 +82,13 @@ class Listed(NamedTuple):
     account: str
     partitions: str
     comment: str
+
+
+def see_every_job() -> None:
+    """Keep hidden partitions and the user's default filters from hiding any job."""
+    for name in [name for name in os.environ if name.startswith(("SQUEUE_", "SCANCEL_"))]:
+        del os.environ[name]
+    os.environ["SQUEUE_ALL"] = "1"
 
 
 def _named(name: str) -> tuple[str, ...]:
@@ -198,10 +215,13 @@ class Submitter:
             message, refusal = _parse_refusal(error)
             if self._should_give_up(refusal, asked_at):
                 raise LongdocError(f'SLURM refused the job: "{message}". {refusal.fix}')
-            with self._lock:
-                if message not in self._warned:
-                    self._warned.add(message)
-                    self._warn(f'Waiting to submit more jobs, since SLURM says: "{message}".')
+            self.warn_once(f'Waiting to submit more jobs, since SLURM says: "{message}".')
+
+    def warn_once(self, message: str) -> None:
+        with self._lock:
+            if message not in self._warned:
+                self._warned.add(message)
+                self._warn(message)
 
     def _should_give_up(self, refusal: Refusal, asked_at: float) -> bool:
         if refusal.kind not in _PATIENCE:
@@ -215,28 +235,40 @@ class Submitter:
                 self._idle_since = time.monotonic()
             return asked_at - self._idle_since >= _PATIENCE[refusal.kind]
 
-    def cancel_stray_jobs(self) -> dict[str, str]:
-        """Cancel duplicates, and jobs that can never start. Returns why, by id, for the latter."""
+    def cancel_stray_jobs(self) -> dict[str, Stuck]:
+        """Cancel duplicates, and jobs that will never start. Return why, by id, for those."""
         earlier, self._pending_for, unstartable = self._pending_for, {}, {}
         for job in campaign_jobs(self._name) or []:
-            if job.state not in ("PENDING", "RUNNING") or job.comment in self._submitting:
+            if job.state not in _QUEUED or job.comment in self._submitting:
                 continue
             if job.id not in self.known:  # a timed-out request that SLURM took up late
                 if cancel(job.id):
                     self.known.add(job.id)
-            elif _cannot_start(job):
+            elif job.reason in ("JobHeldAdmin", "JobHeldUser"):
+                self.warn_once(
+                    f"SLURM job {job.id} is held ({job.reason}), and the campaign waits for it. "
+                    f"Release it with `scontrol release {job.id}`, or ask your site to."
+                )
+            elif stuck := _why_stuck(job):
                 # Seen twice, since SLURM revises its reasons.
                 self._pending_for[job.id] = job.reason
                 if earlier.get(job.id) == job.reason and cancel(job.id):
-                    unstartable[job.id] = (
-                        f'SLURM would never start the job: "{job.reason}". '
-                        f"{explain(job.reason).fix}"
-                    )
+                    unstartable[job.id] = stuck
         return unstartable
 
 
-def _cannot_start(job: Listed) -> bool:
+def _why_stuck(job: Listed) -> Stuck | None:
+    if _HELD_AFTER_FAILING.fullmatch(job.reason):
+        return Stuck(
+            f'A node failed to start the job, and SLURM held it: "{job.reason}". If that goes on, '
+            "tell your site, or choose other nodes with cluster.constraint.",
+            is_final=False,
+        )
     if job.reason == "InvalidAccount" and job.account == "(null)":
-        return False  # without accounting, SLURM says so of jobs that merely wait
+        return None  # without accounting, SLURM says so of jobs that merely wait
     # With several partitions, the reason is that of only one.
-    return job.state == "PENDING" and "," not in job.partitions and never_clears(job.reason)
+    if job.state == "PENDING" and "," not in job.partitions and never_clears(job.reason):
+        return Stuck(
+            f'SLURM would never start the job: "{job.reason}". {explain(job.reason).fix}', True
+        )
+    return None

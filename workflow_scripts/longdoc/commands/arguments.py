@@ -319,7 +319,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--baselines", metavar="A,B", help="of paper, stock and floor; default: all"
     )
-    parser.add_argument("--repeats", type=positive, help="default: 5 on a GPU, 3 on a CPU")
+    parser.add_argument("--repeats", type=positive, help="default: 5")
     parser.add_argument("--layers", type=positive, default=12, help="of the backbone; default: 12")
     parser.add_argument("--width", type=positive, default=768, help="a multiple of 64")
     parser.add_argument(

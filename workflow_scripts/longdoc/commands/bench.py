@@ -18,13 +18,9 @@ def run(options: argparse.Namespace) -> None:
     if options.width % 64:
         raise LongdocError(f"--width is {options.width}, and must be a multiple of 64.")
     prepare_for_torch()  # as in training, and for every contender
-    import torch
 
     from longdoc.diagnostics.bench.measure import as_text, run_benchmark
 
-    repeats, precision = (
-        options.repeats or (5 if torch.cuda.is_available() else 3),
-        options.precision,
-    )
+    repeats, precision = options.repeats or 5, options.precision
     report = run_benchmark(cases, baselines, options.layers, options.width, repeats, precision)
     print(json.dumps(report, indent=1) if options.json else as_text(report))

@@ -15,6 +15,7 @@ from longdoc.errors import OutOfTimeError
 from longdoc.jobs.table import DeviceJob, Job
 
 ACCELERATE_CONFIG = Path(__file__).with_name("accelerate.yaml")
+IN_SLOT = "--in-slot"
 _SECONDS_TO_CANCEL = 60  # for Snakemake to cancel its cluster jobs
 
 
@@ -45,8 +46,19 @@ def job_command(
     """Return the whole command line. A job that trains gets a process for each of `devices`."""
     start = ["env", *(f"{name}={value}" for name, value in job.variables.items()), python]
     if isinstance(job, DeviceJob):
-        start = training_command(python, 1 if job.is_one_pass else devices, require_gpu=require_gpu)
+        start = training_command(python, job.devices(devices), require_gpu=require_gpu)
     return [*start, job_script(), *job_arguments(job, snapshot)]
+
+
+def gpu_slots(gpus: list[str], per_job: int) -> list[str]:
+    """Return a value of CUDA_VISIBLE_DEVICES for each job that can run at the same time."""
+    firsts = range(0, max(len(gpus) - per_job + 1, 1), per_job) if gpus else ()
+    return [",".join(gpus[first : first + per_job]) for first in firsts]
+
+
+def on_free_gpus(command: list[str], slots: list[str], state: Path) -> list[str]:
+    """Return a command that runs `command` in a slot that no other job of these results holds."""
+    return [sys.executable, job_script(), IN_SLOT, str(state), ";".join(slots), *command]
 
 
 def profile_folder(name: str) -> Path:

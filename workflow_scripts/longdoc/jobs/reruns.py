@@ -75,10 +75,9 @@ class Reruns:
                 self._checked_backbones.add(backbone)
 
     def _canaries(self, job: Job) -> list[Path]:
-        if not (isinstance(job, DeviceJob) and self.waits_for_canaries()):
-            return []
-        canaries = (job.needs.canaries.of(each, job.is_masked_lm) for each in job.settings)
-        return sorted({job.paths.canary(canary.name) for canary in canaries})
+        return (
+            job.canary_files() if isinstance(job, DeviceJob) and self.waits_for_canaries() else []
+        )
 
     def _stamp(self, job: Job) -> list[Path]:
         """Bring the job's stamp up to date, and return it. Empty if it needs none."""

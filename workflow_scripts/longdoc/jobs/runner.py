@@ -22,7 +22,7 @@ from longdoc.base.gpus import usable_gpus
 from longdoc.base.host import granted_cores
 from longdoc.base.processes import DEADLINE
 from longdoc.errors import LongdocError, OutOfTimeError
-from longdoc.jobs.launch import job_arguments, job_command, job_script
+from longdoc.jobs.launch import gpu_slots, job_arguments, job_command, job_script
 from longdoc.jobs.logs import last_error, log_entries
 from longdoc.jobs.reruns import Reruns
 from longdoc.jobs.table import DeviceJob, Job, producer
@@ -43,8 +43,7 @@ def _slots(job: Job) -> list[dict[str, str]]:
     threads = min(hardware.threads, cores)
     slots: list[dict[str, str]] = [{} for _ in range(cores // threads)]
     if gpus:
-        firsts = range(0, max(len(gpus) - per_job + 1, 1), per_job)
-        slots = [{"CUDA_VISIBLE_DEVICES": ",".join(gpus[at : at + per_job])} for at in firsts]
+        slots = [{"CUDA_VISIBLE_DEVICES": slot} for slot in gpu_slots(gpus, per_job)]
         threads = max(cores // len(slots), 1)
     names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
     return [slot | dict.fromkeys(names, str(threads)) for slot in slots]

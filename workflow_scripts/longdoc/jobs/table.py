@@ -291,6 +291,14 @@ class DeviceJob(Job):
     is_masked_lm: ClassVar[bool] = False
     is_one_pass: ClassVar[bool] = False  # a measurement, on one device
 
+    def canary_files(self) -> list[Path]:
+        canaries = (self.needs.canaries.of(each, self.is_masked_lm) for each in self.settings)
+        return sorted({self.paths.canary(canary.name) for canary in canaries})
+
+    def devices(self, most: int) -> int:
+        """Return how many of that many devices it can keep busy."""
+        return min(most, 1 if self.is_one_pass else self.settings[0].batch_size)
+
     def device_seconds(self, prices: Prices) -> float:
         """Return the seconds that the job takes from the start, summed over its devices."""
         corpus = self.wildcards["corpus"]

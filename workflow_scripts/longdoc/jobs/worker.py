@@ -11,6 +11,8 @@ import os
 import platform
 import signal
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -18,6 +20,7 @@ from longdoc.base.files import explained
 from longdoc.base.host import collect_garbage_rarely
 from longdoc.base.processes import end_with_supervisor
 from longdoc.errors import LongdocError, OutOfTimeError, first_line
+from longdoc.jobs.launch import IN_SLOT
 from longdoc.jobs.logs import start_log
 from longdoc.jobs.table import KINDS
 from longdoc.study.project import Project
@@ -82,7 +85,23 @@ def _serve() -> None:
         print(file=answers, flush=True)
 
 
+def _become_in_slot(state: Path, slots: list[str], command: list[str]) -> None:
+    """Wait for a slot's lock, and become `command`, which inherits it until it ends."""
+    import fcntl  # Windows has none
+
+    files = [os.open(state / f"gpus-{n}.lock", os.O_CREAT | os.O_RDWR) for n in range(len(slots))]
+    while True:
+        for file, slot in zip(files, slots, strict=True):
+            with suppress(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                os.set_inheritable(file, True)
+                os.execvpe(command[0], command, os.environ | {"CUDA_VISIBLE_DEVICES": slot})
+        time.sleep(1)
+
+
 def run_job() -> None:
+    if sys.argv[1:2] == [IN_SLOT]:
+        _become_in_slot(Path(sys.argv[2]), sys.argv[3].split(";"), sys.argv[4:])
     end_with_supervisor()
     if "SLURM_JOB_ID" not in os.environ:  # SLURM must see that its own signal ended a job
         _unwind_on_sigterm()

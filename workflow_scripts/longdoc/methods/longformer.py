@@ -72,8 +72,7 @@ class Longformer(Truncate):
     @classmethod
     def tokens_attended(cls, settings: Mapping[str, Any], length: float) -> float:
         local = min(super().tokens_attended(settings, length), tokens_in_tile(settings["window"]))
-        # Training computes a window's attention again going backward: four passes, not three.
-        return local * 4 / 3 + _TOKENS_PER_GLOBAL * settings["globals"]
+        return local + _TOKENS_PER_GLOBAL * settings["globals"]
 
     def convert_backbone(self, transformer: Any, for_tapt: bool = False) -> Any:
         from longdoc.neural.pretrained import as_longformer

@@ -281,10 +281,11 @@ class NeuralMethod(Method):
         import transformers
         from safetensors.torch import load_file
 
-        from longdoc.neural.device import bound_kernel_caches, default_token_budget
+        from longdoc.neural.device import default_token_budget
         from longdoc.neural.encoder import set_token_budget
+        from longdoc.neural.switches import set_torch_switches
 
-        bound_kernel_caches()
+        set_torch_switches()
         self._use_tokenizer(folder / "tokenizer.json")
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         transformer = transformers.AutoModel.from_config(config, trust_remote_code=False)

@@ -1,13 +1,11 @@
 """Self-attention over packed sequences: the choice of kernel, and the batched kernel for GPUs."""
 
-from itertools import groupby
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
-from torch.utils.checkpoint import checkpoint
 
 from longdoc.neural.dense import (
     batched_product,
@@ -18,55 +16,55 @@ from longdoc.neural.dense import (
     onednn_is_faster,
 )
 from longdoc.neural.packing import Packing
+from longdoc.neural.stacking import Stack, Stacking
 from longdoc.neural.tiled_attention import tiled_attention
 
-# The fused kernel takes one call for each length. Past this many, one masked call is quicker.
-_MOST_CALLS_ON_ACCELERATOR = 2
+
+def _gathering_again(stack: Stack, sources: dict[int, Tensor]) -> AbstractContextManager[Any]:
+    """Have the backward pass keep, in place of a gathered tensor, the source that its id names."""
+
+    def pack(saved: Tensor) -> tuple[Tensor, bool]:
+        return (sources[id(saved)], True) if id(saved) in sources else (saved.detach(), False)
+
+    def unpack(packed: tuple[Tensor, bool]) -> Tensor:
+        kept, is_source = packed
+        if not is_source or stack.key_rows is None:
+            return kept
+        return kept.index_select(0, stack.key_rows).unflatten(0, (stack.tiles, -1)).transpose(1, 2)
+
+    return torch.autograd.graph.saved_tensors_hooks(pack, unpack)
 
 
-def _stacked(rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows as a matrix, each padded with its last entry, and which entries are real."""
-    lengths = np.array([len(row) for row in rows])
-    width = -(-lengths.max() // 8) * 8  # the fused kernels want a mask aligned like this
-    column = np.minimum(np.arange(width), lengths[:, None] - 1)
-    starts = np.cumsum(lengths) - lengths
-    return np.concatenate(rows)[starts[:, None] + column], np.arange(width) < lengths[:, None]
-
-
-def _plan(packing: Packing, radius: int | None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Return query rows (n, q), key rows (n, k), the mask, and where the real queries are."""
-    block = max(packing.lengths) if radius is None else min(max(radius, 64), 256)
-    tiles = packing.tiles(radius, block)
-    query_rows, real_queries = _stacked([np.r_[tile.queries] for tile in tiles])
-    key_rows, real_keys = _stacked([tile.key_rows() for tile in tiles])
-    queries, keys = packing.tensor(query_rows), packing.tensor(key_rows)
-    mask = packing.tensor(real_keys).unsqueeze(1)
-    if radius is not None:
-        mask = mask & packing.visible(queries, keys, radius)
-    return queries, keys, mask.unsqueeze(1), packing.tensor(np.flatnonzero(real_queries))
-
-
-def _attend_tiles(query: Tensor, key: Tensor, value: Tensor, plan: Any, rate: float) -> Tensor:
-    queries, keys, mask, real = plan
-    q, k, v = (
-        x.index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
-        for x, rows in ((query, queries), (key, keys), (value, keys))
-    )
-    output = scaled_dot_product_attention(q, k, v, mask, dropout_p=rate)
-    return output.transpose(1, 2).flatten(0, 1).index_select(0, real)
+def _attend_stacks(
+    stacking: Stacking,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    rate: float,
+    spares_keys: bool = False,
+) -> Tensor:
+    outputs, parts = [], stacking.by_head(query, key, value)
+    for stack, bias, (q, k, v) in zip(
+        stacking.stacks, stacking.biases(query.dtype), parts, strict=True
+    ):
+        sources = {id(k): key.detach(), id(v): value.detach()} if spares_keys else None
+        with _gathering_again(stack, sources) if sources else nullcontext():
+            output = scaled_dot_product_attention(q, k, v, bias, dropout_p=rate)
+        outputs.append(output.transpose(1, 2).flatten(0, 1))
+    return stacking.merged(outputs)
 
 
 def batched_attention(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, radius: int | None, rate: float
 ) -> Tensor:
-    name = ("batched", radius)
-    if name not in packing.cache:
-        packing.cache[name] = _plan(packing, radius)
-    arguments = query, key, value, packing.cache[name], rate
-    if radius is not None and query.requires_grad:
-        # Windows overlap, so the gathered keys are three times the size of `key`.
-        return checkpoint(_attend_tiles, *arguments, use_reentrant=False)
-    return _attend_tiles(*arguments)
+    if radius is None:
+        stacking = Stacking.of_sequences(packing, packing.lengths)
+        return _attend_stacks(stacking, query, key, value, rate)
+    # Windows overlap, so the gathered keys are five times the size of `key`.
+    spares_keys = key.requires_grad and not packing.is_recomputed
+    return _attend_stacks(
+        Stacking.of_windows(packing, radius), query, key, value, rate, spares_keys
+    )
 
 
 class AttentionWeights(NamedTuple):
@@ -93,20 +91,10 @@ def attend(
 def _attend(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, radius: int | None, rate: float
 ) -> Tensor:
-    on_cpu = query.device.type == "cpu"
-    fused = rate == 0 if on_cpu else len(packing.runs) <= _MOST_CALLS_ON_ACCELERATOR
-    if radius is not None or not fused:
-        kernel = tiled_attention if on_cpu else batched_attention
-        return kernel(query, key, value, packing, radius, rate)
-    sizes = [count * length for count, length in packing.runs]
-    outputs = []
-    for shape, *run in zip(
-        packing.runs, *(x.split(sizes) for x in (query, key, value)), strict=True
-    ):
-        q, k, v = (x.unflatten(0, shape).transpose(1, 2) for x in run)
-        output = scaled_dot_product_attention(q, k, v, dropout_p=rate)
-        outputs.append(output.transpose(1, 2).flatten(0, 1))
-    return torch.cat(outputs) if len(outputs) > 1 else outputs[0]
+    is_fused = packing.is_on_accelerator or (radius is None and rate == 0)
+    return (batched_attention if is_fused else tiled_attention)(
+        query, key, value, packing, radius, rate
+    )
 
 
 @fp32_on_cpu
@@ -127,28 +115,23 @@ def attend_from_few(
     heads, size = query.shape[1:]
     query = query * size**-0.5
     folded = torch.einsum("nhd,hdw->nhw", query, key.weight.view(heads, size, -1)).contiguous()
-    # The same for every key, so softmax ignores it. It keeps `key.bias` in the graph, for DDP.
-    offsets = (query * key.bias.view(heads, size)).sum(-1, keepdim=True)
-    runs = [(len(list(r)), *pair) for pair, r in groupby(zip(counts, packing.lengths, strict=True))]
-    query_sizes = [sequences * count for sequences, count, _ in runs]
-    sums, totals = [], []
-    for (sequences, count, length), q, offset, states in zip(
-        runs,
-        folded.split(query_sizes),
-        offsets.split(query_sizes),
-        hidden.split([sequences * length for sequences, _, length in runs]),
-        strict=True,
-    ):
-        if count:
-            states = states.unflatten(0, (sequences, length))
-            q, offset = (x.reshape(sequences, count * heads, -1) for x in (q, offset))
+    stacking = Stacking.of_sequences(packing, counts)
+    parts = stacking.queries(folded), stacking.keys(hidden), stacking.biases(query.dtype)
+    outputs, totals = [], []
+    for q, states, bias in zip(*parts, strict=True):
+        if q.shape[1]:
             # This way round, the gradient of `states` needs no transposing.
-            scores = batched_product(states, q.mT).mT.contiguous()
-            weights = dropout(torch.softmax(scores + offset, -1), rate)
-            sums.append(batched_product(weights, states).view(sequences * count, heads, -1))
+            scores = batched_product(states, q.flatten(1, 2).mT).mT.contiguous()
+            weights = dropout(
+                torch.softmax(scores if bias is None else scores + bias[:, 0], -1), rate
+            )
+            outputs.append(batched_product(weights, states).view(-1, heads, states.shape[2]))
             totals.append(weights.sum(-1).view(-1, heads, 1))  # not 1, after dropout
-    output = torch.einsum("nhw,hdw->nhd", torch.cat(sums), value.weight.view(heads, size, -1))
-    return output + (torch.cat(totals) * value.bias.view(heads, size)).to(output.dtype)
+    sums = stacking.merged(outputs)
+    output = torch.einsum("nhw,hdw->nhd", sums, value.weight.view(heads, size, -1))
+    biases = stacking.merged(totals) * value.bias.view(heads, size)
+    # Softmax ignores `key.bias`. It stays in the graph, since DDP wants every gradient.
+    return output + (biases + 0 * key.bias.view(heads, size)).to(output.dtype)
 
 
 @fp32_on_cpu
@@ -156,16 +139,9 @@ def attend_from_first(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, radius: int | None, rate: float
 ) -> Tensor:
     """Attend as `attend` does with no global tokens, but from each sequence's first token only."""
-    sizes = [count * length for count, length in packing.runs]
-    seen = slice(None if radius is None else radius + 1)
-    queries = query.unsqueeze(2).split([count for count, _ in packing.runs])
-    outputs = []
-    for shape, q, *run in zip(
-        packing.runs, queries, key.split(sizes), value.split(sizes), strict=True
-    ):
-        k, v = (x.unflatten(0, shape)[:, seen].transpose(1, 2) for x in run)
-        outputs.append(scaled_dot_product_attention(q, k, v, dropout_p=rate).squeeze(2))
-    return torch.cat(outputs)
+    reach = None if radius is None else radius + 1
+    stacking = Stacking.of_sequences(packing, [1] * len(packing.lengths), reach)
+    return _attend_stacks(stacking, query, key, value, rate)
 
 
 def self_attention(

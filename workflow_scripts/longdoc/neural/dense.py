@@ -101,9 +101,8 @@ def batched_product(left: Tensor, right: Tensor) -> Tensor:
 def in_compute_precision(values: Tensor) -> Tensor:
     """Cast to autocast's dtype once. Autocast would keep a copy for each layer that reads it."""
     device = values.device.type
-    return (
-        values.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else values
-    )
+    is_mixed = device != "meta" and torch.is_autocast_enabled(device)
+    return values.to(torch.get_autocast_dtype(device)) if is_mixed else values
 
 
 def fp32_on_cpu(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -120,23 +119,24 @@ def fp32_on_cpu(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return in_fp32
 
 
-def new_seed() -> int:
-    return int(torch.randint(1 << 62, ()))
-
-
 class Masks:
-    """A stream of masks. The same seed and the same shapes give the same masks."""
+    """A stream of dropout masks, seeded by torch. Each is kept as bits, for the backward pass."""
 
-    def __init__(self, rate: float, seed: int) -> None:
-        self._bits = np.random.SFC64(seed)
+    def __init__(self, rate: float) -> None:
+        self._bits = np.random.SFC64(int(torch.randint(1 << 62, ())) if rate else 0)
         self._dropped = min(round(rate * _LEVELS), _LEVELS - 1)
         self.scale = _LEVELS / (_LEVELS - self._dropped)
+        self._drawn: list[np.ndarray] = []
 
-    def draw(self, size: int) -> np.ndarray | None:
-        """Return which elements are kept, or None if all are."""
+    def get(self, number: int, size: int) -> np.ndarray | None:
+        """Return which elements that mask keeps, or None if all. Ask for new ones in order."""
         if not self._dropped:
             return None
-        return self._bits.random_raw((size + 3) // 4).view(np.uint16)[:size] >= self._dropped
+        if number < len(self._drawn):
+            return np.unpackbits(self._drawn[number], count=size).view(bool)
+        kept = self._bits.random_raw((size + 3) // 4).view(np.uint16)[:size] >= self._dropped
+        self._drawn.append(np.packbits(kept))
+        return kept
 
 
 def apply_mask(kept: np.ndarray | None, tensor: Tensor) -> None:
@@ -149,16 +149,14 @@ def apply_mask(kept: np.ndarray | None, tensor: Tensor) -> None:
 
 class _Dropout(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, rate: float, seed: int) -> Tensor:
-        ctx.draw = rate, seed
-        masks = Masks(rate, seed)
-        result = (values * masks.scale).contiguous()
-        apply_mask(masks.draw(result.numel()), result)
+    def forward(ctx: Any, values: Tensor, masks: Masks) -> Tensor:
+        ctx.masks, result = masks, (values * masks.scale).contiguous()
+        apply_mask(masks.get(0, result.numel()), result)
         return result
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _Dropout.apply(gradient, *ctx.draw), None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _Dropout.apply(gradient, ctx.masks), None
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:
@@ -166,4 +164,4 @@ def dropout(values: Tensor, rate: float) -> Tensor:
         return values
     if values.device.type != "cpu":
         return functional.dropout(values, rate)
-    return _Dropout.apply(values, rate, new_seed())
+    return _Dropout.apply(values, Masks(rate))

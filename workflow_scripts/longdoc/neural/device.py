@@ -10,6 +10,7 @@ from accelerate import Accelerator
 
 from longdoc.base import host
 from longdoc.errors import LongdocError
+from longdoc.neural.switches import set_torch_switches
 
 _CPU_TOKEN_BUDGET = 4096
 # Activations of one token in one layer, per unit of width, in mixed precision, with room to spare.
@@ -22,16 +23,8 @@ def best_precision() -> str:
     return "bf16" if host.cpu_has_bf16() else "fp32"
 
 
-def bound_kernel_caches() -> None:
-    """Limit oneDNN's caches: it keeps a kernel per shape, and each packed batch has a new shape."""
-    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(cache, "128")
-
-
 def start_accelerator(precision: str = "auto") -> Accelerator:
-    bound_kernel_caches()
-    # cuDNN plans anew for each shape, and has given NaN gradients.
-    torch.backends.cuda.enable_cudnn_sdp(False)
+    set_torch_switches()
     precision = best_precision() if precision == "auto" else precision
     # Unless told that they are on CPUs, several processes there would each train alone.
     on_cpus = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not torch.cuda.is_available()

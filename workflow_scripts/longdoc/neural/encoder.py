@@ -51,6 +51,12 @@ def stock_states(transformer: Any, tokens: Tensor, packing: Packing) -> Tensor:
     return torch.cat([states[index] for index in range(len(sequences))])
 
 
+def _recompute_stock_layers(transformer: Any, wanted: bool) -> None:
+    switch = f"checkpointing_{'enable' if wanted else 'disable'}"
+    if transformer.supports_gradient_checkpointing:  # transformers has renamed the switch
+        getattr(transformer, f"activation_{switch}", getattr(transformer, f"gradient_{switch}"))()
+
+
 def group_by_budget(sizes: Sequence[int], budget: int) -> list[slice]:
     """Split items into consecutive groups within the budget. A larger item is a group by itself."""
     groups, start, total = [], 0, 0
@@ -125,18 +131,20 @@ class Encoder(nn.Module):
 
     def _encode(self, sequences: list[np.ndarray], packing: Packing, rows: Tensor | None) -> Tensor:
         tokens = packing.tensor(np.concatenate(sequences).astype(np.int64))
+        # The last resort for one sequence that exceeds the budget: keep no layer's activations.
+        packing.is_recomputed = (
+            self.short_of_memory and len(tokens) > self.token_budget and torch.is_grad_enabled()
+        )
         packed = packed_layers(self.transformer)
         if packed is None:
+            if self.short_of_memory:
+                _recompute_stock_layers(self.transformer, packing.is_recomputed)
             hidden = stock_states(self.transformer, tokens, packing)
             return hidden if rows is None else hidden[rows]
         hidden = packed.embed(tokens, packing)
         *earlier, last = packed.layers
-        # The last resort for one sequence that exceeds the budget: keep no layer's activations.
-        recompute = (
-            self.short_of_memory and len(tokens) > self.token_budget and hidden.requires_grad
-        )
         for layer in earlier:
-            if recompute:
+            if packing.is_recomputed:
                 hidden = checkpoint(packed.run, layer, hidden, packing, use_reentrant=False)
             else:
                 hidden = packed.run(layer, hidden, packing)

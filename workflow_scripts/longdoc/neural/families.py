@@ -120,6 +120,11 @@ def in_bert_terms(transformer: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     return weights, {k: getattr(config, k) for k in _BERT_CONFIG_KEYS if k not in renamed} | renamed
 
 
+def queries_in_tile(window: int) -> int:
+    """Return how many queries share a tile. More would waste over a quarter of the pairs."""
+    return min(max(window // 4, 16), 128)
+
+
 def tokens_in_tile(window: int) -> int:
     """Return how many keys a token is multiplied with, as windowed attention works in blocks."""
-    return window + min(max(window // 2, 64), 256)
+    return window + queries_in_tile(window)

@@ -10,6 +10,7 @@ from transformers.models.longformer.modeling_longformer import LongformerBaseMod
 
 from longdoc.neural.layers import BertLayers
 from longdoc.neural.packing import Packing
+from longdoc.neural.switches import set_torch_switches
 
 
 def _distinct_padding(padding: Tensor, inputs: list[Tensor | None]) -> tuple[Tensor, Tensor]:
@@ -79,6 +80,7 @@ class LongformerModel(transformers.LongformerModel):
         packed = BertLayers(self)
         for layer in packed.layers:
             if self.training and layer.gradient_checkpointing:
+                packing.is_recomputed = True
                 parts = checkpoint(_layer, packed, layer, *parts, packing, use_reentrant=False)
             else:
                 parts = _layer(packed, layer, *parts, packing)
@@ -96,5 +98,6 @@ def switch_longformers(model: nn.Module) -> None:
     modules = [each for each in model.modules() if isinstance(each, transformers.LongformerModel)]
     if not modules:
         raise TypeError(f"{type(model).__name__} is not a transformers Longformer, and holds none")
+    set_torch_switches()
     for module in modules:
         module.__class__ = LongformerModel

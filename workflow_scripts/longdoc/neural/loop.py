@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 KeepScores = Callable[[int, np.ndarray], None]  # an epoch, and its scores on dev
 _LEAST_BUDGET = 256
+_NO_MEMORY = re.compile(r"allocate memory|out of memory|_ALLOC_FAILED")
 _SECONDS_BETWEEN_REPORTS = 10
 # Documents whose inputs are held, and sorted by length, at one time.
 _POOL_DOCUMENTS = 512
@@ -81,9 +83,7 @@ class Trainer:
             try:
                 return work()
             except RuntimeError as error:
-                if not (
-                    isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)
-                ):
+                if not (isinstance(error, torch.OutOfMemoryError) or _NO_MEMORY.search(str(error))):
                     raise
             # Out here, the exception no longer holds the tensors of the failed pass.
             self.optimizer.zero_grad()
@@ -118,7 +118,16 @@ class Trainer:
                 loss = self.objective.summed_loss([examples[i].content for i in part], epoch)
             self.scaler.scale(loss / weight).backward()
             total += loss.detach()
+        self._allocate_moments()
         return total.item()
+
+    def _allocate_moments(self) -> None:
+        """Make AdamW's state now, where a lack of memory is retried, and not in its step."""
+        for parameter in self.model.parameters():
+            if parameter.grad is not None and not self.optimizer.state.get(parameter):
+                moments = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
+                step = torch.zeros((), dtype=torch.float32, device=parameter.device)
+                self.optimizer.state[parameter] = {"step": step, **moments}
 
     def step(self, batch: np.ndarray, epoch: int) -> None:
         progress, started = self.progress, time.perf_counter()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +41,12 @@ class Packing:
         if positions is None:
             positions = np.arange(total) - np.repeat(self.starts[:-1], lengths)
         self.positions = positions
-        self.cache: dict[object, object] = {}  # masks and indices, shared by the layers
+        self.cache: dict[object, Any] = {}  # masks and indices, shared by the layers
+        self.is_recomputed = False  # whether a checkpoint around each layer drops its activations
+
+    @property
+    def is_on_accelerator(self) -> bool:
+        return self.device.type != "cpu"
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from longdoc.neural.dense import Masks, apply_mask, new_seed
+from longdoc.neural.dense import Masks, apply_mask
 from longdoc.neural.packing import Packing, Tile
 
 _WINDOW_BLOCK, _FULL_BLOCK = 64, 128  # queries in a tile
@@ -111,14 +111,13 @@ class _TiledAttention(torch.autograd.Function):
         ctx: Any, query: Tensor, key: Tensor, value: Tensor, plan: Plan, rate: float
     ) -> Any:
         ctx.save_for_backward(query, key, value)
-        ctx.plan, ctx.rate, ctx.seed = plan, rate, new_seed() if rate else 0
-        masks, (heads, size) = Masks(rate, ctx.seed), query.shape[1:]
+        masks, (heads, size) = Masks(rate), query.shape[1:]
+        ctx.plan, ctx.masks = plan, masks
         laid_out = query.new_empty(len(plan.sources), size)
-        for out, (_, _, v, weights) in zip(
-            _by_stack(laid_out, plan, heads), _stacks(query, key, value, plan), strict=True
-        ):
-            apply_mask(masks.draw(weights.numel()), weights)
-            torch.bmm(weights, v, out=out)
+        outputs = _by_stack(laid_out, plan, heads)
+        for number, (_, _, v, weights) in enumerate(_stacks(query, key, value, plan)):
+            apply_mask(masks.get(number, weights.numel()), weights)
+            torch.bmm(weights, v, out=outputs[number])
         output = laid_out.index_select(0, plan.places).view(query.shape)
         return output.mul_(masks.scale) if rate else output
 
@@ -127,18 +126,15 @@ class _TiledAttention(torch.autograd.Function):
     @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, gradient: Tensor) -> Any:  # type: ignore[override]
         (query, key, value), plan = ctx.saved_tensors, ctx.plan
-        masks, (heads, size) = Masks(ctx.rate, ctx.seed), query.shape[1:]
+        masks, (heads, size) = ctx.masks, query.shape[1:]
         # The output's gradient, with zeros for padding. The query's then takes its place.
         laid_out = gradient.flatten(0, 1).index_select(0, plan.sources)
         laid_out.index_fill_(0, plan.padding, 0).mul_(masks.scale)
         d_key, d_value = key.new_zeros(key.shape), value.new_zeros(value.shape)
-        for stack, d_out, (q, k, v, weights) in zip(
-            plan.stacks,
-            _by_stack(laid_out, plan, heads),
-            _stacks(query, key, value, plan),
-            strict=True,
-        ):
-            d_weights, mask = d_out @ v.mT, masks.draw(weights.numel())
+        d_outputs = _by_stack(laid_out, plan, heads)
+        for number, (q, k, v, weights) in enumerate(_stacks(query, key, value, plan)):
+            stack, d_out = plan.stacks[number], d_outputs[number]
+            d_weights, mask = d_out @ v.mT, masks.get(number, weights.numel())
             apply_mask(mask, d_weights)
             d_scores = torch.ops.aten._softmax_backward_data(d_weights, weights, -1, weights.dtype)
             apply_mask(mask, weights)

@@ -99,6 +99,11 @@ def fetched_revision(folder: Path) -> str | None:
     return file.read_text() if file.exists() else None
 
 
+def _is_rate_limit(error: BaseException | None) -> bool:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return error is not None and (status == 429 or _is_rate_limit(error.__cause__))
+
+
 def backbone_files(name: str, patterns: list[str], commit: str | None = None) -> Path:
     """Return a folder with the backbone's config and those of its files that match `patterns`.
 
@@ -124,6 +129,11 @@ def backbone_files(name: str, patterns: list[str], commit: str | None = None) ->
             snapshot_download(repository, revision=commit or revision, allow_patterns=wanted)
         )
     except Exception as error:  # the Hub client's errors share no base class
+        if _is_rate_limit(error):
+            raise LongdocError(
+                f"backbone '{name}': huggingface.co is limiting your requests (429). Try again in "
+                "five minutes. `hf auth login` raises the limit."
+            ) from error
         spelling = "its spelling and its revision" if revision else "its spelling"
         raise LongdocError(
             f"backbone '{name}' is not a folder, and could not be fetched from huggingface.co "

@@ -62,14 +62,15 @@ def _site(project: Project) -> str:
     return short_hash([node, software, hardware.precision, hardware.token_budget, hardware.threads])
 
 
-def _work_of(project: Project, studies: Iterable[str]) -> set[Work]:
-    runs = {arm.settings for arm in project.arms_of(studies) if arm.settings.kind.neural}
+def _work_of(project: Project, studies: Iterable[str], corpus: str | None = None) -> set[Work]:
+    arms = (arm for arm in project.arms_of(studies) if corpus in (None, arm.corpus))
+    runs = {arm.settings for arm in arms if arm.settings.kind.neural}
     return {(s, False) for s in runs} | {(s.pretraining(), True) for s in runs if s.tapt}
 
 
 class Canaries:
     def __init__(self, project: Project) -> None:
-        self._site = _site(project)
+        self._project, self._site = project, _site(project)
         self._of: dict[Work, Canary] = {}
         # A study that is not selected must not make a selected one's canary costlier, or fail it.
         self._assign_canaries(_work_of(project, project.selected))
@@ -79,6 +80,15 @@ class Canaries:
             work = plain_masked_lm(backbone), True
             self._of.setdefault(work, adapting.get(group_of(*work)) or self._canary(*work))
         self.named = {canary.name: canary for canary in self._of.values()}
+
+    def corpora_of(self, canary: Canary) -> list[str]:
+        """Return the corpora that the selected runs which wait for this canary are on."""
+        project = self._project
+        return [
+            corpus
+            for corpus in project.corpora_of(project.selected)
+            if canary in map(self._of.get, _work_of(project, project.selected, corpus))
+        ]
 
     def _canary(self, settings: Settings, tapt: bool) -> Canary:
         shape = {key: value for key, value in settings.items() if key not in _NO_EFFECT_ON_SPEED}

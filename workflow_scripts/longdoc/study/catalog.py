@@ -100,10 +100,9 @@ SOURCES: dict[str, dict[str, RawFile]] = {
     "eurlex": {
         "acts": RawFile(
             "datasets.zip",
-            "http://nlp.cs.aueb.gr/software_and_datasets/EURLEX57K/datasets.zip",
+            "https://archive.org/download/EURLEX57K/dataset.zip",  # the JSON Lines edition
             also=("dataset", "datasets", "train", "dataset.zip", "train.jsonl"),
-            # The authors' JSON Lines edition.
-            mirrors=("https://archive.org/download/EURLEX57K/dataset.zip",),
+            mirrors=("http://nlp.cs.aueb.gr/software_and_datasets/EURLEX57K/datasets.zip",),
             counts=(("train", 45000), ("dev", 6000), ("test", 6000)),
         )
     },

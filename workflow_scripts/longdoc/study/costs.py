@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from pathlib import Path
 from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
@@ -42,7 +43,9 @@ ASSUMED_BASIS = (
 BASE_MODEL_BYTES = 600_000_000
 LENGTH_GROUPS = 32
 _SAMPLED_TEXTS = 200
-Basis = Literal["runs", "canary", "backbone", "assumed"]  # the most reliable first
+Basis = Literal[
+    "runs", "canary", "backbone", "other_canaries", "assumed"
+]  # the most reliable first
 _CPU_OVERHEAD_WIDTH = 70  # a CPU's time outside matrix products equals theirs at this width
 _SLOWEST_CPU_JOB_TOKENS_PER_MINUTE = 200_000
 _FLOPS_PER_UPDATE = 400  # AdamW's update of one weight takes as long as this on a CPU
@@ -167,7 +170,7 @@ def documents_scored(size: Size, epochs: int, tapt: bool) -> int:
     return 2 * size.dev if tapt else (epochs + 1) * size.dev + size.test
 
 
-def _mean_flops(
+def mean_flops(
     settings: Settings, lengths: Iterable[float], shape: Shape, tapt: bool
 ) -> tuple[float, float]:
     pairs = [document_flops(settings, length, shape, tapt) for length in lengths]
@@ -177,14 +180,14 @@ def _mean_flops(
 
 def run_flops(settings: Settings, size: Size, shape: Shape, tapt: bool = False) -> float:
     """Return the FLOPs of a whole run. Early stopping can only lower them."""
-    training, scoring = _mean_flops(settings, size.lengths, shape, tapt)
+    training, scoring = mean_flops(settings, size.lengths, shape, tapt)
     scored = documents_scored(size, settings.epochs, tapt)
     return settings.epochs * size.train * training + scored * scoring
 
 
 def epoch_flops(settings: Settings, size: Size, shape: Shape, tapt: bool = False) -> float:
     """Return the FLOPs of one epoch, including its pass over the dev set."""
-    training, scoring = _mean_flops(settings, size.lengths, shape, tapt)
+    training, scoring = mean_flops(settings, size.lengths, shape, tapt)
     return size.train * training + (0 if tapt else size.dev * scoring)
 
 
@@ -270,7 +273,7 @@ class Prices:
             self.assumptions.add(f"{corpus} is priced as 10,000 documents until it is prepared.")
         return published_size(corpus).limited(options.limit)
 
-    def _shape(self, backbone: str) -> Shape:
+    def shape(self, backbone: str) -> Shape:
         if backbone not in self._shapes:
             try:
                 config = (self.paths.backbone(backbone_slug(backbone)) / "config.json").read_bytes()
@@ -290,7 +293,7 @@ class Prices:
     def _flops(self, corpus: str, settings: Settings, tapt: bool) -> float:
         key = corpus, settings, tapt
         if key not in self._run_flops:
-            shape = self._shape(settings.backbone)
+            shape = self.shape(settings.backbone)
             self._run_flops[key] = run_flops(settings, self.size(corpus), shape, tapt)
         return self._run_flops[key]
 
@@ -310,7 +313,7 @@ class Prices:
         speeds: dict[object, _Speeds] = defaultdict(_Speeds)
         for path, (corpus, settings, tapt) in runs.items():
             if path.exists():
-                record, shape = read_run(path), self._shape(settings.backbone)
+                record, shape = read_run(path), self.shape(settings.backbone)
                 epoch = epoch_flops(settings, self.size(corpus), shape, tapt)
                 speed = epoch * len(record["curve"]) / device_seconds(record)
                 for key in (canaries.group_of(settings, tapt), settings.backbone):
@@ -335,13 +338,26 @@ class Prices:
             return float(np.mean(pieces * _canary_seconds(record, speed, timed, tokens)))
 
         training = mean_seconds("train_docs_per_s", kind.tokens_read)
-        if tapt:  # its canary times no scoring
+        if speeds := record.get("flops_per_second", {}).get(corpus):
+            flops = mean_flops(settings, size.lengths, self.shape(settings.backbone), tapt)
+            training, scoring = flops[0] / speeds["training"], flops[1] / speeds["scoring"]
+        elif tapt:  # its canary times no scoring
             scoring = training / TRAINING_PASSES
         else:
             scoring = mean_seconds("predict_docs_per_s", kind.tokens_scored)
         scored = documents_scored(size, settings.epochs, tapt)
         seconds = settings.epochs * size.train * training + scored * scoring
         return Price(seconds, "canary", frozenset([record["device"]]))
+
+    @cached_property
+    def _canary_speeds(self) -> _Speeds:
+        speeds = _Speeds()
+        for file in filter(Path.exists, map(self.paths.canary, self.canaries.named)):
+            record = read_record(file, CANARY_FORMAT)
+            for each in record.get("flops_per_second", {}).values():
+                speeds.flops_per_second.append(each["training"])
+                speeds.devices.add(record["device"])
+        return speeds
 
     def of(self, corpus: str, settings: Settings, tapt: bool = False) -> Price:
         """Return the price of a project's neural run or TAPT, even if its corpus is not here."""
@@ -352,4 +368,6 @@ class Prices:
             return price
         if related := self._measured_speeds.get(settings.backbone):
             return related.price(flops, "backbone")
+        if self._canary_speeds.devices:
+            return self._canary_speeds.price(flops, "other_canaries")
         return assumed_price(flops)

@@ -178,6 +178,9 @@ class Cluster(Section):
     require_gpu: bool = Field(default=True, description="Fail a GPU job at once if it sees no GPU.")
     max_minutes: PositiveInt = Field(default=1440, description="The longest job to ask for.")
     max_memory_mb: PositiveInt = Field(default=64_000, description="The most memory to ask for.")
+    request_memory: bool = Field(
+        default=True, description="`false` where the site refuses `--mem`."
+    )
 
 
 class Config(Section):

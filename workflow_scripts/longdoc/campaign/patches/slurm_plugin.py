@@ -2,35 +2,45 @@
 
 It counts a refused sbatch as a failed try. It takes "CANCELLED by 1000", a preemption that is
 never requeued and a job that SLURM has forgotten to be still running, waits for a job that can
-never start, and loses all its jobs when a round of queries fails.
+never start or is held, and loses all its jobs when a round of queries fails.
 The tests named `test_unpatched_*` show each fault, and fail once the plugin no longer has it.
 """
 
 import os
 import subprocess
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from longdoc.campaign.slurm import Submitter, cancel_named
+from longdoc.campaign.slurm import Stuck, Submitter, campaign_jobs, cancel_named
 from longdoc.errors import LongdocError
 from longdoc.jobs.logs import last_error
 
 # Rounds of polling for which a job may seem stuck before it is given up.
 _MAX_STUCK_ROUNDS = 3
+_SECONDS_TO_WARN, _SECONDS_UNANSWERED = 120, 3600
+_UNANSWERED = "SLURM does not say how the jobs are doing. Check that `squeue` answers."
 _AWAITING_REQUEUE = ("PREEMPTED", "NODE_FAIL")
 
 
 class StatusFilter:
     def __init__(self) -> None:
         self._stuck_for: Counter[str] = Counter()
+        self._unanswered_since: float | None = None
+
+    @property
+    def seconds_unanswered(self) -> float:
+        return time.monotonic() - self._unanswered_since if self._unanswered_since else 0
 
     def __call__(self, reported: dict[str, str] | None, watched: list[str]) -> dict[str, str]:
         """Return a state for each watched job, mapped to one that the plugin acts on."""
         if reported is None:
+            self._unanswered_since = self._unanswered_since or time.monotonic()
             return dict.fromkeys(watched, "PENDING")
+        self._unanswered_since = None
         states = {}
         for job in watched:
             state = reported.get(job, "").partition(" ")[0]
@@ -61,10 +71,15 @@ def _canary_error(job: Any, log: Path) -> str | None:
     )
 
 
-def watch_jobs(progress_of: Callable[[Any], object], on_submit: Callable[[str], None]) -> None:
+def watch_jobs(
+    progress_of: Callable[[Any], object],
+    on_submit: Callable[[str], None],
+    admit: Callable[[Any], None] = lambda job: None,
+) -> None:
     """Patch the plugin's executor.
 
     `progress_of(job)` changes when a job has got further. `on_submit` gets the jobs' name.
+    `admit(job)` raises LongdocError for a job that must not be submitted.
     """
     import snakemake_executor_plugin_slurm as plugin
 
@@ -88,6 +103,9 @@ def watch_jobs(progress_of: Callable[[Any], object], on_submit: Callable[[str], 
 
     async def query_job_status(command: str, logger: Any) -> tuple[dict[str, str], float]:
         reported, seconds = await query(command, logger)
+        if reported is None:  # as with sacct and no accounting, which the plugin may choose
+            listed = campaign_jobs(next(iter(submitters)).run_uuid) if submitters else None
+            reported = None if listed is None else {job.id: job.state for job in listed}
         return statuses(reported, watched), seconds or 0.0
 
     plugin.query_job_status = query_job_status
@@ -108,6 +126,7 @@ def watch_jobs(progress_of: Callable[[Any], object], on_submit: Callable[[str], 
 
         comment = f"{rule}_wildcards_{wildcards}" if wildcards else rule
         try:
+            admit(job)
             on_submit(self.run_uuid)
             progress[job], canary_logs[job] = progress_of(job), _canary_log(job)
             submitter(self).submit(comment, sbatch, adopt)
@@ -137,9 +156,16 @@ def watch_jobs(progress_of: Callable[[Any], object], on_submit: Callable[[str], 
     @patch
     async def check_active_jobs(self: Any, active_jobs: list[Any]) -> AsyncIterator[Any]:
         unstartable = submitter(self).cancel_stray_jobs() if active_jobs else {}
+        if statuses.seconds_unanswered > _SECONDS_TO_WARN:
+            submitter(self).warn_once(f"{_UNANSWERED} The campaign waits up to an hour for it.")
+        if statuses.seconds_unanswered > _SECONDS_UNANSWERED:
+            lost = Stuck(f"{_UNANSWERED} Start again once it does: checkpoints are kept.", True)
+            unstartable = {info.external_jobid: lost for info in active_jobs}
         for info in active_jobs:
-            if info.external_jobid in unstartable:
-                give_up(self, info, unstartable[info.external_jobid])
+            if (stuck := unstartable.get(info.external_jobid)) and stuck.is_final:
+                give_up(self, info, stuck.message)
+            elif stuck:
+                original.report_job_error(self, info, msg=f"{stuck.message} ")
         active_jobs = [info for info in active_jobs if info.external_jobid not in unstartable]
         watched[:] = [info.external_jobid for info in active_jobs]
         async for info in original.check_active_jobs(self, active_jobs):

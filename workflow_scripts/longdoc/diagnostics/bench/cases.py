@@ -30,6 +30,7 @@ class Case:
     most_layers: int | None = None
     # The papers padded each document to the full length, and recomputed activations to fit it.
     paper_pads_long: bool = False
+    is_drop_in: bool = False  # longdoc is only `fast_longformer`, which computes every position
 
     def lengths(self, scale: int) -> list[int]:
         count = self.documents * scale
@@ -49,6 +50,7 @@ CASES = {
     "longformer_128": Case(
         _longformer(window=128, globals=16), "roberta", 4096, 1, paper_pads_long=True
     ),
+    "fast_longformer": Case(_longformer(), "roberta", 4096, 1, (STOCK,), is_drop_in=True),
     "longformer_hyperpartisan": Case(_longformer(), "roberta", paper_pads_long=True),
     "truncate": Case(Settings.of("truncate", head="pooler"), "bert"),
     "hierarchical": Case(Settings.of("hierarchical"), "roberta"),
@@ -90,6 +92,8 @@ def _growth(mode: str) -> list[Target]:
 TARGETS = [
     _speed("longformer_512", STOCK, "training", 2.5),
     _speed("longformer_512", STOCK, "inference", 2),
+    _speed("fast_longformer", STOCK, "training", 2.5),
+    _speed("fast_longformer", STOCK, "inference", 2),
     *(_speed(case, FLOOR, mode, 0.7) for case in CASES for mode in MODES),
     *(_speed(case, STOCK, mode, 1.2) for case in ("distilbert", "modernbert") for mode in MODES),
     Target(

@@ -17,6 +17,7 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 
 from longdoc.diagnostics.bench.cases import FLOOR, OURS, PAPER, STOCK_ONEDNN, Case
+from longdoc.methods.longformer import fast_longformer
 from longdoc.neural.dense import dense, in_compute_precision
 from longdoc.neural.device import default_token_budget
 from longdoc.neural.encoder import Encoder, group_by_budget
@@ -131,7 +132,7 @@ def visible_pairs(length: int, radius: int | None) -> int:
     return int(length + 2 * np.minimum(np.arange(length), radius).sum())
 
 
-def _radii(config: Any) -> list[int | None]:
+def radii(config: Any) -> list[int | None]:
     if config.model_type == "longformer":
         return [window // 2 for window in config.attention_window]
     kinds = getattr(config, "layer_types", None) or [""] * config.num_hidden_layers
@@ -153,7 +154,7 @@ def products(config: Any, reads: list[Read]) -> list[Product]:
         return square + feed_forward + [(n, width, width) for n in [tokens] * whole + [rest] if n]
 
     # With the key and value weights folded into it, a query costs `heads` times as much.
-    *earlier, _ = _radii(config)
+    *earlier, _ = radii(config)
     global_pairs = sum(r.length * r.global_tokens * heads for r in reads)
     shapes = []
     for radius in earlier:
@@ -241,7 +242,7 @@ def _as_the_papers_ran_it(model: Any, case: Case, documents: list[Tokenized]) ->
     model.read = padded
 
 
-def _reads(objective: Any, count: int) -> list[Read]:
+def _reads(objective: Any, count: int, has_globals: bool) -> list[Read]:
     reads = []
     for index in range(count):
         content = objective.example(index, np.random.default_rng(0)).content
@@ -249,7 +250,7 @@ def _reads(objective: Any, count: int) -> list[Read]:
             reads.append(Read(len(content.tokens), masked=len(content.positions)))
         else:
             positions = content[1].global_positions
-            global_tokens = 0 if positions is None else len(positions)
+            global_tokens = 0 if positions is None or not has_globals else len(positions)
             reads += [Read(len(each), global_tokens) for each in content[1].sequences]
     return reads
 
@@ -283,13 +284,17 @@ def build_contender(who: str, case: Case, shape: Shape, accelerator: Accelerator
             objective = Classification(model, data, data)
     if who == FLOOR:
         encoder_config = model.encoder.transformer.config
-        weights, run = build_floor(encoder_config, _reads(objective, count), accelerator)
+        weights, run = build_floor(
+            encoder_config, _reads(objective, count, "globals" in case.settings), accelerator
+        )
         train, infer = partial(run, True), partial(run, False)
         return Contender(weights, count, {"training": train, "inference": infer}, infer)
     if who == PAPER and not case.masked_lm:
         _as_the_papers_ran_it(model, case, documents)
     elif who != OURS and not case.masked_lm:
         model.encoder = StockEncoder(model.encoder.transformer, None)
+    elif case.is_drop_in:
+        model.encoder = StockEncoder(fast_longformer(model.encoder.transformer), None)
     if who == STOCK_ONEDNN:
         use_onednn(model)
 

@@ -17,7 +17,7 @@ from longdoc.base.locks import lock_file, try_lock
 from longdoc.base.processes import parse_duration
 from longdoc.campaign import requests
 from longdoc.campaign.environments import with_setup
-from longdoc.campaign.slurm import explain, never_clears
+from longdoc.campaign.slurm import explain, never_clears, see_every_job
 from longdoc.diagnostics.doctor.environments import judge
 from longdoc.diagnostics.doctor.findings import Check, Scope, failed, ok, skipped
 from longdoc.diagnostics.doctor.probe import INPUTS, LOCK, REPORT
@@ -73,8 +73,9 @@ class SlurmRequest:
         if "gpu" in placed:
             flags.append(f"--gpus={placed.get('gpu_model', '')}:{self.gpus}".replace("=:", "="))
         flags += [] if self.gpus else ["--ntasks=1"]
+        memory = [f"--mem={self.megabytes}"] if self.config.cluster.request_memory else []
         threads = f"--cpus-per-task={self.config.hardware.threads}"
-        return [*flags, threads, f"--time={self.minutes}", f"--mem={self.megabytes}"]
+        return [*flags, threads, f"--time={self.minutes}", *memory]
 
 
 def largest_requests(scope: Scope, attempts: int) -> list[SlurmRequest]:
@@ -169,9 +170,10 @@ def _inputs(project: Project) -> list[str]:
 
 def _await_job(job: str, folder: Path, wait: int) -> Check | None:
     """Wait for the job. Return None once it has ended, or the reason for giving up on it."""
+    see_every_job()
     submitted, started, reason = time.monotonic(), None, "no answer from squeue"
     while REPORT not in os.listdir(folder):
-        squeue = slurm("squeue", "--noheader", "--jobs", job, "--format=%T %r")
+        squeue = slurm("squeue", "--noheader", "--all", "--jobs", job, "--format=%T %r")
         state, _, why = squeue.stdout.strip().partition(" ")
         if "Invalid job id" in squeue.stderr or not (squeue.returncode or state):
             return None

@@ -2,7 +2,7 @@
 
 import gc
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,17 @@ def random_document(length: int, vocabulary_size: int, rng: np.random.Generator)
     return Tokenized(tokens, breaks, length, tokens, ends, rng.permutation(len(ends)))
 
 
+def with_random_tokens(
+    breaks: np.ndarray, vocabulary_size: int, rng: np.random.Generator
+) -> Tokenized:
+    return replace(random_document(len(breaks), vocabulary_size, rng), breaks=breaks)
+
+
+def random_breaks(length: int, rng: np.random.Generator) -> np.ndarray:
+    """Return the marks of paragraphs whose lengths vary as much as real ones do."""
+    return (rng.random(length) < 1 / _PARAGRAPH_TOKENS) * PARAGRAPH
+
+
 @dataclass(frozen=True)
 class SyntheticRun:
     """One batch of random documents of `length` tokens, and the model that trains on them."""
@@ -46,6 +57,7 @@ class SyntheticRun:
     ragged: bool = False  # lengths fall evenly from `length` to a few tokens
     token_budget: int | None = None
     title: str = ""
+    layouts: tuple[np.ndarray, ...] = ()  # in place of `length`, each document's `breaks`
 
     def _objective(self) -> Objective:
         settings, rng = self.settings, np.random.default_rng(0)
@@ -61,6 +73,9 @@ class SyntheticRun:
         count = settings.batch_size
         lengths = np.linspace(self.length, 3 if self.ragged else self.length, count).astype(int)
         documents = [random_document(length, vocabulary.size, rng) for length in lengths]
+        if self.layouts:
+            documents = [with_random_tokens(each, vocabulary.size, rng) for each in self.layouts]
+            count = len(documents)
         if self.tapt:
             longest = min(settings.max_length, model.encoder.max_length)
             first_pieces = [pieces_of([document], longest)[0] for document in documents]

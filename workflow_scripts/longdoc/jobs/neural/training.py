@@ -25,6 +25,7 @@ from longdoc.jobs.neural.synthetic import (
     LATE_EPOCH,
     SyntheticRun,
     measure_speeds,
+    random_breaks,
     release_memory,
     take_steps,
     train_and_resume,
@@ -47,7 +48,15 @@ from longdoc.study import runs
 from longdoc.study.backbones import TOKENIZER_FILES, backbone_files, stored_config, weight_files
 from longdoc.study.canaries import Canaries, Canary
 from longdoc.study.corpus import Gold
-from longdoc.study.costs import Size, cpu_flops, run_flops, shape_of
+from longdoc.study.costs import (
+    Prices,
+    Size,
+    cpu_flops,
+    mean_flops,
+    published_size,
+    run_flops,
+    shape_of,
+)
 from longdoc.study.project import Project
 from longdoc.study.run_lock import run_lock
 
@@ -296,6 +305,32 @@ def _canary_speeds(run: SyntheticRun, accelerator: Accelerator) -> dict[str, Any
     return measure_speeds(trainer)
 
 
+def _layouts(project: Project, corpus: str, backbone: str) -> list[np.ndarray]:
+    """Return the `breaks` of a corpus's training documents, shortest first, or likely ones."""
+    if (tokens := project.paths.tokens(corpus, backbone_slug(backbone))).exists():
+        return sorted((each.breaks for each in load_tokens(tokens, "train", None)), key=len)
+    is_known = project.paths.lengths(corpus, project.length_tokenizer).exists()
+    size = Prices(project).size(corpus) if is_known else published_size(corpus)
+    rng = np.random.default_rng(0)
+    return [random_breaks(max(round(length), 1), rng) for length in sorted(size.lengths)]
+
+
+def _speed_on(
+    project: Project, corpus: str, run: SyntheticRun, accelerator: Accelerator
+) -> dict[str, float]:
+    """Measure FLOPs a second of one device, on a batch of the corpus's lengths and paragraphs."""
+    settings, layouts = run.settings, _layouts(project, corpus, run.settings.backbone)
+    middles = (np.arange(settings.batch_size) + 0.5) / settings.batch_size
+    layouts = [layouts[int(share * len(layouts))] for share in middles]
+    run = replace(run, layouts=tuple(layouts), title=f"{run.title}, as on {corpus}")
+    speeds, shape = _canary_speeds(run, accelerator), Prices(project).shape(settings.backbone)
+    lengths = [min(len(each), settings.max_length) if run.tapt else len(each) for each in layouts]
+    training, scoring = mean_flops(settings, lengths, shape, run.tapt)
+    trained = training * speeds["train_docs_per_s"] / accelerator.num_processes
+    scored = scoring * (speeds["predict_docs_per_s"] or 0) / accelerator.num_processes
+    return {"training": trained, "scoring": scored or trained}
+
+
 def _try_out(project: Project, canary: Canary) -> None:
     paths, hardware, settings = project.paths, project.config.hardware, canary.settings
     accelerator = device.start_accelerator(hardware.precision)
@@ -331,6 +366,10 @@ def _try_out(project: Project, canary: Canary) -> None:
             {"length": length, "tokens_read": settings.tokens_read(length), **speed}
             for length, speed in speeds.items()
         ],
+        "flops_per_second": {
+            corpus: _speed_on(project, corpus, replace(run, title=canary.title), accelerator)
+            for corpus in Canaries(project).corpora_of(canary)
+        },
         **measured,
     }
     if accelerator.is_main_process:

@@ -1,9 +1,11 @@
 """Downloads a raw file from its source or a mirror, and checks that a raw file is complete."""
 
 import logging
+import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -30,10 +32,13 @@ _HEADERS = {"User-Agent": f"longdoc/{__version__}", "Accept-Encoding": "identity
 _RETRY = Retry(
     total=4,
     backoff_factor=1,
-    status_forcelist=(408, 429, 500, 502, 503, 504),
+    status_forcelist=(408, 500, 502, 503, 504),
     raise_on_status=False,
     respect_retry_after_header=False,  # it may ask for hours, and a mirror may answer at once
 )
+_HUB = "https://huggingface.co"
+# The Hub counts requests in windows of five minutes.
+_RATE_LIMIT_PAUSES = (5, 15, 40, 60, 90, 100)
 _MAX_STALLS = 3  # consecutive interrupted transfers that make no progress
 _SECONDS_TO_ANSWER, _SECONDS_TO_PROBE = 60, 10
 _WEB_PAGE = "the server sent a web page or an empty response"
@@ -117,10 +122,26 @@ class _InterruptedError(_DownloadError):
     """The transfer was interrupted, and a retry may finish it."""
 
 
+class _RateLimitError(_DownloadError):
+    """The server will answer later."""
+
+
+def _as_the_hub_client_would(url: str) -> tuple[str, dict[str, str]]:
+    """Return the URL on the user's HF_ENDPOINT, and their token, if it is one of the Hub's."""
+    if not url.startswith(f"{_HUB}/"):
+        return url, {}
+    from huggingface_hub import get_token
+
+    endpoint, token = os.environ.get("HF_ENDPOINT", _HUB).rstrip("/"), get_token()
+    return endpoint + url.removeprefix(_HUB), {"Authorization": f"Bearer {token}"} if token else {}
+
+
 @contextmanager
 def _get(
     url: str, headers: dict[str, str], retry: Retry | int, timeout: float
 ) -> Iterator[requests.Response]:
+    url, token = _as_the_hub_client_would(url)
+    headers = headers | token  # requests drops it on a redirect to another host
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=retry))
@@ -133,9 +154,8 @@ def _get(
             raise _DownloadError(f"no connection ({root})") from error
         with response:
             if not response.ok and not (response.status_code == 416 and "Range" in headers):
-                raise _DownloadError(
-                    f"the server answered {response.status_code} {response.reason}"
-                )
+                kind = _RateLimitError if response.status_code == 429 else _DownloadError
+                raise kind(f"the server answered {response.status_code} {response.reason}")
             try:
                 yield response
             except urllib3.exceptions.HTTPError as error:
@@ -180,10 +200,15 @@ def _transfer(url: str, partial: Path) -> None:
 
 def _from_server(url: str, partial: Path) -> None:
     """Download a URL, resuming an interrupted response. urllib3 only retries whole requests."""
-    stalls, furthest = 0, _size(partial)
+    stalls, furthest, pauses = 0, _size(partial), iter(_RATE_LIMIT_PAUSES)
     while True:
         try:
             return _transfer(url, partial)
+        except _RateLimitError:
+            if (pause := next(pauses, None)) is None:
+                raise
+            log.warning("%s is limiting requests. Trying again in %d seconds.", url, pause)
+            time.sleep(pause)
         except _InterruptedError as error:
             log.info("%s: %s at byte %s", url, error, f"{_size(partial):,}")
             stalls = 0 if _size(partial) > furthest else stalls + 1
