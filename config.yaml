@@ -203,6 +203,7 @@ studies:
     settings: {epochs: 20, learning_rate: 5.0e-5, head: dense}
     variants:
       Linear: {method: linear}
+      Rerank: {method: rerank, corpora: [eurlex, eurlex_inverted, mimic]}
       BigBird: {method: bigbird, backbone: bigbird}
       ModernBERT: {method: truncate, backbone: modernbert, max_length: 4096}
       Longformer: {method: longformer, backbone: longformer, corpora: [eurlex]}

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -21,13 +22,18 @@ def _resident_bytes(root: psutil.Process) -> int:
     return total
 
 
-def seconds_and_peak_bytes(command: list[str]) -> tuple[float, int]:
-    """The peak includes the processes that it starts. Its output is dropped, unless it fails."""
+def seconds_and_peak_bytes(command: list[str], until: Path | None = None) -> tuple[float, int]:
+    """The peak includes the processes that it starts. Its output is dropped, unless it fails.
+
+    It is stopped as soon as the file `until` exists.
+    """
     peaks, ended = [0], threading.Event()
 
     def watch(root: psutil.Process) -> None:
         while not ended.wait(_LOOK_EVERY_SECONDS):
             peaks.append(_resident_bytes(root))
+            if until and until.exists():
+                return root.terminate()
 
     with tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
@@ -35,7 +41,7 @@ def seconds_and_peak_bytes(command: list[str]) -> tuple[float, int]:
         threading.Thread(target=watch, args=[psutil.Process(process.pid)], daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
         ended.set()
-        if status:
+        if status and not (until and until.exists()):
             errors.seek(0)
             sys.exit(errors.read()[-4000:] or f"the command ended with status {status}")
     return time.perf_counter() - started, max(*peaks, usage.ru_maxrss * 1024)

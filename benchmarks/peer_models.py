@@ -191,6 +191,50 @@ def predict_fasttext(splits: Splits, work: Path, _seconds: float) -> None:
     (work / "fasttext.bin").unlink()
 
 
+def _label_trees(splits: Splits, split: str, work: Path) -> Callable[[list[str]], np.ndarray]:
+    """Train Omikuji's Bonsai trees on TF-IDF, as Annif does. Return a function that scores."""
+    import omikuji
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    terms, file = TfidfVectorizer(sublinear_tf=True), work / "omikuji.txt"
+    rows, gold = terms.fit_transform(splits.texts[split]), splits.gold[split]
+    with file.open("w") as lines:
+        print(*rows.shape, gold.shape[1], file=lines)
+        for row, labels in zip(rows, gold, strict=True):
+            pairs = (
+                f"{n}:{value:.5f}" for n, value in sorted(zip(row.indices, row.data, strict=True))
+            )
+            print(",".join(map(str, np.flatnonzero(labels))), *pairs, file=lines)
+    settings = omikuji.Model.default_hyper_param()
+    settings.cluster_balanced, settings.cluster_k, settings.max_depth = False, 100, 3
+    model = omikuji.Model.train_on_data(str(file), settings)
+
+    def score(texts: list[str]) -> np.ndarray:
+        scores = np.zeros((len(texts), gold.shape[1]))
+        for own, row in zip(scores, terms.transform(texts), strict=True):
+            for label, value in model.predict(
+                list(zip(row.indices, row.data, strict=True)), top_k=64
+            ):
+                own[label] = value
+        return scores
+
+    return score
+
+
+def fit_omikuji(splits: Splits, work: Path, _seconds: float) -> None:
+    """Its threshold is tuned on dev. It then learns from train and dev."""
+    from longdoc.stats.metrics import best_threshold
+
+    on_dev = _label_trees(splits, "train", work)(splits.texts["dev"])
+    threshold = best_threshold(splits.gold["dev"], on_dev, "multilabel", 0.5)
+    found = _timed_scores(_label_trees(splits, "known", work), splits.texts["test"])
+    np.savez(work / "omikuji.npz", predicted=splits.decide(found["scores"], threshold), **found)
+
+
+def predict_omikuji(splits: Splits, work: Path, _seconds: float) -> None:
+    """`fit_omikuji` has done that."""
+
+
 def predict_longdoc(splits: Splits, work: Path, _seconds: float) -> None:
     import longdoc
 

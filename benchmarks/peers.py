@@ -1,10 +1,10 @@
-"""`longdoc compare` beside a scikit-learn script, and beside fastText tuned for as long.
+"""`longdoc compare` beside a scikit-learn script, fastText tuned for as long, and Omikuji.
 
-.venv/bin/pip install fasttext==0.9.3
+.venv/bin/pip install fasttext==0.9.3 omikuji==0.5.1
 .venv/bin/python benchmarks/peers.py FOLDER... --output results/measured/peers.json
 
 A folder has train, dev and test as .parquet, .csv or .jsonl, with columns `text` and `label`.
-A cell of `label` is one label, or a list. All three learn from train and dev.
+A cell of `label` is one label, or a list. All learn from train and dev.
 """
 
 import argparse
@@ -27,8 +27,9 @@ from longdoc.model import assessment
 from longdoc.stats import review
 from longdoc.stats.calibration import calibration_error, reliability
 from longdoc.stats.intervals import f1_difference, ratio_interval
+from longdoc.stats.metrics import measure
 
-PEERS, PRECISIONS = ("script", "fasttext"), (0.8, 0.9)
+PEERS, PRECISIONS = ("script", "fasttext", "omikuji"), (0.8, 0.9)
 
 
 def take_over(gold: np.ndarray, found: Any, thresholds: list[review.Threshold]) -> dict[str, Any]:
@@ -57,6 +58,7 @@ def quality(splits: peer_models.Splits, found: Any) -> dict[str, Any]:
             f"{k}_f1": f1_score(gold, predicted, labels=present, average=k)
             for k in ("micro", "macro")
         },
+        "p_at_5": measure("p_at_5", gold, found["scores"], "multilabel"),
         "calibration_error": calibration_error(bins),
         "predicted_documents_per_s": len(gold) / float(found["seconds"]),
         "imports_torch": bool(found["torch"]),
@@ -87,6 +89,7 @@ def contest(folder: Path, work: Path, minutes: float, peers: list[str]) -> dict[
             row["method"] = json.loads((out / "model/longdoc.json").read_text())["settings"][
                 "method"
             ]
+            row["model_bytes"] = sum(f.stat().st_size for f in (out / "model").rglob("*"))
             row["steps"] = json.loads((out / "schedule.json").read_text())["done"]
             row["take_over"] = take_over(gold, found, thresholds)
             continue
@@ -110,13 +113,13 @@ def main() -> None:
     parser.add_argument("--output", type=Path, help="for the JSON; its other corpora stay")
     parser.add_argument("--keep", type=Path, help="a new folder for the models and reports")
     given = parser.parse_args()
-    libraries = ["scikit-learn", *["fasttext"] * ("fasttext" in given.peers)]
+    libraries = ["scikit-learn", *(peer for peer in given.peers if peer != "script")]
     setting = {"device": cpu_name(), "cores": granted_cores(), "minutes": given.minutes}
     setting["versions"] = {name: version(name) for name in libraries}
     is_there = given.output and given.output.exists()
     corpora = json.loads(given.output.read_text())["corpora"] if is_there else {}
-    print("| corpus | contender | micro-F1 | macro-F1 | seconds | peak GB |")
-    print("|---|---|---:|---:|---:|---:|")
+    print("| corpus | contender | micro-F1 | macro-F1 | P@5 | seconds | peak GB |")
+    print("|---|---|---:|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as scratch:
         for folder in given.folders:
             work = (given.keep or Path(scratch)) / folder.name
@@ -124,7 +127,9 @@ def main() -> None:
             found = contest(folder, work, given.minutes, given.peers)
             corpora[folder.name] = setting | found
             for who, row in found["contenders"].items():
-                scores = f"{100 * row['micro_f1']:.1f} | {100 * row['macro_f1']:.1f}"
+                scores = " | ".join(
+                    f"{100 * row[k]:.1f}" for k in ("micro_f1", "macro_f1", "p_at_5")
+                )
                 costs = f"{row['seconds']:.0f} | {row['peak_bytes'] / 1e9:.1f}"
                 print(f"| {folder.name} | {who} | {scores} | {costs} |", flush=True)
             if given.output:

@@ -104,7 +104,7 @@ def test_running_out_of_memory_lowers_the_budget_and_repeats_the_step(lack):
 @pytest.mark.parametrize("method", ["truncate", "bigbird"])
 def test_the_last_resort_keeps_fewer_activations_even_with_frozen_embeddings(method):
     def saved_elements(is_short):
-        run = trainer(classifier(method), labelled([500]))
+        run = trainer(classifier(method, max_length=512), labelled([500]))
         run.model.encoder.transformer.embeddings.requires_grad_(False)
         set_token_budget(run.model, 256, is_short)
         sizes = []

@@ -30,7 +30,7 @@ FLAGS += ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-stat
 FLAGS += ["--slurm-requeue", "--slurm-pass-command-as-script"]
 
 
-NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env"]
 
 
 @pytest.fixture

@@ -4,12 +4,13 @@ docs/formats.md says what each file holds. `study.paths` says where it is stored
 """
 
 # A saved model. Format 1 has no checksums, and code written for it splits words differently.
-# Format 3 adds `ignore`, and hashes the terms of `linear`.
+# Format 3 adds `ignore` and `label_names`, and hashes the terms of `linear`.
 MODEL_FILE, MODEL_FORMAT = "longdoc.json", 3
 WEIGHTS_FILE = "model.safetensors"
 ASSESSMENT_FILE, ASSESSMENT_FORMAT = "assessment.json", 2
 EXPORT_FILE, EXPORT_FORMAT = ".exported.json", 1
 NGRAM_FORMAT = 1
+RERANK_FORMAT = 1
 ENSEMBLE_FORMAT = 1
 
 # A corpus and its runs.

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _FILE_FLAGS = (
     *("text", "label", "group", "separator", "dev", "test"),
-    *("date", "date_format", "ignore", "empty", "placeholders", "merge_rows"),
+    *("date", "date_format", "ignore", "empty", "placeholders", "merge_rows", "label_names"),
     *("header", "sheet", "encoding", "delimiter", "whole"),
 )
 
@@ -123,6 +123,11 @@ def add_file_arguments(
         for split in ("dev", "test") if splits else ():
             flags.add_argument(f"--{split}", metavar="FILE", help=f"a given {split} split")
         if splits:
+            flags.add_argument(
+                "--label-names",
+                metavar="FILE",
+                help="a table of labels and their names or synonyms",
+            )
             flags.add_argument(
                 "--date", metavar="COLUMN", help="train on the past, and score what followed"
             )
@@ -261,6 +266,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--output", type=Path, metavar="FILE", help="a .csv, .parquet or .jsonl")
     parser.add_argument(
         "--explain", action="store_true", help="add the passages that drove each label"
+    )
+    parser.add_argument(
+        "--top", type=positive, metavar="K", help="give the scores of the best K labels only"
     )
     parser.add_argument(
         "--precision",

@@ -12,6 +12,7 @@ from longdoc.commands.arguments import file_options, names_from
 from longdoc.comparison.console import Console
 from longdoc.comparison.request import absolute
 from longdoc.errors import LongdocError
+from longdoc.readers.options import FILE_KEYS
 from longdoc.study.contrasts import QUESTIONS
 
 
@@ -22,7 +23,7 @@ def run(options: argparse.Namespace) -> None:
     if not (keys := names_from("--claims", options.claims, QUESTIONS)):
         raise LongdocError(f"--claims is empty. Choose from: {', '.join(QUESTIONS)}.")
     corpus = file_options(options)
-    corpus |= {key: absolute(corpus[key]) for key in ("path", "dev", "test") if key in corpus}
+    corpus |= {key: absolute(corpus[key]) for key in FILE_KEYS if key in corpus}
     flags = options.backbone, options.profile, options.configfile, options.dry_run
     with stopping_on_signals():
         record = run_claims(

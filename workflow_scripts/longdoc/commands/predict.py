@@ -13,7 +13,7 @@ from longdoc.base.text import printable
 from longdoc.commands.arguments import file_options
 from longdoc.errors import LongdocError
 from longdoc.model.model import Predictor, model_folder
-from longdoc.model.output import WRITERS, print_json_lines, refuse_overwriting
+from longdoc.model.output import WRITERS, Layout, print_json_lines, refuse_overwriting
 from longdoc.model.reading import with_text_columns
 from longdoc.readers.collection import stream_texts
 from longdoc.readers.options import FileOptions
@@ -58,7 +58,7 @@ def run(options: argparse.Namespace) -> None:
                 yield text
 
     def predictions() -> Iterator[dict[str, Any]]:
-        for prediction in model.results(texts(), options.explain, precision):
+        for prediction in model.results(texts(), options.explain, precision, options.top):
             counts.update(cut=prediction["cut"], review=prediction.get("review", False))
             counts.update(unfamiliar="reason" in prediction)
             yield {"id": ids.popleft(), **prediction}
@@ -66,8 +66,9 @@ def run(options: argparse.Namespace) -> None:
     if output:
         with atomic(output) as scratch:
             extras = ["review"] * bool(precision) + ["explanation"] * options.explain
-            extras += ["reason"] * bool(precision)
-            WRITERS[output.suffix.lower()](predictions(), scratch, model, extras)
+            extras += ["reason"] * bool(precision) + ["names"] * bool(model.names)
+            layout = Layout(model.labels, model.task == "multilabel", options.top, extras)
+            WRITERS[output.suffix.lower()](predictions(), scratch, layout)
     else:
         print_json_lines(predictions(), sys.stdout)
     for line in skipped_lines(skipped):

@@ -15,7 +15,7 @@ from longdoc.errors import LongdocError, suggest
 from longdoc.methods.registry import method_names
 from longdoc.model.model import Model, load
 from longdoc.readers.frames import Documents, check_is_table, write_json_lines
-from longdoc.readers.options import check_keywords
+from longdoc.readers.options import FILE_KEYS, check_keywords
 from longdoc.selection.recommendation import interval_on_test, judged
 from longdoc.study.paths import Paths
 from longdoc.study.results import Results
@@ -94,6 +94,7 @@ def compare(
     given = {name: each for name, each in (("dev", dev), ("test", test)) if each is not None}
     files = {name: as_file(each, folder, name) for name, each in given.items()}
     corpus = {key: value for key, value in reading.items() if value is not None}
+    corpus |= {key: os.fspath(corpus[key]) for key in corpus.keys() & FILE_KEYS}
     corpus |= files | {"path": as_file(data, folder, "data")}
     request = Request(
         corpus,

@@ -21,7 +21,7 @@ from longdoc.base.files import atomic
 from longdoc.comparison.api import as_file, method_list
 from longdoc.comparison.request import Request
 from longdoc.comparison.run import run_comparison
-from longdoc.comparison.study import FIRST_METHOD
+from longdoc.comparison.study import quick_methods
 from longdoc.errors import LongdocError
 from longdoc.model.model import load
 from longdoc.readers.labels import as_text
@@ -105,9 +105,9 @@ def _write_files(folder: Path, files: dict[str, bytes]) -> None:
 class Classifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn estimator over texts. `fit` runs a comparison, and keeps its model.
 
-    By default it fits `ngram` alone, which takes seconds. With `minutes`, it tries whatever fits
-    that time. The other arguments are flags of `longdoc compare` too. `y` has a label or a list
-    of labels for each text, or is a matrix of 0 and 1 with a column for each label.
+    By default it fits `ngram` alone, or `rerank` for many labels. With `minutes`, it tries what
+    fits that time. The other arguments are flags of `longdoc compare` too. `y` has a label or a
+    list of labels for each text, or is a matrix of 0 and 1 with a column for each label.
 
     After `fit`, it has `classes_`, and `model_`, which is what `longdoc.load` would return.
     """
@@ -149,7 +149,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if groups is not None:
             frame["group"], corpus["group"] = list(map(str, groups)), "group"
         is_open = self.minutes is not None or self.backbone
-        methods = method_list(self.methods) or (None if is_open else [FIRST_METHOD])
+        methods = method_list(self.methods) or (
+            None if is_open else quick_methods(len(labels.names))[:1]
+        )
         with tempfile.TemporaryDirectory(prefix="longdoc-") as scratch:
             out, seeds = Path(scratch), self.seeds or (1 if methods else None)
             corpus["path"] = as_file(frame, out, "X")

@@ -115,6 +115,7 @@ class CorpusFacts:
     labels: int
     is_english: bool
     is_dated: bool = False
+    has_label_names: bool = False
 
     @classmethod
     def of(cls, collection: Collection) -> "CorpusFacts":
@@ -124,9 +125,10 @@ class CorpusFacts:
         return cls(
             size_of(splits),
             fmean(len(document.text) for document in train),
-            len(collection.label_counts),
+            len(collection.labels),
             is_english(sample),
             bool(collection.dates),
+            bool(collection.label_names),
         )
 
     @property

@@ -21,6 +21,7 @@ from longdoc.jobs.runner import LocalRunner
 from longdoc.jobs.table import MeasureLengths, Prepare
 from longdoc.readers.collection import Collection, read_collection
 from longdoc.readers.inspection import inspect_collection, summary
+from longdoc.readers.options import FILE_KEYS
 from longdoc.report.comparison_page import exported_model, headline, methods_table
 from longdoc.report.table import as_markdown
 from longdoc.study.backbones import check_same_weights
@@ -34,7 +35,7 @@ from longdoc.study.targets import CORPUS
 
 def _read(request: Request) -> tuple[dict[str, Any], Collection]:
     """Return the corpus's config keys and its documents, read with the extra config's options."""
-    files = {key: request.corpus[key] for key in ("path", "dev", "test") if key in request.corpus}
+    files = {key: request.corpus[key] for key in FILE_KEYS if key in request.corpus}
     config = overlay({"corpora": {CORPUS: request.corpus}}, {"corpora": request.section("corpora")})
     collection = read_collection(load_over_defaults([], config).options(CORPUS))
     return request.corpus | {key: absolute(name) for key, name in files.items()}, collection

@@ -10,7 +10,7 @@ from typing import Any
 from longdoc.base.files import write_record
 from longdoc.base.formats import SCHEDULE_FORMAT
 from longdoc.comparison.costs import Cost, Estimates, Speed
-from longdoc.comparison.study import FIRST_METHOD, ComparisonStudy, Run, finished_seeds
+from longdoc.comparison.study import FIRST_METHODS, ComparisonStudy, Run, finished_seeds
 from longdoc.jobs import table
 from longdoc.study.corpus import Gold
 from longdoc.study.exported import model_of
@@ -111,7 +111,7 @@ def title(arm: Arm, seed: int) -> str:
         name += f" ({backbone}{length}, up to {settings.epochs} epochs)"
     elif settings.kind.combines:
         name += f" of {len(settings.members)} runs"
-    elif arm.variant == FIRST_METHOD and settings != settings.of(settings.method):
+    elif arm.variant in FIRST_METHODS and settings != settings.of(settings.method):
         name += f" ({', '.join(map(str, settings.values()))})"
     return name if seed == 1 else f"{name}, seed {seed}"
 
@@ -125,7 +125,7 @@ class Steps:
         self.study, self.estimates, self.speed, self.winner = study, estimates, speed, winner
         self.paths, self.finished = study.paths, finished_seeds(study.paths)
         self.candidates = study.candidates()
-        self.first = next((arm for arm in self.candidates if arm.variant == FIRST_METHOD), None)
+        self.first = next((arm for arm in self.candidates if arm.variant in FIRST_METHODS), None)
         self._pretrainings: set[str] = set()
 
     def _is_done(self, arm: Arm, seed: int) -> bool:
@@ -203,7 +203,7 @@ class Steps:
 
     def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
         paths, cost = self.paths, self.estimates.cross_validation(arm.settings)
-        if arm.settings.kind.neural or arm.variant == FIRST_METHOD:
+        if arm.settings.kind.neural or arm.variant in FIRST_METHODS:
             return
         if self.speed.seconds(cost) > _LONGEST_CROSS_VALIDATION_SECONDS:
             return

@@ -26,7 +26,11 @@ from longdoc.study.project import Project, default_config, load_over_defaults, o
 from longdoc.study.runs import read_curve
 from longdoc.study.targets import CORPUS, STUDY
 
-FIRST_METHOD, DRAFT_SETTINGS = "ngram", {"effort": "quick"}
+# Each is quick, and holds out its own scores. One of them gives the first model.
+FIRST_METHODS = FOR_FEW_LABELS, FOR_MANY_LABELS = "ngram", "rerank"
+DRAFT_SETTINGS = {"effort": "quick"}
+# Past the second number, a weight for each term and label makes a model of hundreds of megabytes.
+_MANY_LABELS, _TOO_MANY_FOR_DENSE_MODELS = 128, 1000
 BASELINE, ENSEMBLE = "linear", "ensemble"
 PAPERS_METHODS = ("truncate", "longformer", "hierarchical")
 LONGEST_ADVISED = 4096
@@ -51,6 +55,15 @@ _ENGLISH_ENCODERS = (
     _Encoder("DistilRoBERTa", backbones.DISTILROBERTA, 512, 3e-5),
 )
 _MULTILINGUAL_ENCODERS = (_Encoder("mMiniLM", backbones.MULTILINGUAL_MINILM, 256, 5e-5),)
+
+
+def quick_methods(labels: int, has_names: bool = False) -> list[str]:
+    """Return the methods that need no transformer, the likeliest to win first."""
+    if labels > _TOO_MANY_FOR_DENSE_MODELS:
+        return [FOR_MANY_LABELS]
+    if labels > _MANY_LABELS:
+        return [FOR_MANY_LABELS, FOR_FEW_LABELS, BASELINE]
+    return [FOR_FEW_LABELS, *[FOR_MANY_LABELS] * has_names, BASELINE]
 
 
 def default_backbone(on_gpu: bool) -> str:
@@ -145,7 +158,10 @@ def choose_variants(request: Request, corpus: CorpusFacts) -> tuple[Variants, li
         raise LongdocError(f"{'--backbone' if request.backbone else '--tapt'} {why_no_neural}")
     uses_encoders = request.is_automatic and not request.on_gpu and not why_no_neural
     transformers = () if uses_encoders or why_no_neural else PAPERS_METHODS
-    methods = request.methods or [FIRST_METHOD, BASELINE, *transformers]
+    methods = request.methods or [
+        *quick_methods(corpus.labels, corpus.has_label_names),
+        *transformers,
+    ]
     kinds = {name: method_class(name) for name in methods}
     for name, kind in kinds.items():
         require(f"`{name}`", *(NEURAL * kind.neural), *("spacy",) * kind.reads_sentences)
@@ -214,6 +230,7 @@ class ComparisonStudy:
         self.request, self.source, self.corpus = request, source, corpus
         self.paths = Paths(request.out.absolute())
         self.chosen, self.notes = choose_variants(request, corpus)
+        self.first = next(iter(self.chosen))
         self.seeds = request.seeds or (3 if request.on_gpu else 2)
         names_a_transformer = any(method_class(name).neural for name in request.methods or ())
         tokenizer = named_backbone(request) if names_a_transformer else WORD_COUNT
@@ -273,9 +290,9 @@ class ComparisonStudy:
 
     def draft(self) -> Arm | None:
         """Return a quicker form of the first method, to stand in until the full one is trained."""
-        if self.request.methods or self.request.section("studies"):
+        if self.request.methods or self.request.section("studies") or self.first != FOR_FEW_LABELS:
             return None
-        (arm,) = self._arms({FIRST_METHOD: self.chosen[FIRST_METHOD] | DRAFT_SETTINGS})
+        (arm,) = self._arms({self.first: self.chosen[self.first] | DRAFT_SETTINGS})
         return None if arm.settings == self.candidates()[0].settings else arm
 
     def _earlier_runs(self, known: Sequence[Arm], taken: set[str]) -> Variants:
@@ -296,7 +313,7 @@ class ComparisonStudy:
         members = [
             arm
             for arm in sorted(arms, key=lambda arm: arm.settings.name)
-            if (arm.settings.kind.neural or arm.variant == FIRST_METHOD)
+            if (arm.settings.kind.neural or arm.variant in FIRST_METHODS)
             and rows[arm.variant] == 1
             and 1 in finished.get(arm.settings.name, ())
             and (self.paths.run_model(CORPUS, arm.settings.name, 1) / MODEL_FILE).exists()
@@ -317,10 +334,10 @@ class ComparisonStudy:
             {} if request.section("studies") else self._earlier_runs(known, {*variants, ENSEMBLE})
         )
         if request.is_automatic:
-            shown = {FIRST_METHOD, *(a.variant for a in candidates if a.settings.name in begun)}
+            shown = {self.first, *(a.variant for a in candidates if a.settings.name in begun)}
             variants = {name: each for name, each in variants.items() if name in shown}
         if draft and draft.settings.name in begun and candidates[0].settings.name not in begun:
-            variants[FIRST_METHOD] = variants[FIRST_METHOD] | DRAFT_SETTINGS
+            variants[self.first] = variants[self.first] | DRAFT_SETTINGS
         variants |= kept
         variants |= self._ensemble(variants, finished)
         seeds = [seed for _, seed in starting] + [max(each) for each in finished.values()]

@@ -67,7 +67,7 @@ def fit(project: Project, corpus: str, run: str, seed: str) -> None:
 
 
 def _fit(gold: Gold, settings: Settings, seed: int) -> None:
-    method = settings.new_method(gold.task, gold.labels)
+    method = gold.new_method(settings)
     code_digest(settings.kind)  # cached now, in case the code is edited during the run
     reset_peak_resident()  # other jobs may have run in this process
     started = time.perf_counter()
@@ -110,7 +110,7 @@ def _out_of_fold(
     for fold in range(count):
         log.info("%s: fold %d of %d", settings.name, fold + 1, count)
         seen = splits | {name: splits[name].part(folds[name] != fold) for name in folds}
-        method = settings.new_method(gold.task, gold.labels)
+        method = gold.new_method(settings)
         method.fit(seen["train"], seen["dev"], seed)
         for name, numbers in folds.items():
             if texts := splits[name].part(numbers == fold).texts:
@@ -144,7 +144,7 @@ def score_periods(project: Project, corpus: str, run: str, seed: int | str) -> N
     scores = np.zeros(documents.gold.shape, np.float32)
     for period in range(periods.max() + 1):
         log.info("%s: period %d of %d", settings.name, period + 1, periods.max() + 1)
-        past, method = documents.part(periods < period), settings.new_method(gold.task, gold.labels)
+        past, method = documents.part(periods < period), gold.new_method(settings)
         newest = np.lexsort((past.groups, days[periods < period]))[-len(past.gold) // 6 :]
         is_dev = np.isin(past.groups, past.groups[newest])
         with blaming(settings.method):
@@ -292,7 +292,7 @@ def _combine(gold: Gold, settings: Settings, seed: int) -> None:
     paths, started = project.paths, time.perf_counter()
     files = project.member_metrics(corpus, settings, seed)
     records = [_finished_run(gold, file) for file in files]
-    method = settings.new_method(gold.task, gold.labels)
+    method = gold.new_method(settings)
     assert isinstance(method, Ensemble)
     method.members = [_member(gold, *pair) for pair in zip(files, records, strict=True)]
     method.fitted_on = runs.judging_splits(gold, [member.held_out for member in method.members])

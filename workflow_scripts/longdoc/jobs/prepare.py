@@ -76,6 +76,7 @@ def content_digest(corpus: Corpus) -> str:
     """Hash the content, since the bytes of a Parquet file depend on the library that wrote it."""
     digest = hashlib.sha256(json.dumps(corpus.labels).encode())
     digest.update(json.dumps(corpus.dates).encode() if corpus.dates else b"")
+    digest.update(json.dumps(corpus.label_names).encode() if corpus.label_names else b"")
     for split, documents in corpus.splits.items():
         for document in documents:
             text = document.text.encode()
@@ -86,7 +87,7 @@ def content_digest(corpus: Corpus) -> str:
 
 def _sample(whole: Corpus, splits: Sequence[str], limits: dict[str, int]) -> Corpus:
     """Return these splits, each sampled down to its limit, with their documents' groups."""
-    kept = Corpus({}, whole.labels)
+    kept = Corpus({}, whole.labels, label_names=whole.label_names)
     for split in splits:
         shuffled = np.random.RandomState(0).permutation(len(whole.splits[split]))
         chosen = sorted(shuffled[: limits.get(split)].tolist())
@@ -128,6 +129,7 @@ def _read(
         facts: dict[str, Any] = {"task": collection.task, "text_columns": collection.text_columns}
         facts |= {"named_splits": named_splits(collection), "warnings": risks(collection)}
         facts["repeats"] = {split: len(indices) for split, indices in collection.repeats.items()}
+        facts |= {"label_names": collection.label_names} if collection.label_names else {}
         return split_collection(collection), facts
     files = project.raw.paths(info.source)
     if info.chosen_by_length:

@@ -126,6 +126,7 @@ class Method(ABC):
     combines: ClassVar[bool] = False  # True if it is made from the runs of other methods
     shared_defaults: ClassVar[dict[str, Any]] = {}  # a base class's settings, under `defaults`
     setting_rules: ClassVar[dict[str, Setting]] = {}
+    names_of_labels: Mapping[str, Sequence[str]] = {}  # from `--label-names`, with synonyms
 
     def __init__(self, **settings: Any) -> None:
         self.settings = self.all_defaults() | vars(self).get("settings", {}) | settings

@@ -25,6 +25,7 @@ GROUP = "longdoc.methods"
 BUILT_IN = {
     "linear": "linear:Linear",
     "ngram": "ngram.method:Ngram",
+    "rerank": "rerank.method:Rerank",
     "truncate": "truncate:Truncate",
     "textrank": "textrank:TextRank",
     "random": "textrank:RandomSentences",

@@ -30,7 +30,13 @@ def save_model(
     used = settings.in_use()
     if method.neural:
         used["backbone"] = backbone_identity(used["backbone"])
-    card = {"settings": used, "method_version": method.version, "task": task, "labels": labels}
+    card: dict[str, Any] = {
+        "settings": used,
+        "method_version": method.version,
+        "task": task,
+        "labels": labels,
+    }
+    card |= {"label_names": method.names_of_labels} if method.names_of_labels else {}
     with atomic(folder) as scratch:
         scratch.mkdir()
         method.save(scratch)
@@ -80,6 +86,7 @@ def load_model(folder: Path, is_checked: bool = False) -> tuple[Method, dict[str
                 *(folder, card.get("method_version"), name, version),
             )
         method = Settings.of(**card["settings"]).new_method(card["task"], card["labels"])
+        method.names_of_labels = card.get("label_names", {})
         method.load(folder)
     except LongdocError:
         raise

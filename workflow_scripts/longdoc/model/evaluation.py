@@ -92,6 +92,8 @@ class Evaluation:
             np.array(group_numbers(collection))[is_scored],
             np.array(list(map(estimated_tokens, self.texts))),
             np.array(unfamiliar),
+            np.r_[self.training.label_counts, [0] * len(self.unseen)] if self.training else None,
+            model.names,
         )
 
     def _were_trained_on(self, texts: list[str]) -> np.ndarray:
@@ -197,6 +199,8 @@ class Evaluation:
                 label: {name: column[index] for name, column in columns.items()}
                 for index, label in enumerate(predictions.labels)
             },
+            "at_k": {str(k): row for k, row in predictions.at_k.items()},
+            "by_frequency": predictions.by_frequency,
             "take_over": list(map(asdict, self.take_over)),
             "unseen_labels": self.unseen,
             "trained_on": self.trained_on,

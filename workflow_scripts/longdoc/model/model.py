@@ -20,7 +20,7 @@ from longdoc.methods.saved import load_model
 from longdoc.model import assessment
 from longdoc.model.explain import explain as explain_labels
 from longdoc.readers.frames import is_table
-from longdoc.stats.metrics import THRESHOLD, decide, reweighted, shifted
+from longdoc.stats.metrics import THRESHOLD, best_labels, decide, reweighted, shifted
 from longdoc.stats.review import CONFIDENCE, Threshold, decided_alone, threshold_for
 
 UNFAMILIAR = "It is unlike all the training documents."
@@ -74,6 +74,7 @@ class Predictor:
         self.labels: list[str] = card["labels"]
         self.task, self.method = card["task"], card["settings"]["method"]
         self.folder = folder
+        self.names: dict[str, list[str]] = card.get("label_names", {})
         self.text_columns: list[str] = card.get("text_columns", [])
         self.ignore: list[str] = card.get("ignore", [])
         is_assessed = ASSESSMENT_FILE in card.get("sha256", {})
@@ -143,10 +144,21 @@ class Predictor:
             passage["end"] = original(read.original(passage["end"] - 1) + 1)
         return explanations
 
+    def _by_label(self, scores: np.ndarray, top: int | None) -> dict[str, float]:
+        if top:
+            return {self.labels[n]: float(scores[n]) for n in best_labels(scores[None], top)[0]}
+        return dict(zip(self.labels, scores.tolist(), strict=True))
+
     def results(
-        self, texts: Iterable[str], explain: bool = False, precision: float | None = None
+        self,
+        texts: Iterable[str],
+        explain: bool = False,
+        precision: float | None = None,
+        top: int | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Yield each text's result, as `Model.predict` describes it."""
+        if top is not None and top < 1:
+            raise LongdocError(f"top is {top}. Give a whole number above 0, such as 5.")
         threshold = None if precision is None else self.review_threshold(precision)
         for batch in self.scored(texts):
             alone = decided_alone(batch.scores, batch.predicted, threshold)
@@ -155,11 +167,14 @@ class Predictor:
             ):
                 chosen = sorted(np.flatnonzero(predicted).tolist(), key=lambda label: -row[label])
                 names = [self.labels[label] for label in chosen]
-                result = {
+                result: dict[str, Any] = {
                     "labels": names,
-                    "scores": dict(zip(self.labels, row.tolist(), strict=True)),
+                    "scores": self._by_label(row, top),
                     "cut": cut,
                 }
+                if self.names:
+                    shown = [*names, *(result["scores"] if top else ())]
+                    result["names"] = {n: self.names[n][0] for n in shown if n in self.names}
                 if precision:
                     result["review"] = bool(is_unfamiliar or not (is_alone and text.strip()))
                 if precision and is_unfamiliar:
@@ -210,7 +225,12 @@ class Model:
         return assessed.calibration.thresholds if assessed else [THRESHOLD] * len(self.labels)
 
     def predict(
-        self, texts: Iterable[str], explain: bool = False, precision: float | None = None
+        self,
+        texts: Iterable[str],
+        explain: bool = False,
+        precision: float | None = None,
+        *,
+        top: int | None = None,
     ) -> list[dict[str, Any]]:
         """Return each text's `labels` (best first), `scores` (by label) and whether it was `cut`.
 
@@ -218,11 +238,18 @@ class Model:
         With `explain`, also `explanation`: by label, passages with `start`, `end` and `weight`.
         With `precision`, also `review`: false where the model may decide alone and still reach it.
         A text that is unlike all the training documents always needs review, and has a `reason`.
+        With `top`, `scores` has only that many labels, the best first.
+        A model that was given its labels' names also returns `names`, by label.
         """
-        return list(self.stream(texts, explain, precision))
+        return list(self.stream(texts, explain, precision, top=top))
 
     def stream(
-        self, texts: Iterable[str], explain: bool = False, precision: float | None = None
+        self,
+        texts: Iterable[str],
+        explain: bool = False,
+        precision: float | None = None,
+        *,
+        top: int | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Yield what `predict` returns, holding only one batch at a time."""
         if isinstance(texts, str):
@@ -233,7 +260,7 @@ class Model:
             texts = texts_in(texts, self._predictor.text_columns)
         if precision is not None and not self._predictor.review_threshold(precision):
             warnings.warn(self._predictor.expectation(precision), stacklevel=3)
-        yield from self._predictor.results(texts, explain, precision)
+        yield from self._predictor.results(texts, explain, precision, top)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -2,16 +2,22 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from longdoc.base.text import csv_text
 from longdoc.errors import LongdocError
-from longdoc.model.model import Predictor
 
 Predictions = Iterator[dict[str, Any]]
 _ROWS_AT_ONCE = 1024
+
+
+class Layout(NamedTuple):
+    labels: list[str]
+    is_multilabel: bool
+    top: int | None  # how many scores each prediction has, if not all
+    extras: Sequence[str]  # the optional keys that the predictions have
 
 
 def _json(value: Any) -> str:
@@ -24,51 +30,53 @@ def print_json_lines(predictions: Iterable[dict[str, Any]], file: IO[str]) -> No
     file.writelines(_json(prediction) + "\n" for prediction in predictions)
 
 
-def _write_json_lines(
-    predictions: Predictions, path: Path, model: Predictor, extras: Sequence[str]
-) -> None:
+def _write_json_lines(predictions: Predictions, path: Path, layout: Layout) -> None:
     with path.open("w", encoding="utf-8") as file:
         print_json_lines(predictions, file)
 
 
-def _write_csv(
-    predictions: Predictions, path: Path, model: Predictor, extras: Sequence[str]
-) -> None:
-    header = ["id", "labels", "cut", *(f"score_{label}" for label in model.labels)]
+def _write_csv(predictions: Predictions, path: Path, layout: Layout) -> None:
+    scores = [f"score_{label}" for label in layout.labels]
+    if layout.top:
+        ranks = range(1, min(layout.top, len(layout.labels)) + 1)
+        scores = [f"{kind}_{rank}" for rank in ranks for kind in ("label", "score")]
+    header, extras = ["id", "labels", "cut", *scores], layout.extras
     # The byte-order mark tells Excel that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         file.write(csv_text([[*header, *extras]]))
         for p in predictions:
-            labels = _json(p["labels"]) if model.task == "multilabel" else p["labels"][0]
-            row = [p["id"], labels, _json(p["cut"]), *p["scores"].values()]
+            labels = _json(p["labels"]) if layout.is_multilabel else p["labels"][0]
+            row = [p["id"], labels, _json(p["cut"])]
+            row += chain(*p["scores"].items()) if layout.top else p["scores"].values()
             file.write(
                 csv_text([row + [p.get(k, "") if k == "reason" else _json(p[k]) for k in extras]])
             )
 
 
-def _write_parquet(
-    predictions: Predictions, path: Path, model: Predictor, extras: Sequence[str]
-) -> None:
+def _write_parquet(predictions: Predictions, path: Path, layout: Layout) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    fields = {
+    labels, passage = pa.list_(pa.string()), {"start": pa.int64(), "end": pa.int64()}
+    scores = pa.map_(pa.string(), pa.float32())
+    kinds = {
         "id": pa.string(),
-        "labels": pa.list_(pa.string()),
-        "scores": pa.struct(dict.fromkeys(model.labels, pa.float32())),
+        "labels": labels,
+        "scores": scores if layout.top else pa.struct(dict.fromkeys(layout.labels, pa.float32())),
         "cut": pa.bool_(),
+        "review": pa.bool_(),
+        "reason": pa.string(),
+        "explanation": pa.map_(
+            pa.string(), pa.list_(pa.struct(passage | {"weight": pa.float32()}))
+        ),
+        "names": pa.map_(pa.string(), pa.string()),
     }
-    if "review" in extras:
-        fields |= {"review": pa.bool_(), "reason": pa.string()}
-    if "explanation" in extras:
-        passage = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
-        fields["explanation"] = pa.map_(pa.string(), pa.list_(passage))
+    fields = {key: kinds[key] for key in ("id", "labels", "scores", "cut", *layout.extras)}
     with pq.ParquetWriter(path, pa.schema(fields)) as writer:
         while rows := list(islice(predictions, _ROWS_AT_ONCE)):
             writer.write_table(pa.Table.from_pylist(rows, writer.schema))
 
 
-# `extras` are the optional keys that the predictions have.
 WRITERS = {".jsonl": _write_json_lines, ".csv": _write_csv, ".parquet": _write_parquet}
 
 

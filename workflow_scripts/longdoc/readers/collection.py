@@ -17,6 +17,7 @@ from longdoc.readers import annotation_tools, columns, meaning, names
 from longdoc.readers.annotation_tools import MERGED, Tool
 from longdoc.readers.dates import date_column, read_dates
 from longdoc.readers.documents import Document, number_duplicates
+from longdoc.readers.label_names import read_label_names
 from longdoc.readers.labels import as_text, is_binary, is_on, parse_labels
 from longdoc.readers.near_copies import number_near_copies
 from longdoc.readers.options import FileOptions
@@ -146,6 +147,11 @@ class Collection:
     named_files: list[Path] = field(default_factory=list)  # the files that label sheets name
     dates: list[int] = field(default_factory=list)  # as ordinals, with `--date`; 0 if unknown
     risks: list[str] = field(default_factory=list)  # warnings that bear on the model's figure
+    label_names: dict[str, list[str]] = field(default_factory=dict)  # may have unused labels
+
+    @property
+    def labels(self) -> set[str]:
+        return self.label_counts.keys() | self.label_names
 
     @property
     def label_counts(self) -> Counter[str]:
@@ -179,7 +185,7 @@ class Collection:
     def task(self) -> Task:
         if any(len(document.labels) != 1 for document in self.documents):
             return "multilabel"
-        return "binary" if len(self.label_counts) == 2 else "multiclass"
+        return "binary" if len(self.labels) == 2 else "multiclass"
 
 
 def _layout(source: str, table: InputTable, options: FileOptions) -> tuple[Tool | None, list[str]]:
@@ -335,4 +341,7 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
     collection.skipped = [(place, reason) for _, place, reason in sorted(skipped)]
     if is_for_training:
         _check_labels(collection)
+    if options.label_names:
+        used = set(collection.label_counts)
+        collection.label_names = read_label_names(options.label_names, used, collection.notes)
     return collection

@@ -27,11 +27,12 @@ class Corpus:
     groups: dict[str, list[int]] = field(default_factory=dict, compare=False)
     # By split, the day of each document's group: its latest, as an ordinal. Empty without dates.
     dates: dict[str, list[int]] = field(default_factory=dict)
+    label_names: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[str]:
         used = {label for split in self.splits.values() for doc in split for label in doc.labels}
-        return sorted(used | set(self.fixed_labels))
+        return sorted(used | {*self.fixed_labels, *self.label_names})
 
 
 def _ends(text: str) -> bytes:

@@ -27,8 +27,7 @@ def _warnings(collection: Collection, copies: list[list[int]]) -> list[str]:
     if rare := sorted(label for label, count in counts.items() if count < _MIN_DOCUMENTS_PER_LABEL):
         warnings.append(
             f"{len(rare)} label(s) have under {_MIN_DOCUMENTS_PER_LABEL} documents: "
-            f"{_short_list(rare)}. A label's first document goes to the training set, so the "
-            "dev and test sets may lack these."
+            f"{_short_list(rare)}. They are hard to learn, and the dev and test sets may lack them."
         )
     spellings = defaultdict(list)
     for label in counts:

@@ -11,6 +11,9 @@ from longdoc.base.ignoring import compiled
 Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
+FILE_KEYS = ("path", "dev", "test", "label_names")
+
+
 def _check_patterns(patterns: list[str]) -> list[str]:
     for pattern in patterns:
         try:
@@ -52,6 +55,9 @@ class FileOptions(Section):
     merge_rows: bool | None = Field(
         default=None, description="Whether a document has a row for each of its labels."
     )
+    label_names: str | None = Field(
+        default=None, description="A table of labels and their names, synonyms or descriptions."
+    )
     group: str | None = Field(
         default=None, description="Rows that share this column stay in one split."
     )
@@ -71,6 +77,11 @@ class FileOptions(Section):
         default=None, description="The character between the cells of a row, `tab` or `none`."
     )
     whole: bool = Field(default=False, description="Read a text file as one document.")
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The files that the options name, by key."""
+        return {key: name for key in FILE_KEYS if (name := getattr(self, key))}
 
 
 def check_keywords(function: str, reading: Iterable[str]) -> None:

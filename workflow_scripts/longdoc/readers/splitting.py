@@ -12,6 +12,7 @@ from longdoc.readers.collection import Collection
 from longdoc.readers.documents import Corpus, cuts_between_days
 
 _SHARES = {"train": 0.7, "dev": 0.15, "test": 0.15}
+_FEW_LONE_LABELS, _SHARE_OF_LONE_LABELS = 10, 0.01
 
 
 def _clusters(collection: Collection, members: list[int]) -> list[list[int]]:
@@ -51,11 +52,14 @@ def _assign(
     shares = {split: _SHARES[split] for split in splits[1:]}
     shares["train"] = 1 - sum(shares.values())
     deficit = dict.fromkeys(splits, 0.0)
+    # A label's first cluster goes to the training set, so that the label can be learned. Where
+    # many have no other, the sets would shrink, and lack the new labels that new documents bring.
+    lone = sum(len(stratum) == 1 for stratum in strata.values())
+    keeps_firsts = lone <= max(_FEW_LONE_LABELS, _SHARE_OF_LONE_LABELS * len(clusters))
     for stratum in sorted(strata):
         for place, cluster in enumerate(strata[stratum]):
             deficit = {split: deficit[split] + shares[split] * len(cluster) for split in splits}
-            # A label's first cluster goes to the training set, so that the label can be learned.
-            split = max(splits, key=deficit.__getitem__) if place else "train"
+            split = max(splits, key=deficit.__getitem__) if place or not keeps_firsts else "train"
             assigned[split].append(cluster)
             deficit[split] -= len(cluster)
     for split in splits[1:]:
@@ -111,4 +115,5 @@ def split_collection(collection: Collection) -> Corpus:
         {s: [collection.documents[i] for i in indices] for s, indices in members.items()},
         groups={s: [group_of[i] for i in indices] for s, indices in members.items()},
         dates={s: [days[i] for i in indices] for s, indices in members.items() if days},
+        label_names=collection.label_names,
     )

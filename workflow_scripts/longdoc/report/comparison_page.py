@@ -174,7 +174,7 @@ def _labels(model: ExportedModel, counts: list[int]) -> str:
     columns, thresholds = predictions.by_label, model.calibration.thresholds
     for label in sorted(range(len(counts)), key=lambda label: -counts[label])[:_MOST_LABELS]:
         table.add(
-            predictions.labels[label],
+            predictions.shown(predictions.labels[label]),
             *(f"{count:,}" for count in (counts[label], columns["documents"][label])),
             percent(columns["precision"][label]) if columns["predicted"][label] else "–",
             percent(columns["recall"][label]) if columns["documents"][label] else "–",

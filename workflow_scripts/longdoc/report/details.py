@@ -10,7 +10,7 @@ import numpy as np
 from longdoc.base.files import write_keeping_edits
 from longdoc.base.text import csv_text, is_from_mimic
 from longdoc.stats.intervals import Interval, f1_interval
-from longdoc.stats.review import Predictions
+from longdoc.stats.review import FREQUENT, Predictions
 
 _SHOW_ALL_LABELS_UP_TO, _MOST_FREQUENT, _WEAKEST = 30, 15, 10
 _FEWEST_TO_JUDGE = 10  # documents, of one label or in one band of lengths
@@ -45,7 +45,9 @@ def by_label(predictions: Predictions) -> dict[str, list[dict[str, Any]]]:
             "The most frequent labels": order[:_MOST_FREQUENT],
             f"The weakest others with {_FEWEST_TO_JUDGE} documents or more": weakest,
         }
-    columns = predictions.by_label | {"name": np.array(predictions.labels, object)}
+    columns = predictions.by_label | {
+        "name": np.array(list(map(predictions.shown, predictions.labels)), object)
+    }
     return {
         heading: [{name: column[label] for name, column in columns.items()} for label in part]
         for heading, part in parts.items()
@@ -103,7 +105,9 @@ def confusion(predictions: Predictions) -> Confusion:
     counts[np.diag_indices(len(shown))] = hits[shown]
     if "none" in extras:
         counts[-1, -1] = 0
-    return Confusion([predictions.labels[label] for label in shown], extras, counts)
+    return Confusion(
+        [predictions.shown(predictions.labels[label]) for label in shown], extras, counts
+    )
 
 
 @dataclass(frozen=True)
@@ -186,6 +190,8 @@ def details(predictions: Predictions, texts: Sequence[str] | None) -> dict[str, 
     """Return the content that `details.html` shows."""
     return {
         "predictions": predictions,
+        "has_many_labels": len(predictions.labels) > _SHOW_ALL_LABELS_UP_TO,
+        "frequent": FREQUENT,
         "mistakes_file": MISTAKES_FILE,
         "by_label": by_label(predictions),
         "by_length": by_length(predictions),

@@ -13,7 +13,7 @@ from longdoc.model.familiarity import Familiarity
 from longdoc.readers.near_copies import signatures_of
 from longdoc.selection.export import ExportedModel
 from longdoc.stats.intervals import ends
-from longdoc.stats.review import Predictions
+from longdoc.stats.review import FREQUENT, Predictions
 from longdoc.study.project import Project
 from longdoc.study.runs import Curve, read_curve, read_run
 
@@ -21,7 +21,6 @@ _SMALL_LOSS = 0.02  # truncation is advised if its loss is surely under this
 _NEGLIGIBLE_LOSS, _LARGE_LOSS = 0.01, 0.05
 _TRUNCATE = "On a GPU, use `truncate`: the long-document methods have little to gain."
 
-_FEW_DOCUMENTS = 20
 _RARE_LABEL_GAP = 0.05  # how far the rare labels' mean F1 must trail the others'
 _SMALL_GAIN = 0.01
 
@@ -109,7 +108,7 @@ def learning_finding(curve: Curve) -> str:
 
 
 def _rare_labels(predictions: Predictions, in_train: np.ndarray) -> Step | None:
-    present, is_rare = predictions.true_counts > 0, in_train < _FEW_DOCUMENTS
+    present, is_rare = predictions.true_counts > 0, in_train < FREQUENT
     rare, others = (predictions.by_label["f1"][present & part] for part in (is_rare, ~is_rare))
     if not len(rare) or rare.mean() > (others.mean() if len(others) else 1) - _RARE_LABEL_GAP:
         return None
@@ -117,7 +116,7 @@ def _rare_labels(predictions: Predictions, in_train: np.ndarray) -> Step | None:
     return (
         "More documents of the rare labels",
         f"Mean F1 is {percent(rare.mean())} on the {counted(len(rare), 'scored label')} with under "
-        f"{_FEW_DOCUMENTS} training documents{against}. Label more of them, or merge them.",
+        f"{FREQUENT} training documents{against}. Label more of them, or merge them.",
     )
 
 

@@ -127,8 +127,10 @@ class ExportedModel:
         )
         predicted, probabilities = decide(raw, gold.task), self.calibration.of_stored(raw)
         ids = [ids[row] for row in rows]
+        arrays = truth, predicted, probabilities, groups, lengths
+        known = gold.matrix("train").sum(0)
         return Predictions(
-            gold.task, gold.labels, ids, truth, predicted, probabilities, groups, lengths
+            gold.task, gold.labels, ids, *arrays, in_training=known, names=gold.names
         )
 
     @cached_property

@@ -21,6 +21,13 @@ def decide(scores: np.ndarray, task: Task, threshold: float | np.ndarray = THRES
     return np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
 
 
+def best_labels(scores: np.ndarray, count: int) -> np.ndarray:
+    """Return the columns of each row's highest scores, the best first."""
+    best = np.sort(np.argpartition(-scores, min(count, scores.shape[1]) - 1, axis=1)[:, :count])
+    order = np.argsort(-np.take_along_axis(scores, best, 1), axis=1, kind="stable")
+    return np.take_along_axis(best, order, 1)
+
+
 def shifted(scores: np.ndarray, threshold: float) -> np.ndarray:
     """Scale the scores' odds so that `threshold` becomes 0.5. Their order, and zeros, stay."""
     if threshold == THRESHOLD:

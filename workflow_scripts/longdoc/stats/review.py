@@ -1,7 +1,7 @@
 """A model's predictions on labelled documents, and which it may decide alone at a precision."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +17,14 @@ from longdoc.stats.intervals import (
     macro_f1_interval,
     ratio_interval,
 )
+from longdoc.stats.metrics import best_labels
 
 # Each threshold's bound holds at 95%. Picking the lowest that passes lowers that confidence.
 _LEVEL, CONFIDENCE = 0.95, 0.9
 _MOST_THRESHOLDS = 200
 SHOWN_PRECISIONS = (0.8, 0.9, 0.95)
+_RANKS = (1, 3, 5, 10)
+FREQUENT = 20  # training documents
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,39 @@ class Predictions:
     groups: np.ndarray
     lengths: np.ndarray  # in tokens
     unfamiliar: np.ndarray | bool = False  # such documents always go to review
+    in_training: np.ndarray | None = None  # how many training documents have each label
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def shown(self, label: str) -> str:
+        return f"{label} ({self.names[label][0]})" if label in self.names else label
+
+    @cached_property
+    def at_k(self) -> dict[int, dict[str, float]]:
+        """The precision and recall of each document's best K labels, pooled over the documents."""
+        ranked = best_labels(self.probabilities, max(_RANKS))
+        hits = np.take_along_axis(self.truth, ranked, 1).sum(0).cumsum().tolist()
+        true = max(int(self.true_counts.sum()), 1)
+        return {
+            k: {"precision": hits[k - 1] / k / len(ranked), "recall": hits[k - 1] / true}
+            for k in _RANKS
+            if k < len(self.labels)
+        }
+
+    @cached_property
+    def by_frequency(self) -> dict[str, dict[str, float]]:
+        """The pooled results of the labels with many, few and no training documents."""
+        if (counts := self.in_training) is None:
+            return {}
+        bands = {"frequent": counts >= FREQUENT, "rare": (counts > 0) & (counts < FREQUENT)}
+        columns = self.hits.sum(0), self.true_counts, self.by_label["predicted"]
+        rows: dict[str, dict[str, float]] = {}
+        for name, band in (bands | {"unseen": counts == 0}).items():
+            hits, true, predicted = (int(column[band].sum()) for column in columns)
+            if true:
+                rows[name] = {"labels": int(np.count_nonzero(self.true_counts[band])), "uses": true}
+                rows[name] |= {"precision": hits / max(predicted, 1), "recall": hits / true}
+                rows[name] |= {"f1": 2 * hits / (true + predicted)}
+        return rows
 
     @cached_property
     def hits(self) -> np.ndarray:

@@ -23,6 +23,8 @@ from longdoc.base.files import (
 )
 from longdoc.base.formats import CORPUS_FORMAT, TRAINED_ON_FORMAT
 from longdoc.base.limits import LONG_TOKENS, Task
+from longdoc.methods.interface import Method
+from longdoc.methods.settings import Settings
 from longdoc.readers.documents import Corpus, Document, cuts_between_days, number_duplicates
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
@@ -76,6 +78,12 @@ class Gold:
         self.task: Task = self.description["task"]
         self.labels: list[str] = self.description["labels"]
         self.counts: dict[str, int] = self.description["counts"]
+        self.names: dict[str, list[str]] = self.description.get("label_names", {})
+
+    def new_method(self, settings: Settings) -> Method:
+        method = settings.new_method(self.task, self.labels)
+        method.names_of_labels = self.names
+        return method
 
     @property
     def scored_splits(self) -> list[str]:
@@ -176,7 +184,7 @@ def origin_of(project: Project, corpus: str, named: Sequence[str] = ()) -> dict[
         raw = project.raw.paths(project.catalog[corpus].source).values()
         stats = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in raw if f.exists()]
         return origin | {"files": short_hash(stats)}
-    roots = (Path(name).expanduser() for name in (options.path, options.dev, options.test) if name)
+    roots = (Path(name).expanduser() for name in options.files.values())
     files = [*(file for root in roots for file in files_under(root)), *map(Path, named)]
     digests = digests_of(files, project.paths.digests(f"corpus-{corpus}"))
     listing = json.dumps([list(map(str, files)), digests])

@@ -164,7 +164,7 @@ def _inputs(project: Project) -> list[str]:
     """Return the paths that jobs read from outside the results folder."""
     paths = [Path.cwd(), workflow_root(), project.raw.data_dir]
     for options in map(project.options, project.corpora_of(project.selected)):
-        paths += [Path(p).expanduser() for p in (options.path, options.dev, options.test) if p]
+        paths += [Path(p).expanduser() for p in options.files.values()]
     return [str(path.absolute()) for path in paths if path.exists()]
 
 

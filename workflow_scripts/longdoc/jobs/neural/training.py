@@ -110,7 +110,7 @@ class TrainingJob:
     def method(
         self, settings: Settings, seed: int, title: str, checkpoints: Checkpoints | None = None
     ) -> NeuralMethod:
-        method = settings.new_method(self.gold.task, self.gold.labels)
+        method = self.gold.new_method(settings)
         assert isinstance(method, NeuralMethod)
         method.context = TrainingContext(
             self.paths.tokenizer(backbone_slug(settings.backbone)),
