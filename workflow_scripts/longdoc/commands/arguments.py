@@ -14,7 +14,16 @@ if TYPE_CHECKING:
 
 _FILE_FLAGS = (
     *("text", "label", "group", "separator", "dev", "test"),
-    *("date", "date_format", "ignore", "empty", "placeholders", "merge_rows", "label_names"),
+    *(
+        "date",
+        "date_format",
+        "ignore",
+        "empty",
+        "placeholders",
+        "merge_rows",
+        "label_names",
+        "unlabelled",
+    ),
     *("header", "sheet", "encoding", "delimiter", "whole"),
 )
 
@@ -151,7 +160,8 @@ def add_file_arguments(
         action=argparse.BooleanOptionalAction,
         help="whether the first row names the columns",
     )
-    flags.add_argument("--sheet", metavar="NAME", help="of a workbook")
+    if labelled:  # `predict` has a --sheet of its own
+        flags.add_argument("--sheet", metavar="NAME", help="of a workbook")
     flags.add_argument("--encoding", metavar="NAME", help="such as cp1251")
     flags.add_argument(
         "--delimiter", metavar="CHARACTER", help="between the cells of a row, such as ';' or tab"
@@ -190,6 +200,17 @@ def build_parser() -> argparse.ArgumentParser:
     add_file_arguments(parser)
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="for the report and the model"
+    )
+    parser.add_argument(
+        "--add",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a filled review sheet, or more labelled documents; may be repeated",
+    )
+    parser.add_argument(
+        "--unlabelled", metavar="FILE", help="documents to rank in DIR/to_label.csv"
     )
     parser.add_argument(
         "--minutes",
@@ -249,6 +270,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser = command("evaluate", "Score a saved model on labelled documents, such as next month's.")
     parser.add_argument("model", metavar="MODEL", help="a model's folder, such as DIR/model")
     add_file_arguments(parser, splits=False)
+    parser.add_argument(
+        "--against", metavar="FILE", help="another system's predictions, with IDs, to compare with"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for a report, the JSON and the likely mistakes"
@@ -275,6 +299,20 @@ def build_parser() -> argparse.ArgumentParser:
         type=float,
         metavar="P",
         help="such as 0.9: add `review`, which is false where the model may decide alone",
+    )
+    parser.add_argument(
+        "--sheet",
+        dest="sheets",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a .csv file to write the documents that need review to, or a workbook's sheet",
+    )
+    parser.add_argument(
+        "--recall",
+        type=float,
+        metavar="R",
+        help="such as 0.95: add `shortlist`, which holds the right labels at that rate",
     )
 
     parser = command(

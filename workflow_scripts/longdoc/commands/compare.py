@@ -24,6 +24,7 @@ def run(options: argparse.Namespace) -> None:
             options.out.expanduser(),
             methods=methods or None,
             examples=not options.no_examples,
+            add=[file.expanduser() for file in options.add],
             dry_run=options.dry_run,
             **{name: getattr(options, name) for name in passed_on},
         )

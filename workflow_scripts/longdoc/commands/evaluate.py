@@ -23,7 +23,8 @@ def run(options: argparse.Namespace) -> None:
     if out := options.out and options.out.expanduser():
         check_out(out, Path(options.file).expanduser(), is_ours)
     model = Predictor(model_folder(options.model))
-    evaluation = Evaluation(model, read_labelled(FileOptions(**file_options(options)), model))
+    collection = read_labelled(FileOptions(**file_options(options)), model)
+    evaluation = Evaluation(model, collection, options.against)
     if out:
         write_evaluation(out, evaluation, quotes=not options.no_examples)
     for warning in evaluation.warnings:
@@ -34,5 +35,10 @@ def run(options: argparse.Namespace) -> None:
     predictions = evaluation.predictions
     print(f"{model.method} on {counted(len(predictions.ids), 'document')}")
     print("\n".join(decision_lines(predictions, evaluation.take_over)))
+    for row in evaluation.shortlists:
+        here = f"{row['size']:.1f} labels, and a recall of {row['recall']['estimate']:.1%}"
+        print(f"At {row['promised']:.0%} recall: shortlists had {here}")
+    for line in evaluation.against.lines() if evaluation.against else ():
+        print(printable(line))
     print(f"Calibration error: {predictions.calibration_error:.3f}")
     print(f"Report: {out / PAGE}" if out else "For each label's figures, add --out DIR or --json.")

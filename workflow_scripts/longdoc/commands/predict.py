@@ -12,6 +12,7 @@ from longdoc.base.host import prepare_for_torch
 from longdoc.base.text import printable
 from longdoc.commands.arguments import file_options
 from longdoc.errors import LongdocError
+from longdoc.model.labelling import ReviewSheet
 from longdoc.model.model import Predictor, model_folder
 from longdoc.model.output import WRITERS, Layout, print_json_lines, refuse_overwriting
 from longdoc.model.reading import with_text_columns
@@ -21,13 +22,30 @@ from longdoc.readers.rows import skipped_lines
 from longdoc.readers.sources import files_named_by
 
 
+def _sheets(options: argparse.Namespace) -> tuple[ReviewSheet | None, str | None]:
+    """Tell the two uses of --sheet apart: the file to write, and the workbook's sheet to read."""
+    files = [name for name in options.sheets if name.lower().endswith((".csv", ".xlsx"))]
+    if files and (options.precision is None or not files[-1].lower().endswith(".csv")):
+        raise LongdocError(
+            f"--sheet {files[-1]}: a review sheet is a .csv file, and needs --precision."
+        )
+    review = ReviewSheet(Path(files[-1]).expanduser()) if files else None
+    return review, next((name for name in reversed(options.sheets) if name not in files), None)
+
+
 def run(options: argparse.Namespace) -> None:
 
     prepare_for_torch()
     output = options.output and options.output.expanduser()
     if output and (output.suffix.lower() not in WRITERS or output.is_dir()):
         raise LongdocError(f"--output {output}: give a file that ends in {', '.join(WRITERS)}.")
-    source, reading = Path(options.file).expanduser(), FileOptions(**file_options(options))
+    review, workbook_sheet = _sheets(options)
+    source = Path(options.file).expanduser()
+    reading = FileOptions(**file_options(options), sheet=workbook_sheet)
+    if review:
+        refuse_overwriting(
+            review.path, [source, *filter(None, [output])], "the documents", "--sheet"
+        )
     if output:
         refuse_overwriting(output, [source], "the documents")
     model, counts = Predictor(model_folder(options.model)), Counter[str]()
@@ -35,6 +53,9 @@ def run(options: argparse.Namespace) -> None:
     if (precision := options.precision) is not None:
         kind = "note" if model.review_threshold(precision) else "warning"
         print(f"{kind}: {model.expectation(precision)}", file=sys.stderr)
+    if (recall := options.recall) is not None:
+        kind = "note" if model.shortlist(recall).least_recall >= recall else "warning"
+        print(f"{kind}: {model.shortlist_expectation(recall)}", file=sys.stderr)
     if output:
         refuse_overwriting(output, [model.folder], "the model")
         refuse_overwriting(output, files_named_by(reading), "a document")
@@ -45,7 +66,7 @@ def run(options: argparse.Namespace) -> None:
             "one document, add --whole.",
             file=sys.stderr,
         )
-    ids: deque[str] = deque()
+    waiting: deque[tuple[str, str]] = deque()
     skipped: list[tuple[str, str]] = []
 
     def texts() -> Iterator[str]:
@@ -53,24 +74,30 @@ def run(options: argparse.Namespace) -> None:
             if row.skip:
                 skipped.append((row.place, row.skip))
             else:
-                ids.append(id_)
+                waiting.append((id_, text))
                 counts.update(documents=1, empty=not text.strip())
                 yield text
 
     def predictions() -> Iterator[dict[str, Any]]:
-        for prediction in model.results(texts(), options.explain, precision, options.top):
+        for prediction in model.results(texts(), options.explain, precision, options.top, recall):
             counts.update(cut=prediction["cut"], review=prediction.get("review", False))
             counts.update(unfamiliar="reason" in prediction)
-            yield {"id": ids.popleft(), **prediction}
+            id_, text = waiting.popleft()
+            if review and prediction["review"] and text.strip():
+                review.add(id_, text, prediction)
+            yield {"id": id_, **prediction}
 
     if output:
         with atomic(output) as scratch:
             extras = ["review"] * bool(precision) + ["explanation"] * options.explain
-            extras += ["reason"] * bool(precision) + ["names"] * bool(model.names)
+            extras += ["reason"] * bool(precision) + ["shortlist"] * bool(recall)
+            extras += ["names"] * bool(model.names)
             layout = Layout(model.labels, model.task == "multilabel", options.top, extras)
             WRITERS[output.suffix.lower()](predictions(), scratch, layout)
     else:
         print_json_lines(predictions(), sys.stdout)
+    if review:
+        review.write()
     for line in skipped_lines(skipped):
         print(f"warning: skipped: {printable(line)}.", file=sys.stderr)
     if precision:

@@ -81,6 +81,8 @@ def compare(
     tapt: bool = False,
     examples: bool = True,
     verbose: bool = True,
+    add: str | os.PathLike[str] | None = None,
+    unlabelled: Documents | None = None,
     **reading: Any,
 ) -> Compared:
     """Run `longdoc compare` on a path or a table, and return the table and the model.
@@ -91,8 +93,8 @@ def compare(
     """
     check_keywords("compare", reading)
     folder = Path(out or tempfile.mkdtemp(prefix="longdoc-")).expanduser()
-    given = {name: each for name, each in (("dev", dev), ("test", test)) if each is not None}
-    files = {name: as_file(each, folder, name) for name, each in given.items()}
+    given = {"dev": dev, "test": test, "unlabelled": unlabelled}
+    files = {name: as_file(each, folder, name) for name, each in given.items() if each is not None}
     corpus = {key: value for key, value in reading.items() if value is not None}
     corpus |= {key: os.fspath(corpus[key]) for key in corpus.keys() & FILE_KEYS}
     corpus |= files | {"path": as_file(data, folder, "data")}
@@ -107,6 +109,7 @@ def compare(
         tapt,
         examples=examples,
         verbose=verbose,
+        add=[Path(add).expanduser()] if add else [],
     )
     project = run_comparison(request)
     return Compared(_table(Results(project)), load(folder))

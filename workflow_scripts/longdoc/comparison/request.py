@@ -53,6 +53,7 @@ class Request:
     dry_run: bool = False
     reports: bool = True  # False where only the model is wanted
     verbose: bool = True
+    add: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not 0 < self.minutes < math.inf:

@@ -12,6 +12,7 @@ from longdoc.base.text import printable
 from longdoc.base.wording import duration
 from longdoc.comparison.console import Console
 from longdoc.comparison.costs import Speed
+from longdoc.comparison.feedback import applied_sentence, gather
 from longdoc.comparison.loop import Comparison
 from longdoc.comparison.out_folder import CONFIG, check_comparison_folder, locked, write_config
 from longdoc.comparison.request import CorpusFacts, Request, absolute
@@ -20,6 +21,7 @@ from longdoc.jobs.prepare import describe, prepare
 from longdoc.jobs.runner import LocalRunner
 from longdoc.jobs.table import MeasureLengths, Prepare
 from longdoc.readers.collection import Collection, read_collection
+from longdoc.readers.decisions import Decision, read_decisions, write_decisions
 from longdoc.readers.inspection import inspect_collection, summary
 from longdoc.readers.options import FILE_KEYS
 from longdoc.report.comparison_page import exported_model, headline, methods_table
@@ -27,18 +29,37 @@ from longdoc.report.table import as_markdown
 from longdoc.study.backbones import check_same_weights
 from longdoc.study.exported import record_earlier_export
 from longdoc.study.needs import Needs
+from longdoc.study.paths import Paths
 from longdoc.study.project import Project, load_over_defaults, overlay
 from longdoc.study.results import Results
 from longdoc.study.run_lock import forget_finished
 from longdoc.study.targets import CORPUS
 
 
-def _read(request: Request) -> tuple[dict[str, Any], Collection]:
-    """Return the corpus's config keys and its documents, read with the extra config's options."""
+def _read(
+    request: Request, console: Console
+) -> tuple[dict[str, Any], Collection, dict[str, Decision]]:
+    """Return the corpus's config keys, its documents, and people's decisions, which those have."""
+    paths = Paths(request.out.absolute())
     files = {key: request.corpus[key] for key in FILE_KEYS if key in request.corpus}
+    source = request.corpus | {key: absolute(name) for key, name in files.items()}
     config = overlay({"corpora": {CORPUS: request.corpus}}, {"corpora": request.section("corpora")})
-    collection = read_collection(load_over_defaults([], config).options(CORPUS))
-    return request.corpus | {key: absolute(name) for key, name in files.items()}, collection
+    options = load_over_defaults([], config).options(CORPUS)
+    earlier = read_decisions(paths.decisions) if paths.decisions.exists() else None
+    collection = read_collection(options, decisions=earlier)
+    decisions, new = gather(
+        paths,
+        request.add,
+        earlier or {},
+        options,
+        collection,
+        lambda line: console.warn(f"warning: {line}"),
+    )
+    if decisions:
+        collection = read_collection(options, decisions=decisions) if new else collection
+        console.say(applied_sentence(collection, decisions, new))
+        source["decisions"] = str(paths.decisions)
+    return source, collection, decisions
 
 
 def _check_backbones(study: ComparisonStudy) -> None:
@@ -82,12 +103,9 @@ def _show_plan(comparison: Comparison) -> None:
     say()
 
 
-def _store_corpus(
-    study: ComparisonStudy, collection: Collection, runner: LocalRunner, console: Console
-) -> None:
+def _store_corpus(study: ComparisonStudy, collection: Collection, runner: LocalRunner) -> None:
     """Prepare the documents here, since they have been read already."""
     paths, project = study.paths, study.project()
-    write_config(paths.root / CONFIG, study.workflow_config(), console)
     forget_finished(paths)
     record_earlier_export(paths)
     # A dataset on the Hub has no files whose change would show.
@@ -111,6 +129,8 @@ def _show_outcome(comparison: Comparison) -> None:
         _show_left_out(say, comparison.schedule.left_out)
     if lack := why_missing(*FIGURES):
         say(f"\nThere are no files of figures, since drawing them {lack}")
+    if comparison.paths.unlabelled(CORPUS).exists() and comparison.paths.to_label.exists():
+        say(f"\nTo improve it, fill in {out / 'to_label.csv'} from the top, and run this again.")
     say(f"\nReport: {out / 'report.html'}\nModel:  {out / 'model'}")
 
 
@@ -142,7 +162,7 @@ def run_comparison(request: Request, started: float | None = None) -> Project:
         # A folder is not made just to be locked, since the documents may yet be refused.
         if locks_first := (out / CONFIG).exists() and not request.dry_run:
             held.enter_context(locked(out))
-        source, collection = _read(request)
+        source, collection, decisions = _read(request, console)
         console.say(summary(inspect_collection(collection)))
         study = ComparisonStudy(request, source, CorpusFacts.of(collection))
         _check_backbones(study)
@@ -151,7 +171,10 @@ def run_comparison(request: Request, started: float | None = None) -> Project:
         if not request.dry_run:
             if not locks_first:
                 held.enter_context(locked(out))
-            _store_corpus(study, collection, runner, console)
+            write_config(study.paths.root / CONFIG, study.workflow_config(), console)
+            if decisions:
+                write_decisions(study.paths.decisions, decisions)
+            _store_corpus(study, collection, runner)
         del collection
         comparison = Comparison(study, Speed.measured(request.on_gpu), console, runner)
         _show_plan(comparison)

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from longdoc.base.files import atomic, write_record
+from longdoc.base.files import atomic, remove, write_record
 from longdoc.base.formats import CORPUS_FORMAT
 from longdoc.base.lengths import tokens_and_words
 from longdoc.base.limits import SPLITS
@@ -130,7 +130,11 @@ def _read(
         facts |= {"named_splits": named_splits(collection), "warnings": risks(collection)}
         facts["repeats"] = {split: len(indices) for split, indices in collection.repeats.items()}
         facts |= {"label_names": collection.label_names} if collection.label_names else {}
-        return split_collection(collection), facts
+        pool, whole = project.paths.unlabelled(corpus), split_collection(collection)
+        remove(pool)
+        if collection.unlabelled:
+            write_split(pool, collection.unlabelled, [0] * len(collection.unlabelled))
+        return whole, facts | ({"revised": whole.revised} if whole.revised else {})
     files = project.raw.paths(info.source)
     if info.chosen_by_length:
         files["tokenizer"] = project.paths.tokenizer(project.length_tokenizer)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from longdoc.base.files import read_record, write_record
+from longdoc.base.files import read_record, write_record, write_text
 from longdoc.base.formats import RECOMMENDATION_FORMAT
 from longdoc.base.text import is_from_mimic
 from longdoc.model.model import Predictor
@@ -13,7 +13,7 @@ from longdoc.selection.advice import assess
 from longdoc.selection.export import ExportedModel, export_model, training_sentence
 from longdoc.selection.recommendation import choose
 from longdoc.study import exported
-from longdoc.study.corpus import Gold, read_corpus
+from longdoc.study.corpus import Gold, read_corpus, read_documents
 from longdoc.study.exported import model_of
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project, is_comparison
@@ -70,6 +70,18 @@ def write_examples(project: Project) -> None:
         examples = [_explained(model, document) for document in documents]
     source = "exported" if folder == paths.model else "run"
     write_record(paths.examples, RECOMMENDATION_FORMAT, {"model": source, "examples": examples})
+
+
+def rank_unlabelled(project: Project) -> None:
+    from longdoc.model.labelling import write_to_label
+
+    paths = project.paths
+    corpus = read_record(paths.recommendation, RECOMMENDATION_FORMAT)["corpus"]
+    if paths.unlabelled(corpus).exists():
+        documents, quotes = read_documents(paths.unlabelled(corpus)), bool(project.config.examples)
+        labelled = Gold(project, corpus).texts(["train", "dev"]) or []
+        write_to_label(paths.to_label, Predictor(paths.model), documents, labelled, quotes)
+    write_text(paths.state / "ranked", "")
 
 
 def write_recommendation(project: Project) -> None:

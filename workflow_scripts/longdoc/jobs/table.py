@@ -577,6 +577,20 @@ class ExplainExamples(Job):
         return [self.paths.recommendation]
 
 
+class RankUnlabelled(Job):
+    """Writes `to_label.csv`. That is no output, or Snakemake would delete people's work."""
+
+    rule, function = "_to_label", "jobs.recommend:rank_unlabelled"
+    environment = None
+    on_login_node = True
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.state / "ranked"]
+
+    def inputs(self) -> list[Path]:
+        return [self.paths.recommendation]
+
+
 class JudgeClaims(ReportJob):
     rule, function = "_claims", "report.claims_page:write_claims"
 
@@ -655,6 +669,9 @@ class Page(ReportJob):
         if self.project.config.recommend:
             parts += [MakeFigure(needs, "by_length"), MakeTable(needs, "by_label")]
             parts += [Recommend(needs), ExplainExamples(needs)]
+            corpus = self.project.corpora_of([self.project.config.recommend])[0]
+            if self.project.options(corpus).unlabelled or self.paths.unlabelled(corpus).exists():
+                parts.append(RankUnlabelled(needs))
         return parts
 
     def inputs(self) -> list[Path]:
@@ -666,7 +683,16 @@ KINDS: tuple[type[Job], ...] = (
     *(MeasureLengths, Tokenize, RankSentences, TokenizeSentences),
     *(RunCanary, Tapt, MeasureMaskedLM, MeasureSpeed, FineTune, Fit, Combine),
     *(CrossValidate, ScorePeriods, Refit, RefitNeural, MeasureCurve),
-    *(Recommend, ExplainExamples, JudgeClaims, Summary, MakeTable, MakeFigure, Page),
+    *(
+        Recommend,
+        ExplainExamples,
+        RankUnlabelled,
+        JudgeClaims,
+        Summary,
+        MakeTable,
+        MakeFigure,
+        Page,
+    ),
 )
 
 

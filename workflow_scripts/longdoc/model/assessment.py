@@ -13,11 +13,11 @@ from scipy import special
 
 from longdoc.base.files import read_record
 from longdoc.base.formats import ASSESSMENT_FILE, ASSESSMENT_FORMAT
-from longdoc.base.text import fingerprint
 from longdoc.model.familiarity import Familiarity
+from longdoc.readers.decisions import content_key
 from longdoc.stats.calibration import Calibration
 from longdoc.stats.metrics import THRESHOLD
-from longdoc.stats.review import Threshold
+from longdoc.stats.review import Shortlist, Threshold
 
 _LEVEL = 0.01
 # A shift is reported if chance does not explain it, and it is at least this large.
@@ -25,7 +25,7 @@ _LEAST_DISTANCE, _LEAST_POINTS, _LEAST_FACTOR = 0.15, 0.05, 2
 
 
 def text_hash(text: str) -> str:
-    return fingerprint(text)[:8].hex()
+    return content_key(text)[1:]
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class Assessment:
     threshold: float = THRESHOLD  # of the method's own scores, which are shifted by it first
     label_offsets: list[float] = field(default_factory=list)  # then added to their log-odds
     familiarity: Familiarity | None = None
+    shortlists: list[Shortlist] = field(default_factory=list)
 
     def as_json(self) -> str:
         return json.dumps({"format": ASSESSMENT_FORMAT, **asdict(self)}, ensure_ascii=False) + "\n"
@@ -65,6 +66,7 @@ def read_assessment(folder: Path) -> Assessment:
         stored.get("threshold", THRESHOLD),  # format 1 has none of these
         stored.get("label_offsets", []),
         Familiarity(**stored["familiarity"]) if stored.get("familiarity") else None,
+        [Shortlist(**each) for each in stored.get("shortlists", [])],
     )
 
 

@@ -20,6 +20,7 @@ from longdoc.base.lengths import estimated_tokens
 from longdoc.base.limits import MAX_LABELS
 from longdoc.base.wording import counted
 from longdoc.errors import LongdocError
+from longdoc.model.against import Against
 from longdoc.model.assessment import label_shifts, length_shift, text_hash
 from longdoc.model.model import Model, Predictor, model_folder
 from longdoc.model.reading import read_labelled
@@ -30,7 +31,15 @@ from longdoc.readers.options import FileOptions, check_keywords
 from longdoc.readers.rows import examples
 from longdoc.readers.splitting import group_numbers
 from longdoc.stats import metrics as scoring
-from longdoc.stats.review import Coverage, Predictions, coverage_at_precisions
+from longdoc.stats.intervals import ratio_interval
+from longdoc.stats.review import (
+    SHOWN_RECALLS,
+    Coverage,
+    Predictions,
+    coverage_at_precisions,
+    decided_alone,
+    shortlisted,
+)
 
 _SHIFTS_NAMED, _USUALLY_UNFAMILIAR = 4, 0.05
 
@@ -56,7 +65,9 @@ def _check_labels(model: Predictor, collection: Collection) -> None:
 class Evaluation:
     """A model's results on labelled documents. A label that it never saw scores 0 and is missed."""
 
-    def __init__(self, model: Predictor, collection: Collection) -> None:
+    def __init__(
+        self, model: Predictor, collection: Collection, against: str | None = None
+    ) -> None:
         _check_labels(model, collection)
         self.model, self.collection = model, collection
         self.training = model.assessment.training if model.assessment else None
@@ -95,6 +106,12 @@ class Evaluation:
             np.r_[self.training.label_counts, [0] * len(self.unseen)] if self.training else None,
             model.names,
         )
+        if against and not collection.has_own_ids:
+            raise LongdocError(
+                f"{collection.source}: some IDs are blank or repeated, so --against cannot match "
+                "the documents. Give each one an ID of its own."
+            )
+        self.against = Against.of(against, self.predictions) if against else None
 
     def _were_trained_on(self, texts: list[str]) -> np.ndarray:
         """Mark the duplicates and near-copies of training documents."""
@@ -120,6 +137,44 @@ class Evaluation:
         return (
             coverage_at_precisions(assessed.review_thresholds, self.predictions) if assessed else []
         )
+
+    @cached_property
+    def precision_alone(self) -> dict[float, list[float | None]]:
+        """By promised precision, each label's own on the documents that were decided alone."""
+        found, rows = self.predictions, {}
+        for promised in (row.promised for row in self.take_over if row.precision):
+            threshold = self.model.review_threshold(promised)
+            alone = decided_alone(found.probabilities, found.predicted, threshold) & ~np.array(
+                found.unfamiliar
+            )
+            counts = zip(
+                found.hits[alone].sum(0).tolist(),
+                found.predicted[alone].sum(0).tolist(),
+                strict=True,
+            )
+            rows[promised] = [hits / said if said else None for hits, said in counts]
+        return rows
+
+    @cached_property
+    def shortlists(self) -> list[dict[str, Any]]:
+        """For each recall that the model can promise, what its shortlists gave here."""
+        found, rows = self.predictions, []
+        for promised in (
+            SHOWN_RECALLS if self.model.assessment and self.model.assessment.shortlists else ()
+        ):
+            if (chosen := self.model.shortlist(promised)).least_recall >= promised:
+                listed = shortlisted(found.probabilities, found.predicted, chosen.probability)
+                recall = ratio_interval(
+                    (listed & found.truth).sum(1), found.truth.sum(1), found.groups
+                )
+                rows.append(
+                    {
+                        "promised": promised,
+                        "size": float(listed.sum(1).mean()),
+                        "recall": asdict(recall),
+                    }
+                )
+        return rows
 
     def _leak_warning(self) -> str:
         known, count = len(self.trained_on), len(self.collection.documents)
@@ -157,6 +212,13 @@ class Evaluation:
             warnings.append(
                 f"The promised precision of {promises} is not kept on these documents. Add them to "
                 "the training documents, and run `longdoc compare` again."
+            )
+        if short := [
+            row["promised"] for row in self.shortlists if row["recall"]["high"] < row["promised"]
+        ]:
+            promises = " and ".join(f"{each:.0%}" for each in short)
+            warnings.append(
+                f"The shortlists' promised recall of {promises} is not kept on these documents."
             )
         if (unlike := int(np.sum(self.predictions.unfamiliar))) > _USUALLY_UNFAMILIAR * len(
             self.texts
@@ -197,11 +259,18 @@ class Evaluation:
             },
             "labels": {
                 label: {name: column[index] for name, column in columns.items()}
+                | {
+                    "precision_alone": {
+                        str(p): own[index] for p, own in self.precision_alone.items()
+                    }
+                }
                 for index, label in enumerate(predictions.labels)
             },
             "at_k": {str(k): row for k, row in predictions.at_k.items()},
             "by_frequency": predictions.by_frequency,
             "take_over": list(map(asdict, self.take_over)),
+            "shortlists": self.shortlists,
+            "against": self.against and self.against.as_record(),
             "unseen_labels": self.unseen,
             "trained_on": self.trained_on,
             "shift": self.shift,
@@ -211,7 +280,11 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model | str | os.PathLike[str], data: Documents, **reading: Any
+    model: Model | str | os.PathLike[str],
+    data: Documents,
+    *,
+    against: str | os.PathLike[str] | None = None,
+    **reading: Any,
 ) -> dict[str, Any]:
     """Run `longdoc evaluate` on a path or a table, and return what its `--json` prints.
 
@@ -225,4 +298,6 @@ def evaluate(
             write_json_lines(data, "data", data := Path(scratch, "data.jsonl"))
         given = {name: value for name, value in reading.items() if value is not None}
         collection = read_labelled(FileOptions(path=os.fspath(data), **given), predictor)
-        return Evaluation(predictor, collection).as_record()
+        return Evaluation(
+            predictor, collection, os.fspath(against) if against else None
+        ).as_record()

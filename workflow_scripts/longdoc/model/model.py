@@ -21,7 +21,15 @@ from longdoc.model import assessment
 from longdoc.model.explain import explain as explain_labels
 from longdoc.readers.frames import is_table
 from longdoc.stats.metrics import THRESHOLD, best_labels, decide, reweighted, shifted
-from longdoc.stats.review import CONFIDENCE, Threshold, decided_alone, threshold_for
+from longdoc.stats.review import (
+    CONFIDENCE,
+    Shortlist,
+    Threshold,
+    decided_alone,
+    shortlist_for,
+    shortlisted,
+    threshold_for,
+)
 
 UNFAMILIAR = "It is unlike all the training documents."
 _MOST_LABELS_EXPLAINED = 10
@@ -108,6 +116,32 @@ class Predictor:
             f"Its {basis} support {math.floor(100 * best) / 100:g} at most."
         )
 
+    def shortlist(self, recall: float) -> Shortlist:
+        if not 0 < recall < 1:
+            raise LongdocError(
+                f"the recall is {recall:g}. Give a number between 0 and 1, such as 0.95."
+            )
+        if not (self.assessment and self.assessment.shortlists):
+            raise LongdocError(
+                f"{self.folder} has no held-out predictions to promise a recall from. Run "
+                "`longdoc compare` again, which keeps finished runs, and use its folder `model`."
+            )
+        return shortlist_for(self.assessment.shortlists, recall, len(self.labels))
+
+    def shortlist_expectation(self, recall: float) -> str:
+        chosen = self.shortlist(recall)
+        assert self.assessment
+        if chosen.least_recall >= recall:
+            return (
+                f"expect shortlists of about {chosen.size:.1f} labels, with a recall of {recall:g} "
+                f"or more ({CONFIDENCE:.0%} confidence)."
+            )
+        best = math.floor(100 * self.assessment.shortlists[-1].least_recall) / 100
+        return (
+            f"a recall of {recall:g} is out of reach, so shortlists have about {chosen.size:.0f} "
+            f"labels. The held-out documents support {best:g} at most."
+        )
+
     def scored(self, texts: Iterable[str]) -> Iterator[Scored]:
         for batch in _batches(texts):
             read, assessed = [stripped(text, self.ignore) for text in batch], self.assessment
@@ -155,10 +189,12 @@ class Predictor:
         explain: bool = False,
         precision: float | None = None,
         top: int | None = None,
+        recall: float | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Yield each text's result, as `Model.predict` describes it."""
         if top is not None and top < 1:
             raise LongdocError(f"top is {top}. Give a whole number above 0, such as 5.")
+        shortlist = None if recall is None else self.shortlist(recall)
         threshold = None if precision is None else self.review_threshold(precision)
         for batch in self.scored(texts):
             alone = decided_alone(batch.scores, batch.predicted, threshold)
@@ -172,8 +208,15 @@ class Predictor:
                     "scores": self._by_label(row, top),
                     "cut": cut,
                 }
+                if shortlist:
+                    listed = np.flatnonzero(shortlisted(row, predicted, shortlist.probability))
+                    result["shortlist"] = [self.labels[n] for n in listed[np.argsort(-row[listed])]]
                 if self.names:
-                    shown = [*names, *(result["scores"] if top else ())]
+                    shown = [
+                        *names,
+                        *result.get("shortlist", ()),
+                        *(result["scores"] if top else ()),
+                    ]
                     result["names"] = {n: self.names[n][0] for n in shown if n in self.names}
                 if precision:
                     result["review"] = bool(is_unfamiliar or not (is_alone and text.strip()))
@@ -231,6 +274,7 @@ class Model:
         precision: float | None = None,
         *,
         top: int | None = None,
+        recall: float | None = None,
     ) -> list[dict[str, Any]]:
         """Return each text's `labels` (best first), `scores` (by label) and whether it was `cut`.
 
@@ -239,9 +283,10 @@ class Model:
         With `precision`, also `review`: false where the model may decide alone and still reach it.
         A text that is unlike all the training documents always needs review, and has a `reason`.
         With `top`, `scores` has only that many labels, the best first.
+        With `recall`, also `shortlist`: the fewest labels that hold the right ones at that rate.
         A model that was given its labels' names also returns `names`, by label.
         """
-        return list(self.stream(texts, explain, precision, top=top))
+        return list(self.stream(texts, explain, precision, top=top, recall=recall))
 
     def stream(
         self,
@@ -250,6 +295,7 @@ class Model:
         precision: float | None = None,
         *,
         top: int | None = None,
+        recall: float | None = None,
     ) -> Iterator[dict[str, Any]]:
         """Yield what `predict` returns, holding only one batch at a time."""
         if isinstance(texts, str):
@@ -260,7 +306,9 @@ class Model:
             texts = texts_in(texts, self._predictor.text_columns)
         if precision is not None and not self._predictor.review_threshold(precision):
             warnings.warn(self._predictor.expectation(precision), stacklevel=3)
-        yield from self._predictor.results(texts, explain, precision, top)
+        if recall is not None and self._predictor.shortlist(recall).least_recall < recall:
+            warnings.warn(self._predictor.shortlist_expectation(recall), stacklevel=3)
+        yield from self._predictor.results(texts, explain, precision, top, recall)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

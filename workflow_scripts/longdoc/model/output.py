@@ -69,6 +69,7 @@ def _write_parquet(predictions: Predictions, path: Path, layout: Layout) -> None
         "explanation": pa.map_(
             pa.string(), pa.list_(pa.struct(passage | {"weight": pa.float32()}))
         ),
+        "shortlist": labels,
         "names": pa.map_(pa.string(), pa.string()),
     }
     fields = {key: kinds[key] for key in ("id", "labels", "scores", "cut", *layout.extras)}
@@ -88,7 +89,9 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def refuse_overwriting(output: Path, inputs: Iterable[Path], what: str) -> None:
+def refuse_overwriting(
+    output: Path, inputs: Iterable[Path], what: str, flag: str = "--output"
+) -> None:
     """Refuse an `output` that is one of these files, or a file in one of these folders."""
     if not output.exists():
         return
@@ -101,7 +104,7 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path], what: str) -> None:
         identity = _identity(path)
         if identity in touched:
             harm = "would replace a file in the folder of" if path.is_dir() else "would replace"
-            raise LongdocError(f"--output {output} {harm} {what} ({path}). Choose another file.")
+            raise LongdocError(f"{flag} {output} {harm} {what} ({path}). Choose another file.")
         if path.is_dir() and identity not in seen:
             seen.add(identity)
             waiting += path.iterdir()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from longdoc.base.ignoring import stripped
 from longdoc.base.limits import MAX_LABELS, Task
@@ -16,6 +17,7 @@ from longdoc.errors import LongdocError
 from longdoc.readers import annotation_tools, columns, meaning, names
 from longdoc.readers.annotation_tools import MERGED, Tool
 from longdoc.readers.dates import date_column, read_dates
+from longdoc.readers.decisions import Decision, Revision, content_key, read_decisions
 from longdoc.readers.documents import Document, number_duplicates
 from longdoc.readers.label_names import read_label_names
 from longdoc.readers.labels import as_text, is_binary, is_on, parse_labels
@@ -148,6 +150,9 @@ class Collection:
     dates: list[int] = field(default_factory=list)  # as ordinals, with `--date`; 0 if unknown
     risks: list[str] = field(default_factory=list)  # warnings that bear on the model's figure
     label_names: dict[str, list[str]] = field(default_factory=dict)  # may have unused labels
+    unlabelled: list[Document] = field(default_factory=list)
+    revisions: dict[int, Revision] = field(default_factory=dict)  # by place in `documents`
+    has_own_ids: bool = True  # False if the file's IDs are blank or repeated, and were replaced
 
     @property
     def labels(self) -> set[str]:
@@ -260,7 +265,63 @@ def _check_labels(collection: Collection) -> None:
         )
 
 
-def read_collection(options: FileOptions, is_for_training: bool = True) -> Collection:
+class _Entry(NamedTuple):
+    order: int
+    row: Row
+    id: str
+    text: str
+    labels: Outcome
+    split: str | None = None
+    revision: Revision | None = None
+
+
+def _unlabelled_entries(options: FileOptions, texts: list[str]) -> Iterator[_Entry]:
+    """Yield the documents of `--unlabelled`, from the same columns of text if it has them."""
+    if path := options.unlabelled:
+        table = open_table(path, FileOptions(path=path, encoding=options.encoding))
+        reading = FileOptions(path=path, text=texts if set(texts) <= set(table.columns) else [])
+        for row, id_, whole in stream_texts(path, reading, table):
+            if (text := stripped(whole, options.ignore)).strip():
+                yield _Entry(-1, Row(row.place, {}), f"unlabelled/{id_}", text, NO_LABEL)
+
+
+def _decided(
+    entries: list[_Entry], decisions: dict[str, Decision], notes: list[str]
+) -> Iterator[_Entry]:
+    """Yield the entries with people's decisions, and then the documents that only those hold."""
+    keys = [content_key(entry.text) if decisions else "" for entry in entries]
+    used = {
+        key for key, entry in zip(keys, entries, strict=True) if not isinstance(entry.labels, Skip)
+    }
+    for key, entry in zip(keys, entries, strict=True):
+        if not (decision := decisions.get(key)):
+            yield entry
+        elif not isinstance(entry.labels, Skip):
+            labels = entry.labels if decision.labels is None else decision.labels
+            yield entry._replace(labels=labels, revision=Revision(entry.labels, decision))
+        elif decision.labels is not None and key not in used:
+            yield entry._replace(labels=decision.labels, revision=Revision(None, decision))
+        used.add(key)
+    absent = {key: decision for key, decision in decisions.items() if key not in used}
+    for key, decision in absent.items():
+        if decision.text and decision.labels is not None:
+            revision = Revision(None, decision) if decision.is_prompted else None
+            yield _Entry(-1, Row(key, {}), key, decision.text, decision.labels, None, revision)
+    if lost := sum(not decision.text for decision in absent.values()):
+        notes.append(
+            f"{lost:,} decision(s) are about documents that have changed "
+            "or gone. They are kept, and not applied."
+        )
+
+
+def read_collection(
+    options: FileOptions, is_for_training: bool = True, decisions: dict[str, Decision] | None = None
+) -> Collection:
+    """Read the documents, with `decisions`, or else those of the file that the options name."""
+    if decisions is None:
+        decisions = (
+            read_decisions(Path(options.decisions).expanduser()) if options.decisions else {}
+        )
     source = options.path
     assert source is not None
     table = open_table(source, options)
@@ -274,15 +335,17 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
     split = next((column for column in table.columns if names.key(column) in names.SPLIT), None)
     split = None if split and names.key(split) in map(names.key, options.label) else split
 
-    rows, contents, skipped = [], [], []
+    rows, contents, skipped, numbers = [], [], [], []
+    counted = 0  # as `predict` counts
     for order, row in enumerate(table.rows()):
-        whole = columns.text_of(row, texts)
+        whole, counted = columns.text_of(row, texts), counted + (not row.skip)
         if row.skip or not (text := stripped(whole, options.ignore)).strip():
             why = "--ignore matches all its text" if whole else "its text is empty"
             skipped.append((order, row.place, row.skip or why))
         else:
             rows.append(row._replace(cells={k: v for k, v in row.cells.items() if k not in texts}))
             contents.append((order, text))
+            numbers.append(len(rows) if is_for_training else counted)
     taken = [*texts, *filter(None, (group, split, dated))]
     remarks = Remarks(table.guessed | ({"export": tool} if tool else {}), list(table.notes))
     label_columns, outcomes = find_labels(
@@ -311,24 +374,33 @@ def read_collection(options: FileOptions, is_for_training: bool = True) -> Colle
         for row, id_, labels in zip(rows, ids, outcomes, strict=True)
         if not (isinstance(labels, Skip) and (tool or labels.reason.startswith(MERGED)))
     ]
-    if not all(ids) or len(set(keys)) < len(keys):
-        ids = [str(number) for number in range(1, len(rows) + 1)]
     collection = Collection(
         source, [], [], [], [], texts, label_columns, remarks.guessed, remarks.notes
     )
     collection.named_files = sorted(set(table.named_files))
-    for row, id_, (order, text), labels, given in zip(
-        rows, ids, contents, outcomes, splits, strict=True
-    ):
-        if isinstance(labels, Skip):
-            skipped.append((order, row.place, labels.reason))
-            continue
-        collection.documents.append(
-            Document(f"{row.split}/{id_}" if row.split else id_, text, labels)
+    if not all(ids) or len(set(keys)) < len(keys):
+        ids, collection.has_own_ids = list(map(str, numbers)), not any(ids)
+    entries = [
+        _Entry(order, row, f"{row.split}/{id_}" if row.split else id_, text, labels, given)
+        for row, id_, (order, text), labels, given in zip(
+            rows, ids, contents, outcomes, splits, strict=True
         )
-        collection.given_splits.append(given)
-        collection.groups.append(as_text(row.cells.get(group or "")))
-    kept = [row for row, labels in zip(rows, outcomes, strict=True) if not isinstance(labels, Skip)]
+    ]
+    kept: list[Row] = []
+    for entry in _decided(
+        [*entries, *_unlabelled_entries(options, texts)], decisions, remarks.notes
+    ):
+        if isinstance(entry.labels, Skip):
+            skipped += [(entry.order, entry.row.place, entry.labels.reason)] * (entry.order >= 0)
+            if not entry.labels.reason.startswith(MERGED) and entry.split in (None, "train"):
+                collection.unlabelled.append(Document(entry.id, entry.text, []))
+            continue
+        if entry.revision:
+            collection.revisions[len(kept)] = entry.revision
+        kept.append(entry.row)
+        collection.documents.append(Document(entry.id, entry.text, entry.labels))
+        collection.given_splits.append(entry.split)
+        collection.groups.append(as_text(entry.row.cells.get(group or "")))
     if dated:
         _add_dates(collection, kept, dated, options.date_format)
     elif found := date_column(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Corpus:
     # By split, the day of each document's group: its latest, as an ordinal. Empty without dates.
     dates: dict[str, list[int]] = field(default_factory=dict)
     label_names: dict[str, list[str]] = field(default_factory=dict)
+    # The IDs that a model `picked`, the labels `given` before a decision, and the `dropped`.
+    revised: dict[str, Any] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[str]:

@@ -11,7 +11,7 @@ from longdoc.base.ignoring import compiled
 Columns = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
-FILE_KEYS = ("path", "dev", "test", "label_names")
+FILE_KEYS = ("path", "dev", "test", "label_names", "unlabelled", "decisions")
 
 
 def _check_patterns(patterns: list[str]) -> list[str]:
@@ -58,6 +58,10 @@ class FileOptions(Section):
     label_names: str | None = Field(
         default=None, description="A table of labels and their names, synonyms or descriptions."
     )
+    unlabelled: str | None = Field(
+        default=None, description="Documents to choose from for labelling."
+    )
+    decisions: str | None = Field(default=None, description="The `decisions.json` of a comparison.")
     group: str | None = Field(
         default=None, description="Rows that share this column stay in one split."
     )

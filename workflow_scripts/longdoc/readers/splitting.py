@@ -1,6 +1,7 @@
 """Makes the splits that were not given: by date or stratified, with related documents together."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -42,9 +43,13 @@ def _assign(
     collection: Collection, clusters: list[list[int]], splits: list[str]
 ) -> dict[str, list[list[int]]]:
     """Assign each cluster to the split furthest below its share, label by label, rarest first."""
-    counts, strata = collection.label_counts, defaultdict(list)
+    # By the labels before any decision, so that decisions move no document to another set.
+    given = [document.labels for document in collection.documents]
+    for index, revision in collection.revisions.items():
+        given[index] = revision.given or []
+    counts, strata = Counter(label for labels in given for label in labels), defaultdict(list)
     for number in np.random.RandomState(0).permutation(len(clusters)):
-        labels = (label for i in clusters[number] for label in collection.documents[i].labels)
+        labels = (label for i in clusters[number] for label in given[i])
         strata[min(((counts[label], label) for label in labels), default=(0, ""))].append(
             clusters[number]
         )
@@ -90,6 +95,23 @@ def named_splits(collection: Collection) -> list[str]:
     return [s for s in SPLITS[1:] if given.count(s) > len(collection.repeats.get(s, ()))]
 
 
+def _revised(collection: Collection, members: dict[str, list[int]]) -> dict[str, Any]:
+    """Return what the estimate must know of people's decisions, for the corpus's manifest."""
+    revised: dict[str, Any] = {"picked": [], "given": {}, "dropped": []}
+    for split, index in (
+        (s, i) for s, own in members.items() for i in own if i in collection.revisions
+    ):
+        (given, decision), id_ = collection.revisions[index], collection.documents[index].id
+        if given is None:
+            revised["picked"].append(id_)
+        elif decision.labels is None:
+            said = {"predicted": decision.predicted, "probability": decision.probability}
+            revised["dropped"].append({"split": split, "id": id_, "given": given} | said)
+        else:
+            revised["given"][id_] = given
+    return revised if collection.revisions else {}
+
+
 def split_collection(collection: Collection) -> Corpus:
     given = [split or "train" for split in collection.given_splits]
     repeats = set().union(*collection.repeats.values())
@@ -99,12 +121,23 @@ def split_collection(collection: Collection) -> Corpus:
     latest = dict(sorted(zip(group_of, collection.dates, strict=False)))
     days = [latest[group] for group in group_of] if latest else []
     if members["train"] and wanted:
-        made = _clusters(collection, members["train"]), ["train", *wanted]
+        # Documents that a model picked are no fair sample, so they are only trained on.
+        picked = {index for index, each in collection.revisions.items() if each.given is None}
+        clusters = _clusters(collection, members["train"])
+        made = [c for c in clusters if picked.isdisjoint(c)] or clusters, ["train", *wanted]
         assigned = _by_date(*made, days) if days else _assign(collection, *made)
+        assigned["train"] += [
+            c for c in clusters if made[0] is not clusters and not picked.isdisjoint(c)
+        ]
         members |= {
             split: sorted(i for cluster in clusters for i in cluster)
             for split, clusters in assigned.items()
         }
+    revised = _revised(collection, members)
+    dropped = {
+        index for index, each in collection.revisions.items() if each.decision.labels is None
+    }
+    members = {split: [i for i in own if i not in dropped] for split, own in members.items()}
     for split, indices in members.items():
         if not indices:
             raise LongdocError(
@@ -116,4 +149,5 @@ def split_collection(collection: Collection) -> Corpus:
         groups={s: [group_of[i] for i in indices] for s, indices in members.items()},
         dates={s: [days[i] for i in indices] for s, indices in members.items() if days},
         label_names=collection.label_names,
+        revised=revised,
     )

@@ -127,8 +127,10 @@ def _model_content(model: ExportedModel, schedule: dict[str, Any] | None) -> dic
     """Return the page's content on the model, and write all held-out documents' likely mistakes."""
     gold, described = model.gold, model.description
     quotes = bool(gold.project.config.examples)
-    texts = gold.texts(list(model.held_out)) if quotes else None
-    mistakes = write_likely_mistakes(model.paths.root, model.predictions(model.held_out), texts)
+    texts = gold.texts(list(model.held_out))
+    mistakes = write_likely_mistakes(
+        model.paths.root, model.predictions(model.held_out), texts, quotes
+    )
     texts = gold.texts(described.splits) if quotes else None
     return details(described.predictions, texts and [texts[row] for row in described.rows]) | {
         "estimate": model.estimate,

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from longdoc.base.files import write_keeping_edits
-from longdoc.base.text import csv_text, is_from_mimic
+from longdoc.readers.decisions import content_key
+from longdoc.readers.sheets import EXCERPT, SheetRow, excerpts, sheet_text
 from longdoc.stats.intervals import Interval, f1_interval
 from longdoc.stats.review import FREQUENT, Predictions
 
@@ -19,9 +20,6 @@ _BANDS = 4
 MISTAKES_FILE = "likely_mistakes.csv"
 _MISTAKE_PROBABILITY = 0.9  # that a given label is wrong, or that another is missing
 _MOST_MISTAKES, _MOST_CONFUSED, _EXCERPT = 1000, 14, 300  # the excerpt is in characters
-_WITHHELD = (
-    "(No text is shown, since document {} has a mark like those that de-identify MIMIC-III.)"
-)
 _ERRORS_SHOWN = 8
 
 
@@ -48,6 +46,7 @@ def by_label(predictions: Predictions) -> dict[str, list[dict[str, Any]]]:
     columns = predictions.by_label | {
         "name": np.array(list(map(predictions.shown, predictions.labels)), object)
     }
+    columns["number"] = np.arange(len(true))
     return {
         heading: [{name: column[label] for name, column in columns.items()} for label in part]
         for heading, part in parts.items()
@@ -119,14 +118,15 @@ class Disagreement:
     is_missing: bool  # whether the model would add that label, or else remove it
     probability: float  # the model's probability that this change is right
     excerpt: str
-
-
-def _excerpt(text: str) -> str:
-    return " ".join(text[: 4 * _EXCERPT].split())[:_EXCERPT] + " …" * (len(text) > _EXCERPT)
+    row: int
 
 
 def disagreements(
-    predictions: Predictions, texts: Sequence[str] | None, most: int, least: float = 0
+    predictions: Predictions,
+    texts: Sequence[str] | None,
+    most: int,
+    least: float = 0,
+    length: int = _EXCERPT,
 ) -> list[Disagreement]:
     """Return the documents whose labels the model disputes, the most confident first.
 
@@ -139,10 +139,10 @@ def disagreements(
             predictions.truth & ~predictions.predicted & (predictions.by_label["recall"] >= 0.5)
         )
         confidence = np.where(missed, 1 - predictions.probabilities, confidence)
+    confidence[np.isin(predictions.ids, list(predictions.decided))] = 0
     highest, disputed = confidence.max(1), confidence.argmax(1)
     rows = [row for row in np.argsort(-highest, kind="stable")[:most] if highest[row] > least]
-    marked = next((n for n, text in enumerate(texts or ()) if is_from_mimic(text)), None)
-    withheld = marked is not None and _WITHHELD.format(predictions.ids[marked])
+    shown = excerpts(predictions.ids, texts, rows, length) if texts else [""] * len(rows)
 
     def names(marks: np.ndarray) -> list[str]:
         return [predictions.labels[label] for label in np.flatnonzero(marks)]
@@ -155,35 +155,33 @@ def disagreements(
             predictions.labels[disputed[row]],
             bool(predictions.predicted[row, disputed[row]]),
             float(highest[row]),
-            withheld or (_excerpt(texts[row]) if texts else ""),
+            excerpt,
+            row,
         )
-        for row in rows
+        for row, excerpt in zip(rows, shown, strict=True)
     ]
 
 
 def write_likely_mistakes(
-    folder: Path, predictions: Predictions, texts: Sequence[str] | None
+    folder: Path, predictions: Predictions, texts: Sequence[str] | None, quotes: bool
 ) -> int:
-    """Write the likely labelling mistakes to a CSV file in `folder`, and return their number."""
+    """Write the likely labelling mistakes to a sheet in `folder`, and return their number."""
     # Among a few labels, a model that is 70% sure of another has little belief in the given one.
     least = _MISTAKE_PROBABILITY if predictions.task != "multiclass" else 0.7
-    mistakes = disagreements(predictions, texts, _MOST_MISTAKES, least)
-    rows: list[Sequence[object]] = [
-        ["id", "given", "predicted", "suggestion", "probability", "your_decision", "text"]
-    ]
-    for each in mistakes:
-        verb = (
-            "change to"
-            if predictions.task != "multilabel"
-            else "add"
-            if each.is_missing
-            else "remove"
+    rows = []
+    for each in disagreements(
+        predictions, texts if quotes else None, _MOST_MISTAKES, least, EXCERPT
+    ):
+        verb = "add" if each.is_missing else "remove"
+        change = f"{verb if predictions.task == 'multilabel' else 'change to'} {each.disputed}"
+        key = content_key(texts[each.row]) if texts else ""
+        rows.append(
+            SheetRow(
+                each.id, each.given, each.predicted, change, each.probability, each.excerpt, key
+            )
         )
-        labels = "; ".join(each.given), "; ".join(each.predicted), f"{verb} {each.disputed}"
-        rows.append([each.id, *labels, round(each.probability, 3), "", each.excerpt])
-    # The byte order mark tells Excel that this is UTF-8.
-    write_keeping_edits(folder / MISTAKES_FILE, f"\ufeff{csv_text(rows)}")
-    return len(mistakes)
+    write_keeping_edits(folder / MISTAKES_FILE, sheet_text(rows))
+    return len(rows)
 
 
 def details(predictions: Predictions, texts: Sequence[str] | None) -> dict[str, Any]:
@@ -192,6 +190,7 @@ def details(predictions: Predictions, texts: Sequence[str] | None) -> dict[str, 
         "predictions": predictions,
         "has_many_labels": len(predictions.labels) > _SHOW_ALL_LABELS_UP_TO,
         "frequent": FREQUENT,
+        "alone": {},
         "mistakes_file": MISTAKES_FILE,
         "by_label": by_label(predictions),
         "by_length": by_length(predictions),

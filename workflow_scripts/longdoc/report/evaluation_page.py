@@ -42,7 +42,9 @@ def write_evaluation(out: Path, evaluation: Evaluation, quotes: bool) -> None:
         take_over=evaluation.take_over,
         warnings=evaluation.warnings,
         source=f"On the {len(predictions.ids):,} documents of {file}.",
-        mistakes=write_likely_mistakes(out, predictions, texts),
-        **details(predictions, texts),
+        mistakes=write_likely_mistakes(out, predictions, evaluation.texts, quotes),
+        shortlists=evaluation.shortlists,
+        against=evaluation.against and evaluation.against.lines(),
+        **details(predictions, texts) | {"alone": evaluation.precision_alone},
     )
     write_text(out / PAGE, page)

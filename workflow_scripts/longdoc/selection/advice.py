@@ -181,4 +181,5 @@ def assess(model: ExportedModel) -> Assessment:
         model.threshold,
         model.label_offsets,
         Familiarity.of(texts, groups) if texts else None,
+        model.shortlists,
     )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from longdoc.stats import review
 from longdoc.stats.calibration import Calibration, fit_calibration
 from longdoc.stats.intervals import Interval
 from longdoc.stats.metrics import THRESHOLD, decide, reweighted, shifted
-from longdoc.stats.review import Coverage, Predictions, Threshold
+from longdoc.stats.review import Coverage, Predictions, Shortlist, Threshold
 from longdoc.study import exported, runs
 from longdoc.study.corpus import Gold, read_manifest
 from longdoc.study.grid import Arm
@@ -46,6 +46,15 @@ class Description:
 
 def _scored_rows(scores: Scores) -> np.ndarray:
     return np.flatnonzero(np.concatenate([~np.isnan(part[:, 0]) for part in scores.values()]))
+
+
+def _decisions_sentence(gold: Gold) -> str:
+    picked, seen = (
+        len(gold.revised["picked"]),
+        len(gold.revised["given"]) + len(gold.revised["dropped"]),
+    )
+    text = f" It leaves out {counted(picked, 'document')} that a model picked." * bool(picked)
+    return text + f" It uses the first labels of {counted(seen, 'reviewed document')}." * bool(seen)
 
 
 class ExportedModel:
@@ -84,7 +93,7 @@ class ExportedModel:
             is_later = (gold.days(split) > gold.days("train").max()) & (gold.periods(split) >= 0)
             if is_later.any():
                 scores[split] = np.where(is_later[:, None], self.held_out[split], np.nan)
-        return favouring_recent_labels(gold, scores) if scores else ({}, 0)
+        return favouring_recent_labels(gold, self._unpicked(scores)) if scores else ({}, 0)
 
     @cached_property
     def label_offsets(self) -> list[float]:
@@ -104,7 +113,16 @@ class ExportedModel:
         if self._forward[0]:
             return self._forward[0]
         is_easier = "train" in self.held_out and runs.is_dev_harder(self.gold, self.held_out)
-        return {s: each for s, each in self.held_out.items() if s != "train" or not is_easier}
+        return self._unpicked(
+            {s: each for s, each in self.held_out.items() if s != "train" or not is_easier}
+        )
+
+    def _unpicked(self, scores: Scores) -> Scores:
+        if not self.gold.revised["picked"]:
+            return scores
+        return {
+            s: np.where(self.gold.is_picked(s)[:, None], np.nan, each) for s, each in scores.items()
+        }
 
     @cached_property
     def _for_calibrating(self) -> Scores:
@@ -115,27 +133,63 @@ class ExportedModel:
     def calibration(self) -> Calibration:
         gold, scores = self.gold, self._for_calibrating
         rows, counts = _scored_rows(scores), gold.matrix("train").sum(0)
-        truth = np.vstack(list(map(gold.matrix, scores)))[rows]
+        truth = np.vstack(list(map(gold.matrix_before_decisions, scores)))[rows]
         return fit_calibration(np.vstack(list(scores.values()))[rows], truth, gold.task, counts)
 
     def predictions(self, scores: Scores) -> Predictions:
+        """Return them beside the labels from before any decision, which saw the model's answer."""
         gold, rows = self.gold, _scored_rows(scores)
         raw, ids = np.vstack(list(scores.values()))[rows], [i for s in scores for i in gold.ids(s)]
         truth, groups, lengths = (
             np.concatenate(list(map(of, scores)))[rows]
-            for of in (gold.matrix, gold.groups, gold.lengths)
+            for of in (gold.matrix_before_decisions, gold.groups, gold.lengths)
         )
         predicted, probabilities = decide(raw, gold.task), self.calibration.of_stored(raw)
         ids = [ids[row] for row in rows]
         arrays = truth, predicted, probabilities, groups, lengths
         known = gold.matrix("train").sum(0)
         return Predictions(
-            gold.task, gold.labels, ids, *arrays, in_training=known, names=gold.names
+            gold.task,
+            gold.labels,
+            ids,
+            *arrays,
+            in_training=known,
+            names=gold.names,
+            decided=frozenset(gold.revised["given"]),
+        )
+
+    def _with_dropped(self, scores: Scores) -> Predictions:
+        """Add the documents that were dropped for the model's answer, with that answer."""
+        gold, found = self.gold, self.predictions(scores)
+        if not (dropped := [each for each in gold.revised["dropped"] if each["split"] in scores]):
+            return found
+        truth, said = (gold.as_matrix([d[key] for d in dropped]) for key in ("given", "predicted"))
+        ids = [each["id"] for each in dropped]
+        return replace(
+            found,
+            ids=found.ids + ids,
+            truth=np.r_[found.truth, truth],
+            predicted=np.r_[found.predicted, said],
+            probabilities=np.r_[found.probabilities, said * [[d["probability"]] for d in dropped]],
+            groups=np.r_[found.groups, found.groups.max() + 1 + np.arange(len(ids))],
+            lengths=np.r_[found.lengths, [int(np.median(found.lengths))] * len(ids)],
+            decided=found.decided.union(ids),
+        )
+
+    @cached_property
+    def _for_promises(self) -> Predictions:
+        return self._with_dropped(self._for_calibrating)
+
+    @cached_property
+    def shortlists(self) -> list[Shortlist]:
+        held_out = self._for_promises
+        return review.shortlists(
+            held_out.truth, held_out.predicted, held_out.probabilities, held_out.groups
         )
 
     @cached_property
     def review_thresholds(self) -> list[Threshold]:
-        held_out = self.predictions(self._for_calibrating)
+        held_out = self._for_promises
         return review.review_thresholds(
             held_out.truth, held_out.predicted, held_out.probabilities, held_out.groups
         )
@@ -168,7 +222,9 @@ class ExportedModel:
         elif self.periods or (runs.is_small(self.gold) and "train" in self._representative):
             scores, is_own = self._representative, False
         maker = "the run before refitting" if self.is_refitted else "the exported model's run"
-        documents = scored_documents({split: len(part) for split, part in scores.items()})
+        documents = scored_documents(
+            {s: len(_scored_rows({s: part})) for s, part in scores.items()}
+        )
         source, rows = (
             f"From {'the exported model' if is_own else maker}, on {documents}.",
             _scored_rows(scores),
@@ -178,7 +234,8 @@ class ExportedModel:
                 f"From models of the past, on the {len(rows):,} documents that followed, in "
                 f"{counted(len(self.periods), 'period')} from {self.periods[0].first}."
             )
-        return Description(list(scores), self.predictions(scores), source, is_own, rows)
+        source += _decisions_sentence(self.gold)
+        return Description(list(scores), self._with_dropped(scores), source, is_own, rows)
 
     @cached_property
     def estimate(self) -> Interval:

@@ -24,6 +24,7 @@ _LEVEL, CONFIDENCE = 0.95, 0.9
 _MOST_THRESHOLDS = 200
 SHOWN_PRECISIONS = (0.8, 0.9, 0.95)
 _RANKS = (1, 3, 5, 10)
+SHOWN_RECALLS, LONGEST_SHORTLIST = (0.8, 0.9, 0.95), 64
 FREQUENT = 20  # training documents
 
 
@@ -42,6 +43,7 @@ class Predictions:
     unfamiliar: np.ndarray | bool = False  # such documents always go to review
     in_training: np.ndarray | None = None  # how many training documents have each label
     names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    decided: frozenset[str] = frozenset()  # the IDs of documents that a person has reviewed
 
     def shown(self, label: str) -> str:
         return f"{label} ({self.names[label][0]})" if label in self.names else label
@@ -156,6 +158,42 @@ def decided_alone(
 ) -> np.ndarray:
     least = threshold.confidence if threshold else np.inf
     return (confidences(probabilities, predicted) >= least) & predicted.any(1)
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A probability from which a label is shortlisted, and its results on held-out documents."""
+
+    probability: float
+    size: float  # labels for each document
+    least_recall: float
+
+
+def shortlisted(probabilities: np.ndarray, predicted: np.ndarray, least: float) -> np.ndarray:
+    return (probabilities >= least) | predicted
+
+
+def shortlists(
+    gold: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, groups: np.ndarray
+) -> list[Shortlist]:
+    """Return shortlists, shortest first, each promising a higher recall than the one before."""
+    (rows, _), needed = np.nonzero(gold), np.where(predicted, 1, probabilities)[gold]
+    others, found = np.sort(probabilities[~predicted]), list[Shortlist]()
+    always = predicted.sum()
+    steps = np.linspace(0, len(needed) - 1, _MOST_THRESHOLDS if len(needed) else 0).astype(int)
+    for level in np.unique(np.sort(needed)[steps])[::-1]:
+        size = (always + len(others) - others.searchsorted(level)) / len(gold)
+        hits = np.bincount(rows[needed >= level], minlength=len(gold))
+        least = least_ratio(hits, np.bincount(rows, minlength=len(gold)), groups, _LEVEL)
+        if size <= LONGEST_SHORTLIST and least > (found[-1].least_recall if found else 0):
+            found.append(Shortlist(float(level), float(size), least))
+    return found
+
+
+def shortlist_for(options: Sequence[Shortlist], recall: float, labels: int) -> Shortlist:
+    """Return the shortest that promises this recall. Failing that, all labels, or the longest."""
+    longest = Shortlist(0, labels, 0) if labels <= LONGEST_SHORTLIST or not options else options[-1]
+    return next((each for each in options if each.least_recall >= recall), longest)
 
 
 @dataclass(frozen=True)

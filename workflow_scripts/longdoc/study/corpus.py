@@ -57,17 +57,15 @@ def read_texts(paths: Paths, corpus: str, split: str) -> list[str]:
     return pq.ParquetFile(paths.prepared(corpus, split)).read(["text"])["text"].to_pylist()
 
 
+def read_documents(path: Path) -> list[Document]:
+    return [
+        Document(**row) for row in pq.ParquetFile(path).read(list(Document._fields)).to_pylist()
+    ]
+
+
 def read_corpus(paths: Paths, corpus: str) -> Corpus:
     manifest = read_manifest(paths, corpus)
-    splits = {
-        split: [
-            Document(**row)
-            for row in pq.ParquetFile(paths.prepared(corpus, split))
-            .read(list(Document._fields))
-            .to_pylist()
-        ]
-        for split in manifest["counts"]
-    }
+    splits = {split: read_documents(paths.prepared(corpus, split)) for split in manifest["counts"]}
     return Corpus(splits, manifest["labels"])
 
 
@@ -79,6 +77,11 @@ class Gold:
         self.labels: list[str] = self.description["labels"]
         self.counts: dict[str, int] = self.description["counts"]
         self.names: dict[str, list[str]] = self.description.get("label_names", {})
+        self.revised: dict[str, Any] = {
+            "picked": [],
+            "given": {},
+            "dropped": [],
+        } | self.description.get("revised", {})
 
     def new_method(self, settings: Settings) -> Method:
         method = settings.new_method(self.task, self.labels)
@@ -148,12 +151,25 @@ class Gold:
         """Return each document's period, from 0. Before the first, it is -1."""
         return np.searchsorted(self.period_starts, self.days(split), "right") - 1
 
-    def matrix(self, split: str) -> np.ndarray:
+    def as_matrix(self, label_sets: Sequence[Sequence[str]]) -> np.ndarray:
         column = {label: index for index, label in enumerate(self.labels)}
-        matrix = np.zeros((self.counts[split], len(column)), bool)
-        for row, labels in enumerate(self._table["labels"][self._rows(split)].to_pylist()):
-            matrix[row, [column[label] for label in labels]] = True
+        matrix = np.zeros((len(label_sets), len(column)), bool)
+        for row, labels in enumerate(label_sets):
+            matrix[row, [column[label] for label in labels if label in column]] = True
         return matrix
+
+    def matrix(self, split: str) -> np.ndarray:
+        return self.as_matrix(self._table["labels"][self._rows(split)].to_pylist())
+
+    def matrix_before_decisions(self, split: str) -> np.ndarray:
+        pairs = zip(
+            self.ids(split), self._table["labels"][self._rows(split)].to_pylist(), strict=True
+        )
+        return self.as_matrix([self.revised["given"].get(id_, labels) for id_, labels in pairs])
+
+    def is_picked(self, split: str) -> np.ndarray:
+        """Mark the documents that a model chose to have labelled."""
+        return np.isin(self.ids(split), self.revised["picked"])
 
     def lengths(self, split: str, tokenizer: str | None = None, unit: str = "tokens") -> np.ndarray:
         """Return each document's length, without special tokens."""

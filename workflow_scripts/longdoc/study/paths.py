@@ -23,6 +23,9 @@ class Paths:
     def tokens(self, corpus: str, backbone: str) -> Path:
         return self.root / "cache" / corpus / f"tokens-{backbone}.npz"
 
+    def unlabelled(self, corpus: str) -> Path:
+        return self.prepared(corpus, "unlabelled")
+
     def sentences(self, corpus: str) -> Path:
         return self.root / "cache" / corpus / "sentences.npz"
 
@@ -106,6 +109,14 @@ class Paths:
     @property
     def recommendation(self) -> Path:
         return self.root / "recommendation.json"
+
+    @property
+    def decisions(self) -> Path:
+        return self.root / "decisions.json"
+
+    @property
+    def to_label(self) -> Path:
+        return self.root / "to_label.csv"
 
     @property
     def claims(self) -> Path:

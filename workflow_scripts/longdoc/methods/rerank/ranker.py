@@ -9,7 +9,7 @@ from scipy import special
 
 from longdoc.methods.rerank.evidence import Pairs
 
-_UNITS, _STEPS, _BATCH, _MOST_EPOCHS = 64, 3000, 512, 150
+_UNITS, _STEPS, _BATCH, _MOST_EPOCHS = 64, 2000, 512, 150
 _MOST_PAIRS = 400_000
 
 
@@ -25,6 +25,7 @@ class Ranker:
         """Fit to (pairs, features) of documents that the evidence did not come from."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPClassifier
+        from threadpoolctl import threadpool_limits
 
         if wanted.all() or not wanted.any():  # nothing to learn from, so the neighbours decide
             return cls(np.eye(features.shape[1], 1), np.zeros(1), np.full(1, 4.0), np.full(1, -2.0))
@@ -42,7 +43,11 @@ class Ranker:
             n_iter_no_change=epochs,
             random_state=0,
         )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # Its products are too small for a second thread to pay.
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            threadpool_limits(1),
+        ):
             network.fit((features - mean) / spread, wanted)
         hidden, (bias, output_bias) = network.coefs_[0] / spread[:, None], network.intercepts_
         return cls(hidden, bias - mean @ hidden, network.coefs_[1][:, 0], output_bias)
