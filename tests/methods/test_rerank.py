@@ -21,6 +21,7 @@ from longdoc.readers.collection import Collection
 from longdoc.readers.documents import Document
 from longdoc.readers.label_names import read_label_names
 from longdoc.readers.splitting import split_collection
+from longdoc.stats import calibration
 
 RNG = np.random.default_rng(0)
 WORDS = ["".join(RNG.choice(list("abcdefghijklmnop"), 8)) for _ in range(700)]
@@ -142,3 +143,11 @@ def test_each_layout_of_names(tmp_path, content):
     }
     with pytest.raises(longdoc.LongdocError, match="needs a column of labels"):
         read_label_names(str(tmp_path / "a.csv"), {"other"}, [])
+
+
+def test_the_reliability_of_very_many_pairs_is_the_same(monkeypatch):
+    scores = RNG.random((100, 50))
+    gold = RNG.random(scores.shape) < scores
+    expected = calibration.reliability(gold, scores, "multilabel")
+    monkeypatch.setattr(calibration, "_MOST_DECISIONS", 10)
+    np.testing.assert_allclose(calibration.reliability(gold, scores, "multilabel"), expected)

@@ -172,3 +172,8 @@ def test_an_imported_label_does_not_beat_the_annotators(tmp_path):
     header = sorted(rows[0])  # a CSV export does not show which columns are answers
     with pytest.raises(LongdocError, match="'label', 'topic'"):
         read(tmp_path / "a.csv", [header, *([row[name] for name in header] for row in rows)])
+
+
+def test_one_column_of_text_with_the_index_that_pandas_writes(tmp_path):
+    (tmp_path / "a.csv").write_text(f",text\n0,{TEXTS[0]}\n1,{TEXTS[1]}\n")
+    assert [text for *_, text in stream_texts(str(tmp_path / "a.csv"), FileOptions())] == TEXTS[:2]

@@ -21,9 +21,10 @@ class Layout(NamedTuple):
 
 
 def _json(value: Any) -> str:
-    # Some readers take these three for line ends.
-    escapes = {point: f"\\u{point:04x}" for point in (0x85, 0x2028, 0x2029)}
-    return json.dumps(value, ensure_ascii=False).translate(escapes)
+    text = json.dumps(value, ensure_ascii=False)
+    for mark in "\x85\u2028\u2029":  # some readers take these for line ends
+        text = text.replace(mark, f"\\u{ord(mark):04x}")
+    return text
 
 
 def print_json_lines(predictions: Iterable[dict[str, Any]], file: IO[str]) -> None:

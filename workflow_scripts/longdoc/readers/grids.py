@@ -74,7 +74,11 @@ def table_of(path: object, grid: Grid, options: FileOptions) -> InputTable:
     # Titles are the short rows at the top, or any rows above a row of known column names.
     start = next(index for index, count in enumerate(counts) if count >= min(usual, 2))
     for index, row in enumerate(sample[:10]):
-        if sum(key(cell) in KNOWN | named for cell in row) >= 2 and max(map(len, row)) < 60:
+        has_index = len(row) == 2 and not row[0]  # as pandas writes one column
+        if (
+            sum(key(cell) in KNOWN | named for cell in row) + has_index >= 2
+            and max(map(len, row)) < 60
+        ):
             start = index
             break
     has_header = options.header

@@ -52,7 +52,9 @@ class Calibration:
         return special.softmax(self.slope * _leads(logs) ** self.power * logs, axis=1)
 
     def of_stored(self, scores: np.ndarray) -> np.ndarray:
-        return self.probabilities(_with_missing_scores(scores, self.task)).astype(np.float32)
+        parts = np.array_split(scores, scores.size // _MOST_DECISIONS + 1)  # to bound the memory
+        found = (self.probabilities(_with_missing_scores(part, self.task)) for part in parts)
+        return np.vstack([part.astype(np.float32) for part in found])
 
     @property
     def thresholds(self) -> list[float]:
@@ -132,6 +134,14 @@ def reliability(gold: np.ndarray, probabilities: np.ndarray, task: Task) -> np.n
     else:
         confidence = probabilities.max(1)
         right = gold[np.arange(len(gold)), probabilities.argmax(1)]
+    if len(confidence) > _MOST_DECISIONS:  # sorting values is far quicker than sorting places
+        ordered = np.sort(confidence)
+        parts, ranks = np.array_split(ordered, _BINS), np.sort(confidence[right])
+        middles = (ordered.searchsorted(ranks) + ordered.searchsorted(ranks, "right")) // 2
+        hits = np.bincount(middles * _BINS // len(ordered), minlength=_BINS)
+        return np.array(
+            [(len(p), p.mean(dtype=float), n / len(p)) for p, n in zip(parts, hits, strict=True)]
+        )
     bins = np.array_split(np.argsort(confidence, kind="stable"), min(_BINS, len(confidence)))
     return np.array(
         [(len(each), confidence[each].mean(dtype=float), right[each].mean()) for each in bins]

@@ -23,7 +23,8 @@ def decide(scores: np.ndarray, task: Task, threshold: float | np.ndarray = THRES
 
 def best_labels(scores: np.ndarray, count: int) -> np.ndarray:
     """Return the columns of each row's highest scores, the best first."""
-    best = np.sort(np.argpartition(-scores, min(count, scores.shape[1]) - 1, axis=1)[:, :count])
+    last, parts = min(count, scores.shape[1]) - 1, np.array_split(scores, len(scores) // 256 + 1)
+    best = np.vstack([np.sort(np.argpartition(-part, last, axis=1)[:, :count]) for part in parts])
     order = np.argsort(-np.take_along_axis(scores, best, 1), axis=1, kind="stable")
     return np.take_along_axis(best, order, 1)
 
