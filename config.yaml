@@ -6,7 +6,7 @@
 data_dir: data
 results_dir: results
 seeds: [1, 2, 3, 4, 5]
-select: [dai, park] # also: beyond, park_search, park_appendix_b
+select: [dai, park] # also: beyond, today_dai, today_park, park_search, park_appendix_b
 budget: null # GPU hours. `longdoc plan --budget 100` shows which claims they would settle.
 
 # Your SLURM site, for `--profile slurm`. docs/cluster.md explains each key.
@@ -24,6 +24,8 @@ backbones:
   longformer: allenai/longformer-base-4096
   bigbird: google/bigbird-roberta-base
   modernbert: answerdotai/ModernBERT-base
+  minilm: sentence-transformers/all-MiniLM-L6-v2
+  smollm: HuggingFaceTB/SmolLM2-135M
   tiny: google/bert_uncased_L-2_H-128_A-2
 
 # To start from Dai et al.'s own MIMIC models, and spare their TAPT:
@@ -207,3 +209,30 @@ studies:
       BigBird: {method: bigbird, backbone: bigbird}
       ModernBERT: {method: truncate, backbone: modernbert, max_length: 4096}
       Longformer: {method: longformer, backbone: longformer, corpora: [eurlex]}
+
+  # The papers' rows here are the same runs as in their own studies.
+  today_dai:
+    title: Later baselines, beside Dai et al.'s methods
+    corpora: [mimic, ecthr]
+    recipe: dai
+    variants:
+      Hierarchical: {method: hierarchical}
+      Longformer: {method: longformer, backbone: longformer}
+      Embed: &embed {method: embed, backbone: minilm}
+      PLM-ICD: &plm_icd
+        {method: plm_icd, backbone: roberta, tapt: false, schedule: linear, learning_rate: 5.0e-5,
+         epochs: 20, batch_size: 8}
+      SmolLM2+LoRA: &decoder
+        {method: truncate, backbone: smollm, head: linear, max_length: 4096, lora_rank: 16,
+         tapt: false, schedule: linear, learning_rate: 2.0e-4, epochs: 10}
+
+  today_park:
+    title: Later baselines, beside Park et al.'s methods
+    corpora: *park_corpora
+    recipe: park
+    variants:
+      BERT: {method: truncate, learning_rate: *bert_rates}
+      Longformer: *park_longformer
+      Embed: *embed
+      PLM-ICD: *plm_icd
+      SmolLM2+LoRA: *decoder

@@ -25,6 +25,7 @@ markupsafe==3.0.4
 mdurl==0.1.2
 mpmath==1.3.0
 networkx==3.6.1
+peft==0.22.0
 protobuf==7.37.1
 psutil==7.2.2
 pygments==2.21.1

@@ -303,3 +303,13 @@ def test_a_gpu_of_any_speed_spends_most_of_the_budget_and_no_more(
             for job in admitted:
                 finish(job, true_hours[job.record])
     assert 240 <= Budget(Project(project.config)).spent <= 300
+
+
+def test_a_method_that_is_added_to_a_papers_study_gets_seeds_to_be_judged(tmp_path):
+    added = {"park_methods": {"variants": {"Mine": {"method": "plm_icd", "corpora": ["20news"]}}}}
+    budget = Budget(project_of(tmp_path, studies=added, budget=300))
+    rows = {
+        arm.variant: arm for arm in budget.project.arms["park_methods"] if arm.corpus == "20news"
+    }
+    runs = {budget.ledger.run(rows[name], seed) for name in ("Mine", "BERT") for seed in (1, 2, 3)}
+    assert runs <= budget.chosen(300)

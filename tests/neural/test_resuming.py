@@ -36,6 +36,8 @@ def fresh(kind):
         settings = Settings.of("truncate", epochs=2, batch_size=3)
         return Trainer(objective, settings, 0, start_accelerator("fp32"), 100)
     options = {"epochs": 4, "batch_size": 2, "max_length": 33, "segment_length": 8, "window": 8}
+    if kind == "lora":
+        kind, options["lora_rank"] = "longformer", 2
     return trainer(classifier(kind, dropout=0.1, learning_rate=0.01, **options), labelled(LENGTHS))
 
 
@@ -47,7 +49,7 @@ def out_of_time(folder, digest="data"):
     return Checkpoints(folder, digest, every_seconds=1e9, seconds_left=0)
 
 
-@pytest.mark.parametrize("kind", ["longformer", "random", "cogltx", "tapt"])
+@pytest.mark.parametrize("kind", ["longformer", "random", "cogltx", "tapt", "lora"])
 def test_a_run_that_stops_after_every_step_ends_bit_for_bit_the_same(tmp_path, kind):
     calm = fresh(kind)
     expected = calm.fit()

@@ -80,7 +80,8 @@ def classifier(method, task="multiclass", seed=0, kind="bert", **given):
     labels = ["a", "b"] if task == "binary" else ["a", "b", "c"]
     transformer = tiny_transformer("big_bird" if method == "bigbird" else kind, settings.dropout)
     made = settings.new_method(task, labels)
-    network = made.assemble(transformer, VOCABULARY)
+    made.assemble_to_train(transformer, VOCABULARY)
+    network = made.network
     network.method, network.settings = made, settings
     return network
 

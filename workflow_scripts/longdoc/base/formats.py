@@ -11,6 +11,7 @@ ASSESSMENT_FILE, ASSESSMENT_FORMAT = "assessment.json", 2
 EXPORT_FILE, EXPORT_FORMAT = ".exported.json", 1
 NGRAM_FORMAT = 1
 RERANK_FORMAT = 1
+POOLING_FILE, POOLING_FORMAT = "pooling.json", 1
 ENSEMBLE_FORMAT = 1
 
 # A corpus and its runs.

@@ -13,7 +13,9 @@ FIGURES = ("matplotlib", "seaborn")
 _IN_A_CLONE = "In a clone of longdoc, run"
 # For each library that `longdoc-core` comes without.
 _HOW_TO_GET = {
-    **dict.fromkeys([*NEURAL, "huggingface_hub"], f"{_IN_A_CLONE} `pip install './core[neural]'`."),
+    **dict.fromkeys(
+        [*NEURAL, "huggingface_hub", "peft"], f"{_IN_A_CLONE} `pip install './core[neural]'`."
+    ),
     **dict.fromkeys(["snakemake", "spacy", "pytextrank"], f"{_IN_A_CLONE} `pip install .`."),
     **dict.fromkeys(FIGURES, "Run `pip install matplotlib seaborn`."),
     "datasets": "Run `pip install datasets`.",

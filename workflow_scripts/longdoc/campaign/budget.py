@@ -22,7 +22,7 @@ from longdoc.jobs import table
 from longdoc.study.costs import Prices
 from longdoc.study.grid import Arm
 from longdoc.study.needs import Needs
-from longdoc.study.project import Project
+from longdoc.study.project import Project, default_config
 from longdoc.study.runs import device_seconds, read_run
 from longdoc.study.targets import TABLES_AND_FIGURES
 from longdoc.verdicts.claims import Claim, arms_needed, claims_of, own_claims
@@ -292,6 +292,7 @@ class Budget:
         self._add_rows(
             order, self._rows([s for s in self.studies if not project.config.studies[s].paper])
         )
+        self._add_rows(order, self._rows_added_by_user())
         for step in sorted((step for steps in refutations for step in steps), key=order.price):
             order.add(step)
         order.add_claims(self._buyable(c for c in self.claims if c not in likely))
@@ -325,6 +326,20 @@ class Budget:
         for arm in self.project.arms_of(studies):
             rows[arm.study, arm.corpus].append(arm)
         return list(rows.values())
+
+    def _rows_added_by_user(self) -> list[list[Arm]]:
+        """Return each row that the user added to a paper's study, with one to judge it against."""
+        studies, pairs = default_config()["studies"], []
+        for arms in self._rows(
+            [name for name in self.studies if studies.get(name, {}).get("paper")]
+        ):
+            study = self.project.config.studies[arms[0].study]
+            theirs = [
+                arm for arm in arms if arm.variant in (studies[arm.study].get("variants") or [""])
+            ]
+            against = [arm for arm in theirs if arm.variant == study.baseline] or theirs[:1]
+            pairs += [[arm, *against] for arm in arms if arm not in theirs]
+        return pairs
 
     def _add_rows(self, order: Order[table.CorpusJob], groups: list[list[Arm]]) -> None:
         """Add groups of rows, the cheapest first, each with enough seeds for an interval before

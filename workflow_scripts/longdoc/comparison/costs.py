@@ -172,6 +172,8 @@ class Estimates:
             members = [each for each in settings.members if each.kind.can_refit]
             seconds = sum(self.refit(each, seed).seconds for each in members)
             return Cost(_START_SECONDS / 2 + seconds, kind="refitting")
+        if settings.kind.has_backbone and not settings.kind.neural:  # its vectors are kept
+            return Cost(_START_SECONDS / 8, kind="refitting")
         if not settings.kind.neural:
             run = self.run(settings, seed)
             return replace(run, seconds=_REFIT_SHARE * growth * run.seconds)

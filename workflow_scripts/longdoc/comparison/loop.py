@@ -59,7 +59,9 @@ class Comparison:
 
     def _examples_cost(self) -> Cost:
         runs = [self.winner[0].settings, *self.winner[0].settings.members] if self.winner else []
-        return self.estimates.examples(self.request.examples and any(s.kind.neural for s in runs))
+        return self.estimates.examples(
+            self.request.examples and any(s.kind.has_backbone for s in runs)
+        )
 
     def report_seconds(self) -> float:
         runs = self._finished_runs() + 1
@@ -101,7 +103,7 @@ class Comparison:
             rows.append(row)
         finished = finished_seeds(self.paths)
         for arm in self.study.candidates():
-            if arm.settings.name not in finished and (reason := self.study.why_too_short(arm)):
+            if arm.settings.name not in finished and (reason := self.study.why_not_trained(arm)):
                 minutes = round(self.speed.seconds(self.estimates.run(arm.settings, 1)) / 60, 2)
                 rows.append({"step": title(arm, 1), "minutes": minutes, "why": reason})
         return rows

@@ -19,6 +19,7 @@ from longdoc.study.project import read_config
 
 DEFAULT_MINUTES = 10
 _SHORTEST_LENGTH = 4
+_FEW_FOR_EACH_LABEL, _FEW_IN_ALL = 16, 200  # training documents
 # Config keys that change what `all` builds, which only the workflow can follow.
 _WORKFLOW_KEYS = {"budget", "partial", "select", "recommend"}
 # Frequent in English, and rare in other languages. They are about a quarter of English prose.
@@ -135,6 +136,11 @@ class CorpusFacts:
     @property
     def documents(self) -> int:
         return self.size.train + self.size.dev + self.size.test
+
+    @property
+    def has_few_labels(self) -> bool:
+        """Whether there are too few to fine-tune on, or to fit an ensemble's weights."""
+        return self.size.train <= min(_FEW_FOR_EACH_LABEL * self.labels, _FEW_IN_ALL)
 
     @property
     def training_set(self) -> CorpusSize:

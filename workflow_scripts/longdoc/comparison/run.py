@@ -65,7 +65,7 @@ def _read(
 def _check_backbones(study: ComparisonStudy) -> None:
     runs = (arm.settings for arm in study.candidates())
     # The workflow checks too, and finds a relative folder from inside --out.
-    for backbone in {settings.backbone for settings in runs if settings.kind.neural}:
+    for backbone in {settings.backbone for settings in runs if settings.kind.has_backbone}:
         if not backbone.startswith("."):
             check_same_weights(study.paths, backbone)
 

@@ -146,7 +146,7 @@ class Steps:
         step = Step(
             title(arm, seed), cost, partial(table.training_job, arm=arm, seed=seed), (arm, seed)
         )
-        if settings.kind.neural:
+        if settings.kind.has_backbone:
             # Leave time for the ensemble that it would join, and for that ensemble's refit.
             later = [self.estimates.examples(needs_torch=True)] * 2
             later += [self.estimates.refit(self.first.settings, 1)] if self.first else []
@@ -203,7 +203,7 @@ class Steps:
 
     def _cross_validation(self, arm: Arm, seed: int) -> Iterator[Step]:
         paths, cost = self.paths, self.estimates.cross_validation(arm.settings)
-        if arm.settings.kind.neural or arm.variant in FIRST_METHODS:
+        if arm.settings.kind.neural or arm.settings.kind.holds_out_train:
             return
         if self.speed.seconds(cost) > _LONGEST_CROSS_VALIDATION_SECONDS:
             return
@@ -249,8 +249,8 @@ class Steps:
     def in_order(self) -> list[Step]:
         steps = list(self._first_model(self.first)) if self.first else []
         arms = [a for a in self.candidates if a is not self.first and not a.settings.kind.combines]
-        arms = [arm for arm in arms if not self.study.why_too_short(arm)]
-        arms.sort(key=lambda arm: (arm.settings.kind.neural, arm.settings.tokens_read(2000)))
+        arms = self.study.worth_training(arms)
+        arms.sort(key=lambda arm: (arm.settings.kind.has_backbone, arm.settings.tokens_read(2000)))
         for seed in dict.fromkeys(seed for arm in self.candidates for seed in arm.seeds):
             steps += self._round(arms, seed)
         usable = [*self.candidates, *filter(None, [self.first and self.study.draft()])]

@@ -31,7 +31,7 @@ FIRST_METHODS = FOR_FEW_LABELS, FOR_MANY_LABELS = "ngram", "rerank"
 DRAFT_SETTINGS = {"effort": "quick"}
 # Past the second number, a weight for each term and label makes a model of hundreds of megabytes.
 _MANY_LABELS, _TOO_MANY_FOR_DENSE_MODELS = 128, 1000
-BASELINE, ENSEMBLE = "linear", "ensemble"
+BASELINE, ENSEMBLE, FROZEN = "linear", "ensemble", "embed"
 PAPERS_METHODS = ("truncate", "longformer", "hierarchical")
 LONGEST_ADVISED = 4096
 Variants = dict[str, dict[str, Any]]
@@ -117,8 +117,10 @@ def _facts_for_methods(request: Request, corpus: CorpusFacts, is_needed: bool) -
         given = backbones.MULTILINGUAL_BACKBONE
     chosen = given or default_backbone(request.on_gpu)
     config = backbone_config(chosen) if is_needed else {}
+    frozen = backbones.MINILM if corpus.is_english else backbones.MULTILINGUAL_MINILM
+    frozen = named_backbone(request) if request.backbone else frozen
     return ComparisonFacts(
-        corpus.size.train, request.on_gpu, request.tapt, chosen, bool(given), config
+        corpus.size.train, request.on_gpu, request.tapt, chosen, bool(given), config, frozen
     )
 
 
@@ -162,9 +164,11 @@ def choose_variants(request: Request, corpus: CorpusFacts) -> tuple[Variants, li
         *quick_methods(corpus.labels, corpus.has_label_names),
         *transformers,
     ]
+    if request.is_automatic and not why_no_neural and corpus.labels <= _MANY_LABELS:
+        methods = [*methods, FROZEN]
     kinds = {name: method_class(name) for name in methods}
     for name, kind in kinds.items():
-        require(f"`{name}`", *(NEURAL * kind.neural), *("spacy",) * kind.reads_sentences)
+        require(f"`{name}`", *(NEURAL * kind.has_backbone), *("spacy",) * kind.reads_sentences)
     facts = _facts_for_methods(request, corpus, any(kind.neural for kind in kinds.values()))
     variants, notes = {}, []
     for name, kind in kinds.items():
@@ -281,12 +285,24 @@ class ComparisonStudy:
         """Return every arm that may be trained, with every seed that it may get."""
         return self._arms(self._variants())
 
-    def why_too_short(self, arm: Arm) -> str | None:
+    def why_not_trained(self, arm: Arm) -> str | None:
         """Return a reason not to train an encoder that longdoc itself chose for a CPU."""
         request, tokens = self.request, arm.settings.get("max_length")
         if not (tokens and request.is_automatic) or request.on_gpu or request.max_length:
             return None
+        if self.corpus.has_few_labels:
+            return (
+                f"There are too few labels for it. To train it anyway, add --max-length {tokens}."
+            )
         return truncation_objection(read_curve(self.paths.curve(CORPUS, "length")), tokens)
+
+    def worth_training(self, arms: list[Arm]) -> list[Arm]:
+        """Leave out what has a reason against it. `embed` takes the place of a fine-tuning."""
+        kept = [arm for arm in arms if not self.why_not_trained(arm)]
+        embeds = (
+            len(kept) < len(arms) or self.corpus.has_few_labels or not self.request.is_automatic
+        )
+        return [arm for arm in kept if embeds or arm.variant != FROZEN]
 
     def draft(self) -> Arm | None:
         """Return a quicker form of the first method, to stand in until the full one is trained."""
@@ -313,13 +329,16 @@ class ComparisonStudy:
         members = [
             arm
             for arm in sorted(arms, key=lambda arm: arm.settings.name)
-            if (arm.settings.kind.neural or arm.variant in FIRST_METHODS)
+            if (arm.settings.kind.has_backbone or arm.variant in FIRST_METHODS)
             and rows[arm.variant] == 1
             and 1 in finished.get(arm.settings.name, ())
             and (self.paths.run_model(CORPUS, arm.settings.name, 1) / MODEL_FILE).exists()
         ]
         names = "+".join(arm.variant for arm in members)
-        return {ENSEMBLE: {"method": ENSEMBLE, "members": names}} if len(members) > 1 else {}
+        ensemble = {"method": ENSEMBLE, "members": names}
+        if self.corpus.has_few_labels and not any(arm.settings.kind.neural for arm in members):
+            ensemble["weights"] = "equal"
+        return {ENSEMBLE: ensemble} if len(members) > 1 else {}
 
     def config(self, starting: Sequence[Run] = ()) -> dict[str, Any]:
         """Return the config for the runs that are requested, finished or about to start."""
@@ -357,4 +376,4 @@ class ComparisonStudy:
 def _row_names(settings: Settings) -> list[str]:
     """Return possible names for a run's row, the plainest first."""
     with_backbone = f"{settings.method}-{PurePath(settings.get('backbone', '')).name}"
-    return [settings.method, *[with_backbone] * settings.kind.neural, settings.name]
+    return [settings.method, *[with_backbone] * settings.kind.has_backbone, settings.name]

@@ -15,8 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from longdoc.base.files import atomic, file_digest, link_or_copy, write_text
+from longdoc.base.files import atomic, file_digest, link_or_copy, write_record, write_text
+from longdoc.base.formats import POOLING_FORMAT
 from longdoc.errors import LongdocError, first_line
+from longdoc.neural.families import is_decoder
 from longdoc.neural.tokens import Vocabulary
 from longdoc.study import backbones
 from longdoc.study.project import Project
@@ -25,6 +27,8 @@ from longdoc.study.project import Project
 _EXPONENT_BITS = {"F32": ("<u4", 0x7F800000), "F16": ("<u2", 0x7C00), "BF16": ("<u2", 0x7F80)}
 # What torch.save wrote first before version 1.6: a pickled number.
 _OLD_TORCH_MARK = 0x1950A86A20F9469CFC6C.to_bytes(10, "little")
+_POOLING_KEYS = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"}
+_POOLING_KEYS |= {key: key for key in ("mean_sqrt_len_tokens", "weightedmean_tokens", "lasttoken")}
 
 
 @contextmanager
@@ -76,21 +80,27 @@ def _restore_merges(tokenizer: Any, file: Path) -> None:
 
 def fetch_tokenizer(project: Project, backbone: str) -> None:
     name = project.backbones[backbone]
-    folder = backbones.backbone_files(
-        name,
-        backbones.TOKENIZER_FILES,
-        backbones.fetched_revision(project.paths.backbone(backbone)),
-    )
+    commit = backbones.fetched_revision(project.paths.backbone(backbone))
+    folder = backbones.backbone_files(name, backbones.TOKENIZER_FILES, commit)
     if sentencepiece_model := _sentencepiece_file(folder):
         _require_sentencepiece(name)
-    from transformers import AutoTokenizer
+    from transformers import AutoConfig, AutoTokenizer
 
     with _loading(name):
-        loaded = AutoTokenizer.from_pretrained(folder)
-    if None in (loaded.cls_token_id, loaded.sep_token_id) or not loaded.is_fast:
+        loaded, config = (kind.from_pretrained(folder) for kind in (AutoTokenizer, AutoConfig))
+    ends, decodes = (
+        (loaded.cls_token_id, loaded.sep_token_id),
+        is_decoder(getattr(config, "model_type", "")),
+    )
+    if (None in ends and not decodes) or not loaded.is_fast:
         raise LongdocError(
-            f"backbone '{name}' has no [CLS] and [SEP] tokens. Choose an encoder, such as BERT."
+            f"backbone '{name}' has no [CLS] and [SEP] tokens, and is no decoder. Choose "
+            "another, such as BERT."
         )
+    if decodes:  # it gets the special tokens that its tokenizer adds, which may be none
+        probe = loaded("a", return_special_tokens_mask=True)
+        ids, is_special = probe["input_ids"], probe["special_tokens_mask"]
+        ends = ids[0] if is_special[0] else None, ids[-1] if is_special[-1] else None
     if len(loaded) <= len(loaded.all_special_ids):
         raise LongdocError(f"backbone '{name}' has no tokenizer files. Save its tokenizer there.")
     tokenizer = loaded.backend_tokenizer
@@ -101,9 +111,10 @@ def fetch_tokenizer(project: Project, backbone: str) -> None:
     # Strip the leading-space markers of BPE and SentencePiece.
     bare = {index: token.lstrip("Ġ▁") for token, index in tokenizer.get_vocab().items()}
     vocabulary = Vocabulary(
-        *(loaded.cls_token_id, loaded.sep_token_id, loaded.mask_token_id, len(loaded)),
+        *(*ends, loaded.mask_token_id, len(loaded)),
         stops=sorted(index for index, token in bare.items() if token in (".", "?", "!")),
         commas=sorted(index for index, token in bare.items() if token == ","),
+        for_empty=(loaded.eos_token_id or 0) if decodes else 0,
     )
     target = project.paths.tokenizer(backbone)
     if not backbones.is_local(name):
@@ -136,6 +147,51 @@ def fetch_weights(project: Project, backbone: str) -> None:
         if not backbones.is_local(name):
             (scratch / backbones.REVISION_FILE).write_text(folder.name)
         (scratch / "fingerprint").write_text(backbones.fingerprint_of(digests))
+
+
+def fetch_pooling(project: Project, backbone: str) -> None:
+    """Record how a checkpoint says, in sentence-transformers' files, to make its vectors."""
+    name, paths = project.backbones[backbone], project.paths
+    commit = backbones.fetched_revision(paths.tokenizer(backbone).parent)
+    folder = backbones.backbone_files(
+        name, ["modules.json", "*sentence*.json", "*/config.json"], commit
+    )
+
+    def read(file: str, absent: Any) -> Any:
+        return json.loads((folder / file).read_bytes()) if (folder / file).exists() else absent
+
+    modules = {each["type"].rpartition(".")[2]: each["path"] for each in read("modules.json", [])}
+    pooling = read(f"{modules['Pooling']}/config.json", {}) if "Pooling" in modules else {}
+    modes = [mode for key, mode in _POOLING_KEYS.items() if pooling.get(f"pooling_mode_{key}")]
+    modes = np.atleast_1d(pooling.get("pooling_mode", modes or "mean")).tolist()
+    if others := (modules.keys() - {"Transformer", "Pooling", "Normalize"}) | (
+        set(modes) - {"cls", "mean", "max", "lasttoken"}
+    ):
+        raise LongdocError(
+            f"backbone '{name}' uses {min(others)}, which `embed` does not have. Choose another."
+        )
+    stated, reading = (
+        read("config_sentence_transformers.json", {}),
+        read("sentence_bert_config.json", {}),
+    )
+    prompts, kinds = (
+        stated.get("prompts") or {},
+        ("classification", "Classification", "document", "passage"),
+    )
+    prefix = next(filter(None, map(prompts.get, (stated.get("default_prompt_name"), *kinds))), "")
+    longest = reading.get("max_seq_length") or read("tokenizer_config.json", {}).get(
+        "model_max_length"
+    )
+    record = {"modes": modes, "is_normalised": "Normalize" in modules, "prefix": prefix}
+    record |= {
+        "pools_prefix": pooling.get("include_prompt", True),
+        "tokens": min(longest or 512, 512),
+    }
+    write_record(
+        paths.pooling(backbone),
+        POOLING_FORMAT,
+        record | {"lowers": bool(reading.get("do_lower_case"))},
+    )
 
 
 def _hub_digest(file: Path) -> str | None:

@@ -190,6 +190,7 @@ def _refit(gold: Gold, settings: Settings, seed: int) -> None:
         )
     started = time.perf_counter()
     method, _ = load_model(folder)
+    method.use_folders(None, paths.shared_cache)
     method.recall_choices(runs.read_run(metrics))
     method.refit(_all_documents(gold, splits), seed)
     details: dict[str, Any] = {"seconds": time.perf_counter() - started}

@@ -123,7 +123,10 @@ class Job:
     @property
     def needs_own_python(self) -> bool:
         """Whether no locked environment is sure to have all that it imports."""
-        unusual = (is_plugin(each.method) or each.members for each in self.settings)
+        unusual = (
+            is_plugin(s.method) or s.members or s.kind.has_backbone != s.kind.neural
+            for s in self.settings
+        )
         return self.environment is None or any(unusual)
 
 
@@ -167,6 +170,13 @@ class FetchWeights(Job):
 
     def inputs(self) -> list[Path]:
         return [self.paths.tokenizer(self.backbone)]  # first, so that a wrong name gives one error
+
+
+class FetchPooling(FetchWeights):
+    rule, function = "_fetch_pooling", "jobs.fetch:fetch_pooling"
+
+    def outputs(self) -> list[Path]:
+        return [self.paths.pooling(self.backbone)]
 
 
 @dataclass(frozen=True)
@@ -679,7 +689,7 @@ class Page(ReportJob):
 
 
 KINDS: tuple[type[Job], ...] = (
-    *(Download, FetchTokenizer, FetchWeights, Prepare, PrepareWithUnseen, Describe),
+    *(Download, FetchTokenizer, FetchWeights, FetchPooling, Prepare, PrepareWithUnseen, Describe),
     *(MeasureLengths, Tokenize, RankSentences, TokenizeSentences),
     *(RunCanary, Tapt, MeasureMaskedLM, MeasureSpeed, FineTune, Fit, Combine),
     *(CrossValidate, ScorePeriods, Refit, RefitNeural, MeasureCurve),

@@ -120,6 +120,7 @@ class CogLTX(NeuralMethod):
         "segment_length": neural.SEGMENT_LENGTH,
         "head": neural.HEAD,
     }
+    takes_decoders = False
     backbone_copies = 2
 
     @classmethod
@@ -166,6 +167,7 @@ class CogLTX(NeuralMethod):
 
     def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> ModelInput:
         blocks = split_blocks(document, self.vocabulary, self.settings["segment_length"] - 1)
+        assert self.vocabulary.sep is not None
         return ModelInput([np.append(block, self.vocabulary.sep) for block in blocks])
 
     def fill(self, blocks: Blocks, candidates: Iterable[int]) -> np.ndarray:

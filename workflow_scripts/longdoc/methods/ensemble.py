@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -147,13 +147,16 @@ class Member:
 
 class Ensemble(Method):
     combines = can_refit = tunes_threshold = True
-    defaults = {"members": None}
+    defaults = {"members": None, "weights": "fitted"}
     setting_rules = {
         "members": Setting(
             str | None,
             "The variants to combine, or else methods, joined by `+`, such as `ngram+truncate`. "
             "`null` is all the study's other rows.",
-        )
+        ),
+        "weights": Setting(
+            Literal["fitted", "equal"], "`equal` suits too few documents to fit them on."
+        ),
     }
     # To be set before `fit`.
     members: list[Member]
@@ -161,6 +164,7 @@ class Ensemble(Method):
     kept: int | None = None  # the scores that a run stores for a document, if not all
 
     refitted_members: Sequence[str] = ()  # the names of their runs
+    _methods: Mapping[str, Method] = {}  # by run, once it is loaded
 
     @classmethod
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float:
@@ -184,10 +188,13 @@ class Ensemble(Method):
         problem = logs, gold, self.task, train.gold.sum(0)
         folds = fold_numbers(gold, np.concatenate([split.groups for split in splits]), _FOLDS)
         ends = np.cumsum([len(split.gold) for split in splits])
-        parts = np.split(cross_fitted_scores(*problem, folds), ends[:-1])
+        if self.settings["weights"] == "equal":
+            self.weights = Weights(np.full(len(logs), 1 / len(logs)), np.zeros(gold.shape[1]))
+            parts = np.split(self.weights.scores(logs, self.task), ends[:-1])
+        else:
+            self.weights = fit_weights(*problem)
+            parts = np.split(cross_fitted_scores(*problem, folds), ends[:-1])
         self._held_out = {split.name: part for split, part in zip(splits, parts, strict=True)}
-
-        self.weights = fit_weights(*problem)
         if train not in splits and all(train.name in member.held_out for member in self.members):
             self._held_out[train.name] = self.combined(
                 [member.held_out[train.name] for member in self.members]
@@ -209,6 +216,10 @@ class Ensemble(Method):
     def training_record(self) -> dict[str, Any]:
         selected = {"weights": self._selected, "fitted_on": list(self.fitted_on)}
         return {"selected": selected, "curve": [], "cost": {}}
+
+    def use_folders(self, backbone: Path | None, cache: Path) -> None:
+        for method in self._methods.values():
+            method.use_folders(None, cache)
 
     def recall_choices(self, record: Mapping[str, Any]) -> None:
         for member in record["members"]:
@@ -263,9 +274,9 @@ class Ensemble(Method):
         self.kept, self.refitted_members = record["scores_kept"], record["refitted"]
         runs = enumerate(record["members"], 1)
         self.members = [Member(run, folder / _MEMBERS / str(number)) for number, run in runs]
-        self._methods: dict[str, Method] = {}
+        self._methods = methods = dict[str, Method]()
         self._settings: dict[str, Settings] = {}
         for member in self.members:
             # The ensemble's own card has the checksums of its members' files.
-            self._methods[member.run], card = load_model(member.folder, is_checked=True)
+            methods[member.run], card = load_model(member.folder, is_checked=True)
             self._settings[member.run] = Settings.of(**card["settings"])

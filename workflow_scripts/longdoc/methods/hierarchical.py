@@ -1,4 +1,4 @@
-"""The methods that encode segments: Dai et al.'s hierarchical transformer, and ToBERT."""
+"""The methods that encode segments: Dai et al.'s hierarchical transformer, ToBERT and PLM-ICD."""
 
 import math
 from collections.abc import Mapping
@@ -72,7 +72,7 @@ class Hierarchical(NeuralMethod):
 
     def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> ModelInput:
         segments, truncated = self._segments(document)
-        return ModelInput([np.concatenate([[self.vocabulary.cls], s]) for s in segments], truncated)
+        return ModelInput(list(map(self.vocabulary.opened, segments)), truncated)
 
     def encode(self, inputs: list[ModelInput]) -> "Tensor":
         from longdoc.neural.encoder import per_document
@@ -131,3 +131,37 @@ class ToBERT(NeuralMethod):
         states = network.block(states, src_key_padding_mask=~real)
         summed = states.masked_fill(~real.unsqueeze(2), 0).sum(1)
         return network.head(summed / real.sum(1, keepdim=True))
+
+
+class PlmIcd(NeuralMethod):
+    """Huang, Tsai and Chen (2022): label-aware attention over the tokens of all the segments."""
+
+    reads_past_positions = True
+    defaults = {"max_length": 3072, "segment_length": 128}
+    setting_rules = _RULES | {"max_length": MAX_LENGTH, "segment_length": SEGMENT_LENGTH}
+
+    @classmethod
+    def tokens_read(cls, settings: Mapping[str, Any], length: float) -> float:
+        return super().tokens_read(settings, length) * 12 / 11  # its last layer runs on all tokens
+
+    def build(self, network: Any) -> None:
+        from longdoc.neural.network import LabelAwareAttention
+
+        self.require_positions("segment_length")
+        network.head = LabelAwareAttention(
+            network.encoder.width, network.outputs, self.settings["dropout"]
+        )
+
+    def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> ModelInput:
+        length, limit = self.settings["segment_length"], self.settings["max_length"]
+        segments = even_segments(document.tokens[:limit], length - self.vocabulary.specials, 0)
+        return ModelInput(
+            [self.vocabulary.wrap(s, length) for s in segments], len(document.tokens) > limit
+        )
+
+    def encode(self, inputs: list[ModelInput]) -> "Tensor":
+        states = self.network.encoder.states([s for each in inputs for s in each.sequences])
+        return self.network.head(states, [each.size for each in inputs])
+
+    def reads_only_start_of(self, text: str) -> bool:
+        return self.is_truncated(text)

@@ -84,6 +84,7 @@ class ComparisonFacts:
     backbone: str  # the user's choice, or else the default for the device
     backbone_is_given: bool
     backbone_config: Mapping[str, Any]
+    sentence_encoder: str = ""  # the user's backbone, or else the default for the language
 
 
 class Method(ABC):
@@ -119,6 +120,8 @@ class Method(ABC):
     # The rest is not public. It is how the built-in methods tell longdoc about themselves.
 
     neural: ClassVar[bool] = False
+    has_backbone: ClassVar[bool] = False  # True if it runs a transformer, fine-tuned or frozen
+    holds_out_train: ClassVar[bool] = False  # True if `fit` cross-validates by itself
     reads_sentences: ClassVar[bool] = False
     is_seeded: ClassVar[bool] = True  # False if every seed gives the same model
     tunes_threshold: ClassVar[bool] = False  # True if 0.5 is a tuned threshold for its scores
@@ -170,6 +173,9 @@ class Method(ABC):
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float | None:
         """Estimate a non-neural method's fitting time on 2 GHz Xeon cores. None means unknown."""
         return None
+
+    def use_folders(self, backbone: Path | None, cache: Path) -> None:  # noqa: B027
+        """Learn where its backbone was fetched to, and where work may be kept for other runs."""
 
     def held_out_scores(self) -> dict[str, np.ndarray]:
         """Return scores that no fitting or tuning saw, for "train", "dev" or both, after `fit`."""

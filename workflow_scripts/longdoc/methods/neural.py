@@ -41,6 +41,7 @@ NEURAL_DEFAULTS: dict[str, Any] = {
     "attention_dropout": None,
     "label_loss": "sum",
     "keep_epoch": "best",
+    "lora_rank": None,
     "tapt": False,
     "tapt_length": 128,
     "tapt_batch_size": 128,
@@ -77,6 +78,12 @@ _RULES = {
         Literal["sum", "mean"], "How a multi-label document's losses combine over its labels."
     ),
     "keep_epoch": Setting(Literal["best", "last"], "The `best` on the dev set, or the `last`."),
+    "lora_rank": Setting(
+        int | None,
+        "Freeze the backbone, and train LoRA updates of this rank.",
+        in_name="lora",
+        ge=1,
+    ),
     "tapt": Setting(bool, "First continue masked-LM training, on the training set."),
     "tapt_length": Setting(int, "Tokens in a sequence, in TAPT.", ge=4),
     "tapt_batch_size": Setting(int, "Sequences in a step of TAPT.", ge=1),
@@ -145,10 +152,11 @@ class NeuralMethod(Method):
 
     # The rest is not public.
 
-    neural = True
+    neural = has_backbone = True
     shared_defaults = NEURAL_DEFAULTS
     setting_rules = _RULES
     tapt_method: ClassVar[str] = "truncate"  # the method whose attention its TAPT uses
+    takes_decoders: ClassVar[bool] = True
     backbone_copies: ClassVar[int] = 1
     reads_past_positions: ClassVar[bool] = False  # whether `max_length` may exceed its backbone's
     context: TrainingContext
@@ -207,10 +215,24 @@ class NeuralMethod(Method):
         from longdoc.neural.network import Network
 
         shape = self.task, len(self.label_names), self.settings["label_loss"]
+        if vocabulary.specials < 2 and not self.takes_decoders:
+            raise LongdocError(
+                f"backbone '{self.settings['backbone']}' is a decoder, and this method needs [CLS] "
+                "and [SEP]. Choose an encoder, or use `truncate` or `hierarchical`."
+            )
         self.vocabulary = vocabulary
         self.network = Network(self.convert_backbone(transformer), *shape, self.read, self.encode)
         self.build(self.network)
         return self.network
+
+    def assemble_to_train(self, transformer: Any, vocabulary: Vocabulary) -> None:
+        """Assemble the network, with any LoRA. A saved model has none, since it is merged."""
+        from longdoc.neural.encoder import Encoder
+        from longdoc.neural.lora import add_lora
+
+        for module in list(self.assemble(transformer, vocabulary).modules()):
+            if isinstance(module, Encoder) and self.settings["lora_rank"]:
+                add_lora(module.transformer, self.settings["lora_rank"])
 
     def masked_lm(self, weights: Path) -> Any:
         from longdoc.neural.masked_lm import MaskedLM
@@ -236,7 +258,7 @@ class NeuralMethod(Method):
         transformer = load_transformer(self.context.weights, self.settings)
         # Again, so that a head starts the same whatever loading had to draw at random.
         torch.manual_seed(seed)
-        self.assemble(transformer, self._text_encoder.vocabulary)
+        self.assemble_to_train(transformer, self._text_encoder.vocabulary)
         objective = self.objective(train, dev, lambda t: self._text_encoder.encode([t])[0].tokens)
         self.trainer = self.context.trainer_for(objective)
         return self.trainer
@@ -265,10 +287,12 @@ class NeuralMethod(Method):
     def save(self, folder: Path) -> None:
         from safetensors.torch import save_file
 
+        from longdoc.neural.lora import merged_state
+
         config = self.network.encoder.transformer.config.to_dict()
         config.pop("_name_or_path", None)
         (folder / "config.json").write_text(json.dumps(config, indent=1))
-        weights = self.network.state_dict().items()
+        weights = merged_state(self.network).items()
         save_file(
             {name: value.cpu().contiguous() for name, value in weights}, folder / WEIGHTS_FILE
         )

@@ -31,6 +31,8 @@ BUILT_IN = {
     "random": "textrank:RandomSentences",
     "hierarchical": "hierarchical:Hierarchical",
     "tobert": "hierarchical:ToBERT",
+    "plm_icd": "hierarchical:PlmIcd",
+    "embed": "embed:Embed",
     "longformer": "longformer:Longformer",
     "bigbird": "longformer:BigBird",
     "cogltx": "cogltx:CogLTX",

@@ -28,7 +28,7 @@ def save_model(
     ignore: Sequence[str] = (),
 ) -> None:
     used = settings.in_use()
-    if method.neural:
+    if method.has_backbone:
         used["backbone"] = backbone_identity(used["backbone"])
     card: dict[str, Any] = {
         "settings": used,

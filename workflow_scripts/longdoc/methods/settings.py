@@ -144,7 +144,7 @@ class Settings(Mapping[str, Any]):
         if is_plugin(self.method):
             named |= {key: self[key] for key in kind.defaults} | {"version": kind.version}
             parts.append(f"v{_slug(str(kind.version))}")
-        if kind.neural:
+        if kind.has_backbone:
             named["backbone"] = backbone_identity(self["backbone"])
             parts += [_short_name(self["backbone"]), *(["tapt"] if self.tapt else [])]
             parts += map(_slug, spelled)

@@ -21,7 +21,11 @@ class Truncate(NeuralMethod):
 
     def read(self, document: Tokenized, rng: np.random.Generator | None = None) -> ModelInput:
         sequence = self.vocabulary.wrap(document.tokens, self.settings["max_length"])
-        return ModelInput([sequence], len(sequence) - 2 < len(document.tokens), np.zeros(1, int))
+        return ModelInput(
+            [sequence],
+            len(sequence) - self.vocabulary.specials < len(document.tokens),
+            np.zeros(1, int),
+        )
 
     def encode(self, inputs: list[ModelInput]) -> "Tensor":
         encoder, head = self.network.encoder, self.network.head

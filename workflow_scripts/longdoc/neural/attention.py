@@ -15,6 +15,7 @@ from longdoc.neural.dense import (
     in_compute_precision,
     onednn_is_faster,
 )
+from longdoc.neural.lora import weight_of
 from longdoc.neural.packing import Packing
 from longdoc.neural.stacking import Stack, Stacking
 from longdoc.neural.tiled_attention import tiled_attention
@@ -114,7 +115,7 @@ def attend_from_few(
     """
     heads, size = query.shape[1:]
     query = query * size**-0.5
-    folded = torch.einsum("nhd,hdw->nhw", query, key.weight.view(heads, size, -1)).contiguous()
+    folded = torch.einsum("nhd,hdw->nhw", query, weight_of(key).view(heads, size, -1)).contiguous()
     stacking = Stacking.of_sequences(packing, counts)
     parts = stacking.queries(folded), stacking.keys(hidden), stacking.biases(query.dtype)
     outputs, totals = [], []
@@ -128,7 +129,7 @@ def attend_from_few(
             outputs.append(batched_product(weights, states).view(-1, heads, states.shape[2]))
             totals.append(weights.sum(-1).view(-1, heads, 1))  # not 1, after dropout
     sums = stacking.merged(outputs)
-    output = torch.einsum("nhw,hdw->nhd", sums, value.weight.view(heads, size, -1))
+    output = torch.einsum("nhw,hdw->nhd", sums, weight_of(value).view(heads, size, -1))
     biases = stacking.merged(totals) * value.bias.view(heads, size)
     # Softmax ignores `key.bias`. It stays in the graph, since DDP wants every gradient.
     return output + (biases + 0 * key.bias.view(heads, size)).to(output.dtype)

@@ -72,6 +72,8 @@ class Encoder(nn.Module):
     def __init__(self, transformer: Any) -> None:
         super().__init__()
         self.transformer = transformer
+        if family_of(transformer).is_decoder:
+            transformer.config.use_cache = False
         self.width: int = transformer.config.hidden_size
         self.token_budget = 1 << 62
         self.short_of_memory = False
@@ -87,7 +89,10 @@ class Encoder(nn.Module):
     def first_states(
         self, sequences: list[np.ndarray], global_positions: list[np.ndarray] | None = None
     ) -> Tensor:
-        """Return the last hidden state of each sequence's first token, as (sequences, width)."""
+        """Return the last hidden state of each sequence's first token, as (sequences, width).
+
+        A decoder gives its last token's, since no other has seen the whole sequence.
+        """
         groups = group_by_budget([len(sequence) for sequence in sequences], self.token_budget)
         parts = []
         for group in groups:
@@ -120,6 +125,8 @@ class Encoder(nn.Module):
         self, _parameter: Tensor, sequences: list[np.ndarray], global_positions: Any
     ) -> Tensor:
         packing = self._packing(sequences, global_positions)
+        if family_of(self.transformer).is_decoder:
+            return self._encode(sequences, packing, packing.tensor(packing.starts[1:] - 1))
         return self._encode(sequences, packing, packing.first_rows)
 
     def _packing(self, sequences: list[np.ndarray], global_positions: Any) -> Packing:

@@ -5,6 +5,7 @@ A family's `layout` names the class in `layers.py` that runs its layers on packe
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Literal
 
 # Masked padding changes their states: it enters blocks, pools, convolutions or transforms.
@@ -49,6 +50,7 @@ class Family:
     layout: Literal["bert", "distilbert", "modernbert"] | None = None  # None: the stock forward
     has_global_tokens: bool = False
     can_be_padded: bool = True
+    is_decoder: bool = False  # then only a sequence's last token has seen it all
 
     @property
     def can_convert(self) -> bool:
@@ -65,8 +67,21 @@ _FAMILIES = {
 }
 
 
+def is_decoder(model_type: str) -> bool:
+    """Return whether transformers has this kind as a causal language model, and as no other."""
+    auto = import_module("transformers.models.auto.modeling_auto")
+    others = (
+        auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+        auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
+    )
+    return model_type in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not any(
+        model_type in each for each in others
+    )
+
+
 def family_of(transformer: Any) -> Family:
-    return _FAMILIES.get(transformer.config.model_type, Family())
+    kind = transformer.config.model_type
+    return _FAMILIES.get(kind) or Family(is_decoder=is_decoder(kind))
 
 
 def can_convert(config: Mapping[str, Any]) -> bool:
@@ -74,13 +89,13 @@ def can_convert(config: Mapping[str, Any]) -> bool:
 
 
 def layers_and_width(config: Mapping[str, Any]) -> tuple[int, int]:
-    layers = config.get("num_hidden_layers", config.get("n_layers", 12))
-    return layers, config.get("hidden_size", config.get("dim", 768))
+    layers = config.get("num_hidden_layers", config.get("n_layers", config.get("n_layer", 12)))
+    return layers, config.get("hidden_size", config.get("dim", config.get("n_embd", 768)))
 
 
 def first_position(transformer: Any) -> int:
     """Return the first position's ID. RoBERTa and Longformer count from after the padding ID."""
-    return getattr(transformer.embeddings, "padding_idx", -1) + 1
+    return getattr(getattr(transformer, "embeddings", None), "padding_idx", -1) + 1
 
 
 def pooler_layer(transformer: Any) -> Any:

@@ -23,6 +23,7 @@ from longdoc.errors import LongdocError, OutOfTimeError
 from longdoc.neural.batching import draw_batches, learning_rate, slice_batch
 from longdoc.neural.checkpoints import Checkpoints, State, write_progress
 from longdoc.neural.encoder import set_token_budget
+from longdoc.neural.lora import halve_frozen, load_trained_state, trained_state
 from longdoc.neural.objectives import Example, Objective
 from longdoc.neural.tokens import ModelInput, Tokenized
 
@@ -59,6 +60,8 @@ class Trainer:
     ) -> None:
         self.objective, self.settings, self.seed = objective, settings, seed
         self.accelerator, self.token_budget, self.title = accelerator, token_budget, title
+        if half := {"bf16": torch.bfloat16, "fp16": torch.float16}.get(accelerator.mixed_precision):
+            halve_frozen(objective.model, half)
         self.model = objective.model.to(accelerator.device)
         set_token_budget(self.model, token_budget)
         self.optimizer = torch.optim.AdamW(
@@ -171,7 +174,7 @@ class Trainer:
             progress.best_epoch = epoch
         elif epoch == 1 or dev > progress.curve[progress.best_epoch - 1]["dev"]:
             progress.best_epoch = epoch
-            weights = self.model.state_dict().items()
+            weights = trained_state(self.model).items()
             self.best_weights = {name: value.to("cpu", copy=True) for name, value in weights}
         log.info("epoch %d: train loss %.4f, dev %s", epoch, loss, dev)
 
@@ -257,7 +260,7 @@ class Trainer:
                 self._report(checkpoints, at_once=True)
                 bar.set_postfix(progress.curve[-1])
         if self.best_weights:
-            self.model.load_state_dict(self.best_weights)
+            load_trained_state(self.model, self.best_weights)
         return progress
 
 
@@ -280,7 +283,7 @@ def sum_gradients(model: nn.Module, accelerator: Accelerator) -> None:
 
 def state_of(trainer: "Trainer") -> State:
     groups = {
-        "model": trainer.model.state_dict(),
+        "model": trained_state(trainer.model),
         "best": trainer.best_weights,
         "objective": trainer.objective.state,
     }
@@ -296,7 +299,7 @@ def restore(trainer: "Trainer", state: State) -> None:
     for key, value in state[0].items():
         group, _, name = key.partition("/")
         groups[group][name] = value
-    trainer.model.load_state_dict(groups["model"])
+    load_trained_state(trainer.model, groups["model"])
     trainer.best_weights = groups["best"]
     for name, value in groups["objective"].items():
         trainer.objective.state[name].copy_(value)
@@ -314,6 +317,8 @@ def predict(trainer: Trainer, documents: Sequence[Tokenized], exact: bool = True
     Exact scores are computed in fp32, so that they depend on neither the batch nor the device.
     """
     model, accelerator = trainer.model.eval(), trainer.accelerator
+    if exact:
+        model.float()  # LoRA's frozen weights may be in half precision
 
     def score(inputs: list[ModelInput]) -> Tensor:
         scores = torch.zeros(len(inputs), model.labels, device=accelerator.device)

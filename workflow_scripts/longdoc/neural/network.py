@@ -80,6 +80,7 @@ class LabelWiseAttention(nn.Module):
     def __init__(self, width: int, outputs: int, dropout: float) -> None:
         super().__init__()
         self.dropout = nn.Dropout(dropout)
+        self.keys: nn.Module = nn.Identity()
         self.u = nn.Linear(width, outputs, bias=False)
         self.beta = nn.Linear(width, outputs, bias=False)
 
@@ -87,8 +88,22 @@ class LabelWiseAttention(nn.Module):
         """Return the logits. `states` holds `counts` rows for each document, end to end."""
         states = self.dropout(states)
         # Beta is applied to each state and not to their weighted sum, which is the same thing.
-        parts = zip(self.u(states).split(counts), self.beta(states).split(counts), strict=True)
+        parts = zip(
+            self.u(self.keys(states)).split(counts), self.beta(states).split(counts), strict=True
+        )
         return torch.stack([(u.float().softmax(0) * beta).sum(0) for u, beta in parts])
+
+
+class LabelAwareAttention(LabelWiseAttention):
+    """LAAT (Vu et al., 2020), as PLM-ICD uses it: a tanh layer before the attention, and a bias."""
+
+    def __init__(self, width: int, outputs: int, dropout: float) -> None:
+        super().__init__(width, outputs, dropout)
+        self.keys = nn.Sequential(nn.Linear(width, width, bias=False), nn.Tanh())
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, states: Tensor, counts: list[int]) -> Tensor:
+        return super().forward(states, counts) + self.bias
 
 
 def sinusoids(count: int, width: int) -> Tensor:

@@ -134,6 +134,8 @@ def choose_mode_per_call(transformer: Any) -> None:
         model.attention_type = model.encoder.attention_type = mode
         for layer, attention in zip(layers, kinds[mode], strict=True):
             layer.attention_type = layer.attention.attention_type = mode
+            for name in ("query", "key", "value"):  # LoRA replaces them in the kind that is in use
+                setattr(attention, name, getattr(layer.attention.self, name))
             layer.attention.self = attention.train(model.training)
         numpy_state.append(np.random.get_state())  # the model reseeds NumPy's global generator
 

@@ -12,16 +12,28 @@ LINE, PARAGRAPH = 1, 2
 
 @dataclass(frozen=True)
 class Vocabulary:
-    cls: int
-    sep: int
+    cls: int | None  # a decoder may have neither this nor `sep`
+    sep: int | None
     mask: int | None
     size: int
     stops: Sequence[int] = ()  # the tokens . ? and !
     commas: Sequence[int] = ()
+    for_empty: int = 0  # the token that stands for an empty text, where there is no special one
+
+    @property
+    def specials(self) -> int:
+        return (self.cls is not None) + (self.sep is not None)
+
+    def opened(self, tokens: np.ndarray) -> np.ndarray:
+        """Return [CLS] and the tokens."""
+        if self.cls is None:
+            return tokens if len(tokens) else np.array([self.for_empty])
+        return np.concatenate([[self.cls], tokens])
 
     def wrap(self, tokens: np.ndarray, length: int) -> np.ndarray:
         """Return [CLS], the tokens and [SEP], truncated to `length` in total."""
-        return np.concatenate([[self.cls], tokens[: length - 2], [self.sep]])
+        opened = self.opened(tokens[: length - self.specials])
+        return opened if self.sep is None else np.concatenate([opened, [self.sep]])
 
 
 @dataclass(frozen=True)

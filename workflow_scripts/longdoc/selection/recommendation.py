@@ -30,7 +30,8 @@ from longdoc.study.runs import (
     judging_splits,
 )
 
-_FEW_DOCUMENTS = 100
+_FEW_DOCUMENTS, _TOO_FEW_DOCUMENTS = 100, 300
+_TOO_FEW_TO_CHOOSE = "No method is clearly better, and with few documents an average is safest."
 # Macro-F1 varies more by chance, since rare labels count in full.
 _MACRO_MARGINS = 2
 # Quality is not traded for a saving of under half the time, or of mere seconds.
@@ -176,6 +177,20 @@ def _best_of_the_cheapest(results: Results, judging: Judged, arms: list[Arm]) ->
     return max(cheap, key=lambda arm: judging.quality[arm].micro_f1)
 
 
+def _average_that_keeps_up(judging: Judged) -> Arm | None:
+    """Return an ensemble of equal weights, unless another arm is clearly better."""
+    quality = judging.quality
+    for arm in (
+        arm for arm in quality if arm.settings.kind.combines and arm.settings["weights"] == "equal"
+    ):
+        leads = (paired_difference([(own.counts, quality[arm].counts)]) for own in quality.values())
+        if judging.documents <= _TOO_FEW_DOCUMENTS and all(
+            round(lead.low, 9) <= 0 for lead in leads
+        ):
+            return arm
+    return None
+
+
 def _comparison(
     results: Results, judging: Judged, close: list[Arm], chosen: Arm, metric: str
 ) -> str:
@@ -239,7 +254,9 @@ def recommend(results: Results, study: str) -> tuple[Arm, str]:
     chosen = _best_of_the_cheapest(results, judging, _close_on_macro_f1(judging, close, margin))
     metric = METRIC_NAMES[results.headline(chosen.corpus)].replace("M", "m").replace("A", "a")
     sentences = ["No other method was run."]
-    if len(arms) > 1:
+    if average := _average_that_keeps_up(judging):
+        chosen, sentences = average, [_TOO_FEW_TO_CHOOSE, *_caveats(judging)]
+    elif len(arms) > 1:
         sentences = [_comparison(results, judging, close, chosen, metric), *_caveats(judging)]
     return chosen, " ".join(
         [f"Use {chosen.label}.", *sentences, *results.mixed_code_warnings(arms)]

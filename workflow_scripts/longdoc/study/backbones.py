@@ -89,6 +89,8 @@ KNOWN_BACKBONES = {
     "google-bert/bert-base-uncased": _config("bert", 12, 768, 30_522, 512),
     "answerdotai/ModernBERT-base": _config("modernbert", 22, 768, 50_368, 8192)
     | {"intermediate_size": 1152},
+    "HuggingFaceTB/SmolLM2-135M": _config("llama", 30, 576, 49_152, 8192)
+    | {"intermediate_size": 1536, "hidden_act": "silu"},
     TINY_BERT: _config("bert", 2, 128, 30_522, 512),
 }
 

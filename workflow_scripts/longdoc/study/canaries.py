@@ -43,7 +43,7 @@ class Canary:
 
 
 def group_of(settings: Settings, tapt: bool) -> tuple[str, str, bool]:
-    return settings.method, settings.backbone, tapt
+    return settings.method + "+lora" * bool(settings.lora_rank), settings.backbone, tapt
 
 
 def _cost_order(settings: Settings) -> tuple[object, ...]:

@@ -24,7 +24,7 @@ from longdoc.base.files import (
 from longdoc.base.formats import CORPUS_FORMAT, TRAINED_ON_FORMAT
 from longdoc.base.limits import LONG_TOKENS, Task
 from longdoc.methods.interface import Method
-from longdoc.methods.settings import Settings
+from longdoc.methods.settings import Settings, backbone_slug
 from longdoc.readers.documents import Corpus, Document, cuts_between_days, number_duplicates
 from longdoc.study.paths import Paths
 from longdoc.study.project import Project
@@ -85,7 +85,9 @@ class Gold:
 
     def new_method(self, settings: Settings) -> Method:
         method = settings.new_method(self.task, self.labels)
-        method.names_of_labels = self.names
+        method.names_of_labels, paths = self.names, self.project.paths
+        backbone = paths.backbone(backbone_slug(settings.backbone)) if method.has_backbone else None
+        method.use_folders(backbone, paths.shared_cache)
         return method
 
     @property

@@ -85,7 +85,8 @@ def shape_of(config: Mapping[str, Any]) -> Shape:
     vocabulary = config.get("vocab_size", BASE_SHAPE.vocabulary)
     expansion = config.get("intermediate_size", 4 * width) / width
     if config.get("model_type") != "modernbert":
-        return Shape(layers, width, vocabulary, 2 * expansion)
+        is_gated = config.get("hidden_act") == "silu"  # as in Llama and its kin
+        return Shape(layers, width, vocabulary, (2 + is_gated) * expansion)
     windowed = 1 - 1 / config.get("global_attn_every_n_layers", 3)
     window = config.get("local_attention", 128)
     return Shape(layers, width, vocabulary, 3 * expansion, windowed, window)  # gated feed-forward

@@ -70,9 +70,12 @@ class Needs:
     def to_start(self, corpus: str, settings: Settings) -> list[Path]:
         """Return the files that a job needs to train with these settings."""
         paths, method = self.paths, settings.kind
-        if not method.neural:
+        if not method.has_backbone:
             return [paths.manifest(corpus), *self.facts(corpus)]
         backbone = backbone_slug(settings.backbone)
+        if not method.neural:
+            fetched = paths.tokenizer(backbone), paths.backbone(backbone), paths.pooling(backbone)
+            return [paths.manifest(corpus), *self.facts(corpus), *fetched]
         inputs = [paths.tokenizer(backbone), paths.tokens(corpus, backbone), *self.facts(corpus)]
         if method.reads_sentences:
             inputs.append(paths.sentence_tokens(corpus, backbone))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from longdoc.base.formats import POOLING_FILE
+
 
 @dataclass(frozen=True)
 class Paths:
@@ -22,6 +24,9 @@ class Paths:
 
     def tokens(self, corpus: str, backbone: str) -> Path:
         return self.root / "cache" / corpus / f"tokens-{backbone}.npz"
+
+    def pooling(self, backbone: str) -> Path:
+        return self.tokenizer(backbone).with_name(POOLING_FILE)
 
     def unlabelled(self, corpus: str) -> Path:
         return self.prepared(corpus, "unlabelled")
@@ -109,6 +114,10 @@ class Paths:
     @property
     def recommendation(self) -> Path:
         return self.root / "recommendation.json"
+
+    @property
+    def shared_cache(self) -> Path:
+        return self.root / "cache" / "_by_content"
 
     @property
     def decisions(self) -> Path:

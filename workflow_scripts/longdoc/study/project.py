@@ -51,7 +51,7 @@ class Project:
         self.length_tokenizer = self._register(config.length_tokenizer, "length_tokenizer")
         self.subtoken_tokenizer = self._register(config.subtoken_model, "subtoken_model")
         for arm in self.arms_of(self.arms):
-            if arm.settings.kind.neural:
+            if arm.settings.kind.has_backbone:
                 self._register(arm.settings.backbone)
 
     def _register(self, name: str, key: str = "backbones") -> str:

@@ -80,7 +80,7 @@ class SyntheticRun:
             longest = min(settings.max_length, model.encoder.max_length)
             first_pieces = [pieces_of([document], longest)[0] for document in documents]
             return Pretraining(model, first_pieces, vocabulary)
-        method.assemble(transformer, vocabulary)
+        method.assemble_to_train(transformer, vocabulary)
         data = Labelled(documents, np.arange(count)[:, None] % self.labels == range(self.labels))
         return method.objective(data, data, lambda _: documents[0].tokens[:3])
 

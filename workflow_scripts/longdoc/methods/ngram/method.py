@@ -16,7 +16,7 @@ class Ngram(Method):
         "effort": Setting(Literal["full", "quick"], "`quick` reads single words only.")
     }
     is_seeded = False
-    can_refit = tunes_threshold = True
+    can_refit = holds_out_train = tunes_threshold = True
 
     @classmethod
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float:

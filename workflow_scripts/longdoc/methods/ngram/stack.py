@@ -158,7 +158,7 @@ def _fitted_labels(gold: np.ndarray, task: str) -> np.ndarray:
     return gold[:, 1:] if task == "binary" else gold
 
 
-def _for_all_labels(margins: np.ndarray, task: str) -> np.ndarray:
+def for_all_labels(margins: np.ndarray, task: str) -> np.ndarray:
     return np.hstack([-margins, margins]) if task == "binary" else margins
 
 
@@ -168,8 +168,50 @@ def _margins(models: Sequence[ViewModel], texts: Sequence[str], task: str) -> li
     counts = {reading: documents.counts(reading, terms) for reading, terms in shared.items()}
     rows = [None if m.view.weighting == "passage" else counts[m.view.reading] for m in models]
     return [
-        _for_all_labels(m.margins(documents, r), task) for m, r in zip(models, rows, strict=True)
+        for_all_labels(m.margins(documents, r), task) for m, r in zip(models, rows, strict=True)
     ]
+
+
+def folded_svms(task: str, train: Split, dev: Split, share: float = 1) -> Svms:
+    """Return the SVMs to fit on this `share` of the training set's groups, with any folds."""
+    count = fold_count(train.gold.shape[1], len(dev.gold))
+    folds = fold_numbers(train.gold, train.groups, max(count, 1))
+    learns_from = folds[:, None] != np.r_[np.arange(folds.max() + 1 if folds.max() else 0), -1]
+    learns_from &= sample_of_groups(train.groups, share)[:, None]
+    return Svms(_fitted_labels(train.gold, task), learns_from, folds)
+
+
+def unfolded_svms(task: str, gold: np.ndarray) -> Svms:
+    return Svms(_fitted_labels(gold, task), np.ones((len(gold), 1), bool), np.zeros(len(gold), int))
+
+
+def fit_stacker(
+    task: str,
+    svms: Svms,
+    out_of_fold: Sequence[np.ndarray],
+    margins: Sequence[np.ndarray],
+    train: Split,
+    dev: Split,
+) -> tuple[Stacker, dict[str, np.ndarray]]:
+    """Fit it to each view's margins on train's folds and on dev. Return held-out scores too."""
+    splits, has_folds = [dev], svms.model_of.any()
+    if has_folds:
+        pairs = zip(out_of_fold, margins, strict=True)
+        margins = [np.vstack([for_all_labels(own, task), other]) for own, other in pairs]
+        splits = [train, dev]
+    gold, is_multilabel = np.vstack([split.gold for split in splits]), task == "multilabel"
+    shares = (train.gold.sum(0) + 0.5) / (len(train.gold) + 1)
+    stacking = Stacking(margins, gold, shares, is_multilabel)
+    importance = stacking.importance(np.arange(len(gold)) >= len(gold) - len(dev.gold))
+
+    scores = np.empty(gold.shape, np.float32)
+    folds = fold_numbers(gold, np.concatenate([s.groups for s in splits]), _STACKER_FOLDS)
+    for rows in (folds == fold for fold in np.unique(folds)):
+        stacker = stacking.fit(importance * ~rows)
+        scores[rows] = stacker.scores([each[rows] for each in margins], is_multilabel)
+    held_out = {"dev": scores[-len(dev.gold) :]}
+    held_out |= {"train": scores[: len(train.gold)]} if has_folds else {}
+    return stacking.fit(importance), held_out
 
 
 @dataclass
@@ -186,44 +228,19 @@ class Stack:
 
         The SVMs learn from this `share` of the training set's groups.
         """
-        count = fold_count(train.gold.shape[1], len(dev.gold))
-        folds = fold_numbers(train.gold, train.groups, max(count, 1))
-        count = folds.max() + 1 if folds.max() else 0
-        learns_from = folds[:, None] != np.r_[np.arange(count), -1]
-        learns_from &= sample_of_groups(train.groups, share)[:, None]
-        svms = Svms(_fitted_labels(train.gold, task), learns_from, folds)
+        svms = folded_svms(task, train, dev, share)
         models, out_of_fold = map(list, zip(*_fit_views(views, train.texts, svms), strict=True))
 
-        margins, splits = _margins(models, dev.texts, task), [dev]
-        if count:
-            pairs = zip(out_of_fold, margins, strict=True)
-            margins = [np.vstack([_for_all_labels(own, task), other]) for own, other in pairs]
-            splits = [train, dev]
-        gold, is_multilabel = np.vstack([split.gold for split in splits]), task == "multilabel"
-        shares = (train.gold.sum(0) + 0.5) / (len(train.gold) + 1)
-        stacking = Stacking(margins, gold, shares, is_multilabel)
-        importance = stacking.importance(np.arange(len(gold)) >= len(gold) - len(dev.gold))
-
-        scores = np.empty(gold.shape, np.float32)
-        folds = fold_numbers(gold, np.concatenate([s.groups for s in splits]), _STACKER_FOLDS)
-        for rows in (folds == fold for fold in np.unique(folds)):
-            stacker = stacking.fit(importance * ~rows)
-            scores[rows] = stacker.scores([each[rows] for each in margins], is_multilabel)
-        held_out = {"dev": scores[-len(dev.gold) :]}
-        held_out |= {"train": scores[: len(train.gold)]} if count else {}
-
-        stacker = stacking.fit(importance)
+        margins = _margins(models, dev.texts, task)
+        stacker, held_out = fit_stacker(task, svms, out_of_fold, margins, train, dev)
         kept = np.flatnonzero(stacker.weights)
         stacker = Stacker(stacker.weights[kept], stacker.offsets)
         return cls(task, [models[view] for view in kept], stacker), held_out
 
     def refit(self, documents: Split) -> None:
         """Refit the views' SVMs on `documents`. The regression stays as it is."""
-        everything, views = np.ones((len(documents.gold), 1), bool), [m.view for m in self.models]
+        views, svms = [m.view for m in self.models], unfolded_svms(self.task, documents.gold)
         self.models = []
-        svms = Svms(
-            _fitted_labels(documents.gold, self.task), everything, np.zeros(len(everything), int)
-        )
         self.models = [model for model, _ in _fit_views(views, documents.texts, svms)]
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:

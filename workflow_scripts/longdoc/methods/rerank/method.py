@@ -37,7 +37,7 @@ def _best_threshold(scores: np.ndarray, gold: np.ndarray) -> float:
 
 class Rerank(Method):
     is_seeded = False
-    can_refit = tunes_threshold = True
+    can_refit = holds_out_train = tunes_threshold = True
 
     @classmethod
     def fit_seconds(cls, settings: Mapping[str, Any], size: CorpusSize, cores: int) -> float:
