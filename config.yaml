@@ -9,7 +9,7 @@ seeds: [1, 2, 3, 4, 5]
 select: [dai, park] # also: beyond, today_dai, today_park, park_search, park_appendix_b
 budget: null # GPU hours. `longdoc plan --budget 100` shows which claims they would settle.
 
-# Your SLURM site, for `--profile slurm`. docs/cluster.md explains each key.
+# Your SLURM site, for `--profile slurm`. docs/cluster.md has the steps.
 cluster:
   account: null
   cpu_partition: null

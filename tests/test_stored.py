@@ -14,6 +14,8 @@ import pytest
 import longdoc
 from longdoc.jobs.prepare import content_digest
 from longdoc.neural.checkpoints import Checkpoints
+from longdoc.readers.decisions import content_key, read_decisions
+from longdoc.readers.sheets import whole_texts
 from longdoc.report.evaluation_page import is_ours
 from longdoc.report.study_tables import write_summary
 from longdoc.study.canaries import Canaries
@@ -63,12 +65,21 @@ def test_a_model_gives_the_scores_that_it_gave(project, method):
     np.testing.assert_allclose(scores, read_scores(record, "test", 3), atol=1e-5)
 
 
-def test_a_calibrated_ngram_model_gives_the_predictions_that_it_gave():
-    folder = STORED.with_name("ngram1")
+@pytest.mark.parametrize(("name", "recall"), [("ngram1", None), ("rerank1", 0.8), ("embed1", 0.8)])
+def test_a_calibrated_model_gives_the_predictions_that_it_gave(name, recall):
+    folder = STORED.with_name(name)
     stored = json.loads((folder / "predictions.json").read_text())
-    found = longdoc.load(folder).predict(stored, precision=0.8)
+    found = longdoc.load(folder).predict(stored, precision=0.8, recall=recall)
     for result, expected in zip(found, stored.values(), strict=True):
         assert result == expected | {"scores": pytest.approx(expected["scores"], abs=1e-5)}
+
+
+def test_decisions_and_a_review_sheets_texts_still_name_their_documents():
+    folder = STORED.with_name("decisions1")
+    decisions = read_decisions(folder / "decisions.json")
+    assert [each.labels for each in decisions.values()] == [["C1", "C2"], None]
+    assert [content_key(each.text) for each in decisions.values()] == list(decisions)
+    assert list(whole_texts(folder / "review.csv", []).values()) == ["zzz qqq unknown words"]
 
 
 def test_a_comparisons_curves_and_an_evaluations_folder_still_open(tmp_path):

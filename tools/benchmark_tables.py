@@ -1,15 +1,18 @@
 """Fills the manual's tables of benchmarks from the JSON files in results/measured.
 
 .venv/bin/python tools/benchmark_tables.py
+
+A comment before each table names its file, and the function here that makes its rows.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from longdoc.base.files import write_text
+from longdoc.diagnostics.bench.measure import paired_ratios, ratio_text
 
 ROOT = Path(__file__).parents[1]
 PAGES = ROOT / "docs" / "results.md", ROOT / "docs" / "performance.md"
@@ -75,66 +78,54 @@ def _cases(record: Any) -> Iterator[tuple[str, dict[str, list[Any]]]]:
 
 
 def speed(record: Any) -> Rows:
-    yield ["case", "documents a minute", "× stock", "× paper", "share of the floor", "spread"]
+    yield ["case", "speed, × stock", "share of the floor", "peak memory, × stock"]
     for case, rows in _cases(record):
-        ours, cells = [row["docs_per_s"] for row in rows["longdoc"]], []
-        for who, form in (("stock", ".2f"), ("paper", ".1f"), ("floor", ".0%")):
-            pairs = zip(ours, rows.get(who, []), strict=False)
-            cells.append(" / ".join(format(mine / row["docs_per_s"], form) for mine, row in pairs))
-        spread = max(
-            (max(row["each_docs_per_s"]) - min(row["each_docs_per_s"])) / row["docs_per_s"]
-            for each in rows.values()
-            for row in each
+        stock, floor = (
+            list(zip(rows["longdoc"], rows.get(who, []), strict=False))
+            for who in ("stock", "floor")
         )
-        yield [case, " / ".join(f"{60 * each:.3g}" for each in ours), *cells, f"{spread:.0%}"]
-
-
-def memory(record: Any) -> Rows:
-    yield ["case", "longdoc", "stock", "saved activations, as a share of stock's"]
-    for case, rows in _cases(record):
-        peaks = [
-            " / ".join(f"{row['peak_bytes'] / 1e9:.2f}" for row in rows.get(who, []))
-            for who in ("longdoc", "stock")
-        ]
-        saved = [rows[who][0]["saved_bytes"] for who in ("longdoc", "stock") if who in rows]
-        yield [case, *peaks, f"{saved[0] / saved[1]:.2f}" if len(saved) == 2 else ""]
-
-
-def profile(record: Any) -> Rows:
-    cases = record["shares"]
-    yield ["work", *(f"`{case}`" for case in cases)]
-    modes = [shares for case in cases.values() for shares in case.values()]
-    for kind in dict.fromkeys(kind for shares in modes for kind in shares if kind != "seconds"):
-        pairs = ((f"{s.get(kind, 0):.0%}" for s in case.values()) for case in cases.values())
-        yield [kind, *map(" / ".join, pairs)]
-
-
-def kernels(record: Any) -> Rows:
-    yield ["part", "way", "milliseconds", "first call, seconds"]
-    ways: dict[tuple[str, str], list[Any]] = {}
-    for row in record["results"]:
-        ways.setdefault((row["part"], row["way"]), []).append(row)
-    for names, rows in ways.items():
-        later = " / ".join(f"{1000 * row['seconds']:,.0f}" for row in rows)
-        yield [*names, later, " / ".join(f"{row['first_call_seconds']:.1f}" for row in rows)]
+        speeds = (
+            " / ".join(ratio_text(paired_ratios(*pair)) for pair in pairs)
+            for pairs in (stock, floor)
+        )
+        memory = (f"{ours['peak_bytes'] / theirs['peak_bytes']:.1f}" for ours, theirs in stock)
+        yield [case, *speeds, " / ".join(memory)]
 
 
 def whole_run(record: Any) -> Rows:
-    yield ["program", "seconds", "fastest to slowest", "peak GB"]
+    yield ["program", "seconds, in each run", "peak GB"]
     for who, row in record["results"].items():
-        span = f"{min(row['each_seconds']):.0f} to {max(row['each_seconds']):.0f}"
-        yield [who, f"{row['seconds']:.0f}", span, f"{row['peak_bytes'] / 1e9:.1f}"]
+        seconds = ", ".join(f"{each:.0f}" for each in row["each_seconds"])
+        yield [who, seconds, f"{row['peak_bytes'] / 1e9:.1f}"]
 
 
-TABLES: dict[str, Callable[[Any], Rows]] = {
-    table.__name__: table
-    for table in (quality, trust, costs, coverage, speed, memory, profile, kernels, whole_run)
-}
+def many_labels(record: Any) -> Rows:
+    yield ["corpus", "labels", "longdoc", "Omikuji", "seconds", "longdoc's model, MB"]
+    for name, corpus in record["corpora"].items():
+        rows = [corpus["contenders"][who] for who in ("longdoc", "omikuji")]
+        scores = [f"{percent(r['micro_f1'])} / {percent(r['p_at_5'])}" for r in rows]
+        seconds = " / ".join(f"{row['seconds']:.0f}" for row in rows)
+        size = f"{rows[0]['model_bytes'] / 1e6:.0f}"
+        yield [f"`{name}`", f"{corpus['labels']:,}", *scores, seconds, size]
+
+
+def few_labels(record: Any) -> Rows:
+    methods = ["ngram", "embed", "ensemble"]
+    yield ["corpus", *methods]
+    for name, sizes in record["corpora"].items():
+        yield [f"`{name}`", *(" / ".join(percent(s[m]) for s in sizes.values()) for m in methods)]
+
+
+def labelling(record: Any) -> Rows:
+    yield ["corpus", "200 picked", "200 at random", "300 at random"]
+    for name, rules in record["corpora"].items():
+        rows = (rules[rule] for rule in ("longdoc 200", "random 200", "random 300"))
+        yield [f"`{name}`", *(percent(row["quality"]) for row in rows)]
 
 
 def _filled(slot: re.Match[str]) -> str:
     record = json.loads((ROOT / "results" / "measured" / slot[2]).read_text(encoding="utf-8"))
-    header, *rows = TABLES[slot[3]](record)
+    header, *rows = globals()[slot[3]](record)
     are_numbers = [any(row[n][:1].isdigit() for row in rows) for n in range(len(header))]
     lines = [header, ["---:" if each else "---" for each in are_numbers], *rows]
     return slot[1] + "".join(f"| {' | '.join(line)} |\n" for line in lines)

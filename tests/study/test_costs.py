@@ -45,17 +45,22 @@ def test_each_methods_cost_is_what_was_counted_on_its_real_step(case):
 
 @pytest.mark.parametrize("name", ["longformer_512", "longformer_128", "hierarchical", "tobert"])
 def test_ratios_to_truncation_agree_with_the_timed_benchmark(name):
-    results = json.loads((MEASURED / "bench.json").read_text())["results"]
-    ours = [row for row in results if (row["contender"], row["mode"]) == ("longdoc", "training")]
+    bench = json.loads((MEASURED / "bench.json").read_text())
+    shape = costs.BASE_SHAPE._replace(layers=bench["layers"])
+    ours = [
+        row
+        for row in bench["results"]
+        if (row["contender"], row["mode"]) == ("longdoc", "training")
+    ]
     speeds = {row["case"]: row["docs_per_s"] for row in ours}
 
     def flops(case):
-        each = (costs.document_flops(case.settings, n, costs.BASE_SHAPE) for n in case.lengths(1))
+        each = (costs.document_flops(case.settings, n, shape) for n in case.lengths(1))
         return np.mean([training for training, _ in each])
 
     timed = speeds["truncate"] / speeds[name]
     counted = flops(CASES[name]) / flops(CASES["truncate"])
-    assert 10 <= round(100 * (counted / timed - 1)) <= 35  # as docs/cluster.md says
+    assert 10 <= round(100 * (counted / timed - 1)) <= 35  # as docs/costs.md says
 
 
 def test_the_reference_is_20000_tokens_a_second_and_scoring_is_paid_for():

@@ -46,7 +46,9 @@ def _padded(rows: np.ndarray, step: int) -> np.ndarray:
 def plan_tiles(packing: Packing, radius: int | None, heads: int, dtype: torch.dtype) -> Plan:
     query_step, key_step = (_QUERY_STEP, _KEY_STEP) if dtype.itemsize == 2 else (1, 1)
     alike, biases = defaultdict(list), {}
-    for tile in packing.tiles(radius, _FULL_BLOCK if radius is None else _WINDOW_BLOCK):
+    # In 16 bits, gathering a wide window's keys costs more than a taller tile's extra products.
+    is_wide = radius is None or (dtype.itemsize == 2 and radius >= 2 * _FULL_BLOCK)
+    for tile in packing.tiles(radius, _FULL_BLOCK if is_wide else _WINDOW_BLOCK):
         queries = _padded(np.arange(tile.queries.start, tile.queries.stop), query_step)
         keys = _padded(real_keys := tile.key_rows(), key_step)
         seen = np.arange(len(keys)) < len(real_keys)
