@@ -15,24 +15,25 @@ from longdoc.study.paths import Paths
 from longdoc.study.project import load_project
 from longdoc.study.runs import CROSS_VALIDATED, read_scores
 from longdoc.study.targets import TABLES_AND_FIGURES, is_figure
-from support import fork_server
 from support.smoke import write_smoke_inputs
 from support.workflow import ROOT, Workflow, rule_names
 
 KINDS = ("method", "backbone", "head", "global_choice", "split", "tapt")
 ON_REQUEST = {"_canary": 1, "_refit": 1, "_refit_neural": 1, "_curve": 1, "_cross_validate": 1}
-NOT_RUN = {"download", "_claims", "_periods"}  # the last two have tests of their own
+NOT_RUN = {"download", "_claims", "_periods", "_to_label"}  # these have tests of their own
 
 
 def test_the_smoke_config(tmp_path, monkeypatch):
     # A fork has every library loaded, and would hide an import that a job lacks.
-    monkeypatch.setenv(fork_server.VARIABLE, "off")
+    monkeypatch.setenv("LONGDOC_FRESH_FIRSTS", str(tmp_path / "kinds"))
     workflow = Workflow(tmp_path, **yaml.safe_load((ROOT / "configs/smoke.yaml").read_text()))
     results = tmp_path / "results" / "smoke"
     write_smoke_inputs(results)
     jobs = workflow.run().jobs
 
-    # tests/test_download.py covers the one rule that needs a server.
+    assert {f"fine_tune_run={name}" for name in ("tobert", "cogltx")} <= {
+        kind.name for kind in (tmp_path / "kinds").iterdir()
+    }
     assert rule_names() - set(jobs) == {*NOT_RUN, *ON_REQUEST}
     with (results / "summary.csv").open() as file:
         assert {row["method"] for row in csv.DictReader(file)} == set(BUILT_IN)

@@ -184,7 +184,7 @@ def test_more_minutes_add_to_a_comparison_and_a_failure_costs_one_step(
     monkeypatch.setitem(KNOWN_BACKBONES, ABSENT.backbone, KNOWN_BACKBONES[TINY])
     monkeypatch.setattr(Speed, "measured", lambda on_gpu: Speed(1, 1e11))
     rng, file, out = np.random.default_rng(0), tmp_path / "notes.jsonl", tmp_path / "out"
-    rows = ({"text": " ".join(paragraphs(rng, [n % 2])), "label": "ab"[n % 2]} for n in range(40))
+    rows = ({"text": " ".join(paragraphs(rng, [n % 2])), "label": "ab"[n % 2]} for n in range(60))
     file.write_text("\n".join(map(json.dumps, rows)))
 
     def compare(minutes):

@@ -49,11 +49,15 @@ class Hub:
             weights.symlink_to(self.blob)
         return str(folder)
 
+    def hf_hub_download(self, repository, file, revision):
+        return f"{self.snapshot_download(repository, revision, [file])}/{file}"
+
 
 @pytest.fixture
 def hub(tmp_path, tiny_bert, monkeypatch):
     hub = Hub(tmp_path / "cache", tiny_bert)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", hub.snapshot_download)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.hf_hub_download)
     return hub
 
 
@@ -87,7 +91,8 @@ def test_a_malformed_revision_is_refused(tmp_path, config, message):
 
 
 def test_the_real_hub_gives_the_commit_pinned_or_not(tmp_path):
-    commit = huggingface_hub.model_info(TINY).sha
+    weights = huggingface_hub.hf_hub_url(TINY, "model.safetensors")
+    commit = huggingface_hub.get_hf_file_metadata(weights).commit_hash
     for name in (TINY, f"{TINY}@{commit}"):
         assert fetched_revision(fetch(tmp_path, name)[1]) == commit
     with pytest.raises(LongdocError, match=r"@no-such-tag'.*its revision"):

@@ -7,6 +7,7 @@ preloaded, so each fork runs the copy of the code that its test chose.
 
 `LONGDOC_FORK_SERVER=off` starts every process afresh. A test of start-up itself needs that, as does
 a process in another namespace or under SLURM: a fork would run outside of those.
+`LONGDOC_FRESH_FIRSTS=FOLDER` starts the first job of each kind afresh, and notes it there.
 """
 
 import atexit
@@ -73,6 +74,7 @@ def preload():
     gc.disable()
     for name in LIBRARIES:
         importlib.import_module(name)
+    sys.stdout.flush()  # or each fork would print what a library printed
     gc.freeze()
     gc.enable()
     assert "longdoc" not in sys.modules

@@ -38,5 +38,14 @@ def hand_over(address, arguments):
     os._exit(status)
 
 
-if os.environ.get("LONGDOC_FORK_SERVER", "off") != "off" and is_served(sys.orig_argv[1:]):
-    hand_over(os.environ["LONGDOC_FORK_SERVER"], sys.orig_argv[1:])
+def is_first_of_its_kind(arguments, folder):
+    """Whether no earlier job had this rule and method, or made this table or figure."""
+    named = [each.partition("-")[0] for each in arguments if each.startswith(("run=", "name="))]
+    marker = os.path.join(folder, "_".join([arguments[1], *named]))
+    return not os.path.exists(marker) and not os.makedirs(marker, exist_ok=True)
+
+
+if os.environ.get("LONGDOC_FORK_SERVER", "off") != "off" and is_served(given := sys.orig_argv[1:]):
+    firsts = os.environ.get("LONGDOC_FRESH_FIRSTS")
+    if not (firsts and is_first_of_its_kind(given, firsts)):
+        hand_over(os.environ["LONGDOC_FORK_SERVER"], given)

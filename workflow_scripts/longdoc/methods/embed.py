@@ -2,23 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from longdoc.base.formats import WEIGHTS_FILE
 from longdoc.base.install import NEURAL, require
 from longdoc.methods.interface import ComparisonFacts, CorpusSize, Method, Setting, Split
 from longdoc.methods.neural import _RULES
-from longdoc.methods.ngram.stack import (
-    Stacker,
-    fit_stacker,
-    folded_svms,
-    for_all_labels,
-    unfolded_svms,
-)
-from longdoc.methods.ngram.view_models import Svms
+
+if TYPE_CHECKING:
+    from longdoc.methods.ngram.view_models import Svms
 
 _ENCODER = "encoder"
 _COST = 1.0
@@ -67,7 +61,7 @@ class Embed(Method):
         vectors = self.encoder.cached_vectors(texts, self._cache)
         return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
 
-    def _fit_svms(self, texts: Sequence[str], svms: Svms) -> np.ndarray:
+    def _fit_svms(self, texts: Sequence[str], svms: "Svms") -> np.ndarray:
         """Set the weights, with the bias last, and return the held-out margins."""
         vectors = self._vectors(texts)
         mean = vectors.mean(0)
@@ -83,11 +77,15 @@ class Embed(Method):
         return held_out
 
     def _margins(self, texts: Sequence[str]) -> np.ndarray:
+        from longdoc.methods.ngram.stack import for_all_labels
+
         return for_all_labels(
             self._vectors(texts) @ self.weights[:-1] + self.weights[-1], self.task
         )
 
     def fit(self, train: Split, dev: Split, seed: int) -> None:
+        from longdoc.methods.ngram.stack import fit_stacker, folded_svms
+
         svms = folded_svms(self.task, train, dev)
         margins = [self._fit_svms(train.texts, svms)], [self._margins(dev.texts)]
         self.stacker, self._held_out = fit_stacker(self.task, svms, *margins, train, dev)
@@ -96,6 +94,8 @@ class Embed(Method):
         return self._held_out
 
     def refit(self, documents: Split, seed: int) -> None:
+        from longdoc.methods.ngram.stack import unfolded_svms
+
         self._fit_svms(documents.texts, unfolded_svms(self.task, documents.gold))
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
@@ -104,10 +104,16 @@ class Embed(Method):
         return self.stacker.scores([self._margins(texts)], self.task == "multilabel")
 
     def save(self, folder: Path) -> None:
+        from safetensors.numpy import save_file
+
         self.encoder.save(folder / _ENCODER)
         save_file({"svms": self.weights, **vars(self.stacker)}, folder / WEIGHTS_FILE)
 
     def load(self, folder: Path) -> None:
+        from safetensors.numpy import load_file
+
+        from longdoc.methods.ngram.stack import Stacker
+
         self._open(folder / _ENCODER / "model")
         arrays = load_file(folder / WEIGHTS_FILE)
         self.weights, self.stacker = arrays.pop("svms"), Stacker(**arrays)

@@ -16,7 +16,6 @@ from longdoc.readers.decisions import Decision, content_key
 from longdoc.readers.labels import as_text
 from longdoc.readers.options import FileOptions
 from longdoc.readers.rows import InputTable
-from longdoc.readers.sources import open_table
 
 DECISION = "your_decision"
 _COLUMNS = ["id", "given", "predicted", "suggestion", "probability", DECISION, "text", "key"]
@@ -64,6 +63,8 @@ def sheet_text(rows: Iterable[SheetRow], documents: Path | None = None) -> str:
 
 def open_sheet(path: Path) -> InputTable | None:
     """Return the file's table if it has the column of decisions."""
+    from longdoc.readers.sources import open_table  # reports write sheets without its libraries
+
     table = open_table(str(path), FileOptions(path=str(path), label=[DECISION, "key", "id"]))
     return table if DECISION in map(_heading, table.columns) else None
 

@@ -119,17 +119,20 @@ def backbone_files(name: str, patterns: list[str], commit: str | None = None) ->
                 "Name a folder written by transformers' save_pretrained."
             )
         return folder
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download, snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if not sys.stderr.isatty():
         disable_progress_bars()
     repository, revision = split_revision(name)
-    wanted = ["config.json", *patterns]
     try:
-        return Path(
-            snapshot_download(repository, revision=commit or revision, allow_patterns=wanted)
-        )
+        # A file tells the commit too, and the Hub limits those requests far less than its API's.
+        folder = Path(
+            hf_hub_download(repository, "config.json", revision=commit or revision)
+        ).parent
+        if patterns:
+            snapshot_download(repository, revision=folder.name, allow_patterns=patterns)
+        return folder
     except Exception as error:  # the Hub client's errors share no base class
         if _is_rate_limit(error):
             raise LongdocError(
