@@ -185,3 +185,10 @@ def test_shortlists_and_another_systems_answers(first_round, tmp_path):
         {"I cannot say": 1},
     )
     assert against["difference"] == pytest.approx(found["metrics"]["micro_f1"] - 0.98)
+    answers.loc[answers.index[:2], "id"] = ""
+    answers[["id", "label"]].to_csv(tmp_path / "theirs.csv", index=False)
+    found = longdoc.evaluate(model, later, against=tmp_path / "theirs.csv")
+    assert found["against"]["missing"] == 5
+    answers.assign(id="")[["id", "label"]].to_csv(tmp_path / "theirs.csv", index=False)
+    with pytest.raises(longdoc.LongdocError, match="no row has an ID"):
+        longdoc.evaluate(model, later, against=tmp_path / "theirs.csv")

@@ -145,6 +145,12 @@ def test_each_layout_of_names(tmp_path, content):
         read_label_names(str(tmp_path / "a.csv"), {"other"}, [])
 
 
+def test_only_a_pair_of_angle_brackets_is_taken_off_a_label(tmp_path):
+    (tmp_path / "a.csv").write_text("code,name\n<18,minor\n>65,<b>old</b>\n")
+    found = read_label_names(str(tmp_path / "a.csv"), {"<18", ">65"}, [])
+    assert found == {"<18": ["minor"], ">65": ["<b>old</b>"]}
+
+
 def test_the_reliability_of_very_many_pairs_is_the_same(monkeypatch):
     scores = RNG.random((100, 50))
     gold = RNG.random(scores.shape) < scores

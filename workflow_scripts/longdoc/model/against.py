@@ -32,7 +32,9 @@ def _read_answers(path: str, labels: set[str]) -> dict[str, list[str] | None]:
             f"{path}: --against needs a column 'id' and one of labels, and it has "
             f"{examples(table.columns, 10)}. Name them 'id' and 'prediction'."
         )
-    rows = [row for row in table.rows() if not row.skip]
+    rows = [row for row in table.rows() if not row.skip and as_text(row.cells.get(id_column))]
+    if not rows:
+        raise LongdocError(f"{path}: no row has an ID in '{id_column}'. Give the documents' IDs.")
     cells = [row.cells.get(found[0]) for row in rows]
     cells = [[cell] if isinstance(cell, str) and cell in labels else cell for cell in cells]
     parsed = parse_labels(cells, [row.place for row in rows], None, path, may_be_joined=False)
@@ -114,12 +116,12 @@ class Against:
         ]
         if self.missing:
             lines.append(
-                f"It has no answer for {counted(len(self.missing), 'document')}, which count as "
-                f"wrong: {examples(self.missing)}."
+                f"That file has no answer for {counted(len(self.missing), 'document')}, counted "
+                f"as wrong: {examples(self.missing)}."
             )
         if self.unknown:
             lines.append(
-                f"{sum(self.unknown.values()):,} of its answers are no label, and count as "
-                f"wrong: {examples(self.unknown)}."
+                f"That file has {counted(sum(self.unknown.values()), 'unknown answer')}, counted "
+                f"as wrong: {examples(self.unknown)}."
             )
         return lines

@@ -17,7 +17,7 @@ _HEADINGS = re.compile(r"(?i)(\w+[ _])?(label|code|id|ur[il]|name|description|sy
 
 def _cell(value: object) -> list[str]:
     items = value if isinstance(value := structured(value), list) else [value]
-    return [text.strip("<>") for text in map(as_text, items) if text]
+    return [re.sub(r"^<([^<>]+)>$", r"\1", text) for text in map(as_text, items) if text]
 
 
 def read_label_names(path: str, used: Collection[str], notes: list[str]) -> dict[str, list[str]]:
