@@ -41,8 +41,11 @@ def hand_over(address, arguments):
 def is_first_of_its_kind(arguments, folder):
     """Whether no earlier job had this rule and method, or made this table or figure."""
     named = [each.partition("-")[0] for each in arguments if each.startswith(("run=", "name="))]
-    marker = os.path.join(folder, "_".join([arguments[1], *named]))
-    return not os.path.exists(marker) and not os.makedirs(marker, exist_ok=True)
+    try:
+        os.makedirs(os.path.join(folder, "_".join([arguments[1], *named])))
+    except FileExistsError:
+        return False
+    return True
 
 
 if os.environ.get("LONGDOC_FORK_SERVER", "off") != "off" and is_served(given := sys.orig_argv[1:]):
